@@ -1,0 +1,45 @@
+"""Deep reinforcement learning with parallel actor-learners, on the CPU cores you already have."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from covey.errors import InputError, RunFailed, Stop
+from covey.version import __version__
+
+if TYPE_CHECKING:
+    from covey.agent import Agent, load
+    from covey.evaluation import Evaluation, evaluate
+    from covey.training import Run, train
+
+__all__ = [
+    "Agent",
+    "Evaluation",
+    "InputError",
+    "Run",
+    "RunFailed",
+    "Stop",
+    "__version__",
+    "evaluate",
+    "load",
+    "train",
+]
+
+# These pull in PyTorch, which takes seconds that `covey --help` should not wait for.
+_HOME_OF = {
+    "Agent": "covey.agent",
+    "load": "covey.agent",
+    "Evaluation": "covey.evaluation",
+    "evaluate": "covey.evaluation",
+    "Run": "covey.training",
+    "train": "covey.training",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOME_OF:
+        raise AttributeError(f"module 'covey' has no attribute {name!r}")
+    return getattr(import_module(_HOME_OF[name]), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

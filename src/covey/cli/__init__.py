@@ -1,0 +1,49 @@
+"""The `covey` command: parse, call the Python API, print.
+
+PyTorch is imported inside the commands that need it, so that `--help` answers at once.
+"""
+
+import signal
+import sys
+from typing import NoReturn
+
+import click
+
+from covey.cli.evaluate import eval_command
+from covey.cli.listing import list_command
+from covey.cli.train import train_command
+from covey.errors import InputError, RunFailed
+from covey.version import __version__
+
+_FAILED, _BAD_INPUT, _SIGNALLED = 1, 2, 128
+
+
+@click.group(
+    commands=[train_command, eval_command, list_command],
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+@click.version_option(__version__, prog_name="covey")
+def covey() -> None:
+    """Train reinforcement-learning agents with parallel actor-learners, on your CPU."""
+
+
+def main() -> NoReturn:
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda received, _: sys.exit(_SIGNALLED + received))
+    try:
+        sys.exit(covey.main(prog_name="covey", standalone_mode=False))
+    except click.exceptions.NoArgsIsHelpError as error:
+        error.show()
+        sys.exit(_BAD_INPUT)
+    except click.UsageError as error:
+        command = error.ctx.command_path if error.ctx else "covey"
+        _fail(f"{error.format_message()} See `{command} --help`.", _BAD_INPUT)
+    except InputError as error:
+        _fail(str(error), _BAD_INPUT)
+    except (RunFailed, OSError) as error:
+        _fail(str(error), _FAILED)
+
+
+def _fail(message: str, status: int) -> NoReturn:
+    click.echo(f"covey: {message.rstrip()}", err=True)
+    sys.exit(status)

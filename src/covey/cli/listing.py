@@ -1,0 +1,54 @@
+"""`covey list`"""
+
+import json
+import textwrap
+
+import click
+
+from covey import presets
+from covey.runs.settings import RunSettings
+from covey.settings import declared
+
+
+@click.command("list")
+@click.argument("what", type=click.Choice(["methods", "presets", "settings"]))
+def list_command(what: str) -> None:
+    """Show the methods, the presets or the settings."""
+    {"methods": _list_methods, "presets": _list_presets, "settings": _list_settings}[what]()
+
+
+def _list_methods() -> None:
+    from covey.methods.registry import METHODS
+
+    for name, entry in METHODS.items():
+        click.echo(f"{name}  {entry.summary}")
+
+
+def _list_presets() -> None:
+    for name, preset in presets.read_all().items():
+        click.echo(f"{name}: {preset.pop('description')}")
+        for method, tables in preset.items():
+            for trait, table in tables.items():
+                values = " ".join(f"{key}={_as_typed(value)}" for key, value in table.items())
+                click.echo(f"  {method}, {trait}:\n{_indented(values)}")
+        click.echo()
+
+
+def _list_settings() -> None:
+    from covey.envs.atari.settings import AtariSettings
+    from covey.methods.registry import METHODS
+
+    click.echo("Give any of these as --set KEY=VALUE. Presets change some of the defaults.")
+    for group in (RunSettings, *(entry.settings for entry in METHODS.values()), AtariSettings):
+        click.echo(f"\n{group.__doc__}")
+        for setting in declared(group):
+            default = "" if setting.default is None else f"={_as_typed(setting.default)}"
+            click.echo(f"  {setting.name}{default}  ({setting.allowed})\n{_indented(setting.help)}")
+
+
+def _as_typed(value: object) -> str:
+    return value if isinstance(value, str) else json.dumps(value, separators=(",", ":"))
+
+
+def _indented(text: str) -> str:
+    return textwrap.fill(text, 88, initial_indent=" " * 6, subsequent_indent=" " * 6)

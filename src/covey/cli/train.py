@@ -1,0 +1,38 @@
+"""`covey train`"""
+
+import time
+from typing import Any
+
+import click
+
+from covey.cli.options import env_args_option, flags_for, given, pairs_option
+from covey.runs.settings import RunSettings
+
+
+@click.command("train")
+@click.argument("env", required=False)
+@flags_for(RunSettings, "method", "workers", "envs_per_worker", "steps", "time", "target_score")
+@flags_for(RunSettings, "seed", "preset", "sync")
+@click.option("--gamma", metavar="N", help="Short for --set gamma=N: the discount.")
+@click.option("--lr", metavar="N", help="Short for --set lr=N: the learning rate.")
+@click.option("--out", metavar="DIR", help="The run folder. Unset: a new one under runs/.")
+@click.option("--config", metavar="FILE", help="Settings in TOML, such as a run's config.toml.")
+@env_args_option
+@pairs_option("--set", "settings", "Any setting in `covey list settings`. May repeat.")
+def train_command(
+    env: str | None,
+    out: str | None,
+    config: str | None,
+    env_args: dict[str, Any],
+    settings: dict[str, Any],
+    **flags: str | None,
+) -> None:
+    """Train an agent on ENV.
+
+    ENV is a Gymnasium id such as CartPole-v1 or ALE/Pong-v5, or a class or factory named as
+    file.py:Name or package.module:Name. Flags override --config, which overrides --preset.
+    """
+    started = time.monotonic()
+    from covey.training import launch
+
+    launch(env, env_args, settings | given(flags), config, out, started=started)

@@ -1,0 +1,104 @@
+"""Progress on standard error: one live line in a terminal, plain lines in a log."""
+
+import shlex
+from collections.abc import Mapping
+from typing import Any, Self
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TextColumn
+
+from covey.methods.interfaces import Method
+from covey.runs.config import Config
+from covey.runs.folder import RunFolder
+from covey.runs.logs import Row
+
+_LOG_SECONDS = 10.0
+_ENDINGS = {
+    "steps": "Finished",
+    "time": "Time is up",
+    "target": "Reached the target",
+    "interrupted": "Interrupted",
+}
+
+
+class Display:
+    def __init__(self, config: Config, method: Method, folder: RunFolder, quiet: bool) -> None:
+        self._config, self._method, self._folder = config, method, folder
+        # Names and paths are the user's text, never markup.
+        self._console = Console(
+            stderr=True, quiet=quiet, markup=False, emoji=False, highlight=False, soft_wrap=True
+        )
+        self._bar = Progress(
+            BarColumn(bar_width=12),
+            TextColumn("{task.description}", markup=False),
+            console=self._console,
+            refresh_per_second=2,
+            transient=True,
+            redirect_stdout=False,
+        )
+        self._task = self._bar.add_task("starting", total=None)
+        self._is_live = self._console.is_interactive and not quiet
+        self._log_due = 0.0
+        self._is_first_row = True
+
+    def __enter__(self) -> Self:
+        for line in self._introduction():
+            self._console.print(line)
+        if self._is_live:
+            self._bar.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._is_live:
+            self._bar.stop()
+
+    def update(self, row: Row) -> None:
+        run = self._config.run
+        step, seconds = int(row["step"] or 0), row["seconds"] or 0.0
+        done = min(1, max(step / (run.steps or float("inf")), seconds / (run.time or float("inf"))))
+        parts = [f"{done:.0%}", f"step {step:,}", f"score {_score(row['score'])}"]
+        if not self._is_first_row:  # whose rate is mostly start-up
+            rate = row["steps_per_second"] or 0.1
+            waits = [(run.steps - step) / rate] if run.steps else []
+            waits += [run.time - seconds] if run.time else []
+            bound = "" if run.target_score is None else "at most "
+            parts += [f"{rate:,.0f} steps/s", f"{bound}{_clock(max(0, min(waits)))} left"]
+        self._is_first_row = False
+
+        if self._is_live:
+            self._bar.update(self._task, total=1, completed=done, description="  ".join(parts))
+        elif seconds >= self._log_due:
+            self._console.print("  ".join([_clock(seconds), *parts]))
+            self._log_due = seconds + (_LOG_SECONDS if self._log_due else 1)
+
+    def conclude(self, summary: Mapping[str, Any]) -> None:
+        steps, seconds = summary["steps"], summary["seconds"]
+        self._console.print(
+            f"{_ENDINGS[summary['stop_reason']]}: score {_score(summary['score'])} after "
+            f"{steps:,} steps in {_clock(seconds)} ({steps / seconds:,.0f} steps/s).\n"
+            f"To evaluate the agent: covey eval {shlex.quote(self._folder.path.as_posix())}"
+        )
+
+    def _introduction(self) -> list[str]:
+        config, run = self._config, self._config.run
+        weights = sum(each.numel() for each in self._method.policy.parameters())
+        limits = [f"{run.steps:,} steps"] if run.steps else []
+        limits += [_clock(run.time)] if run.time else []
+        limits += [] if run.target_score is None else [f"a score of {run.target_score:g}"]
+        return [
+            f"Training {run.method} on {config.task.source.name}: preset {run.preset}, "
+            f"seed {config.seed}, a network of {weights:,} weights.",
+            *config.notes,
+            f"Workers: {config.workers} ({config.sync}), each with {run.envs_per_worker} "
+            f"environments and an update every {self._method.rollout_steps} steps of them.",
+            f"Stops at {' or '.join(limits)}. Run folder: {self._folder.path}",
+        ]
+
+
+def _score(score: float | None) -> str:
+    return "none yet" if score is None else f"{score:,.{1 if abs(score) >= 10 else 2}f}"
+
+
+def _clock(seconds: float) -> str:
+    minutes, seconds = divmod(round(seconds), 60)
+    return f"{minutes // 60}:{minutes % 60:02}:{seconds:02}"

@@ -1,0 +1,1 @@
+"""Where experience comes from. Nothing here knows of networks."""

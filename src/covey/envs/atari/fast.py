@@ -1,0 +1,89 @@
+"""The fast path: the emulator driven directly, showing stacked frames."""
+
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from ale_py import Action, ALEInterface, LoggerMode, roms
+
+from covey.envs.atari import kernels
+from covey.envs.atari.frames import FrameStack
+from covey.envs.atari.kernels import Bytes
+from covey.envs.atari.palette import Palette
+from covey.envs.atari.rules import Rules
+from covey.envs.atari.settings import AtariSettings
+from covey.envs.batch import ENDS_RETURN
+from covey.spaces import Spaces
+
+
+class FastAtari(gym.Env[Any, int]):
+    """For the same seed and actions, this plays the very game that the stock environment does.
+
+    The first `reset` needs a seed. Every observation is the same array, overwritten.
+    """
+
+    def __init__(self, rules: Rules, settings: AtariSettings, raw_spaces: Spaces) -> None:
+        ALEInterface.setLoggerMode(LoggerMode.Error)
+        self.ale = ALEInterface()
+        self._rules = rules
+        self._watch_lives = settings.life_loss_ends_episode
+        self._palette = Palette(settings.color)
+        self._stack = FrameStack(raw_spaces.observation, settings)
+        self.observation_space = self._stack.space
+        self.action_space = raw_spaces.action
+
+        screen_size = (raw_spaces.observation.shape or ())[:2]
+        self._latest = np.zeros(screen_size, np.uint8)
+        self._earlier = np.zeros(screen_size, np.uint8)
+        self._planes = np.zeros((len(self._palette.table), *screen_size), np.uint8)
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Bytes, dict[str, Any]]:
+        if seed is not None:
+            self._load_game(seed)
+        self.ale.reset_game()
+        for _ in range(self._rules.draw_noops(self.np_random)):
+            self.ale.act(self._actions[0])
+        self._lives = self.ale.lives()
+        self._stack.clear()
+        return self._observe(pool=False), {}
+
+    def step(self, action: int) -> tuple[Bytes, float, bool, bool, dict[str, Any]]:
+        ale, button = self.ale, self._actions[action]
+        reward = 0
+        for _ in range(self._rules.draw_skip(self.np_random) - 1):
+            reward += ale.act(button)
+        if self._rules.max_pool:
+            self._palette.read_screen(ale, self._earlier)
+        reward += ale.act(button)
+
+        lives_before, self._lives = self._lives, ale.lives()
+        info = {ENDS_RETURN: self._watch_lives and self._lives < lives_before}
+        terminated, truncated = ale.game_over(with_truncation=False), ale.game_truncated()
+        return self._observe(self._rules.max_pool), reward, terminated, truncated, info
+
+    def _observe(self, pool: bool) -> Bytes:
+        self._palette.read_screen(self.ale, self._latest)
+        earlier = self._earlier if pool else self._latest
+        kernels.paint(earlier, self._latest, self._palette.table, self._planes)
+        return self._stack.push(self._planes)
+
+    def _load_game(self, seed: int) -> None:
+        ale, arguments = self.ale, self._rules.arguments
+        # Split as the stock game splits it: one word for frame skips, one for sticky actions.
+        skip_seed, emulator_seed = np.random.SeedSequence(seed).generate_state(2)
+        self.np_random = np.random.default_rng(int(skip_seed))
+        # The emulator reads these only as it loads a ROM.
+        ale.setInt("random_seed", int(emulator_seed.astype(np.int32)))
+        ale.setFloat("repeat_action_probability", arguments["repeat_action_probability"])
+        ale.setInt("max_num_frames_per_episode", arguments.get("max_num_frames_per_episode") or 0)
+        ale.loadROM(str(roms.get_rom_path(arguments["game"])))
+        if arguments.get("mode") is not None:
+            ale.setMode(arguments["mode"])
+        if arguments.get("difficulty") is not None:
+            ale.setDifficulty(arguments["difficulty"])
+        use_all = arguments.get("full_action_space")
+        self._actions: list[Action] = (
+            ale.getLegalActionSet() if use_all else ale.getMinimalActionSet()
+        )

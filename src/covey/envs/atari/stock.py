@@ -1,0 +1,51 @@
+"""The stock Gymnasium game, with any skipping, pooling and no-op starts that training had."""
+
+from dataclasses import replace
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from numpy.typing import NDArray
+
+from covey.envs.atari.rules import Rules
+from covey.envs.atari.settings import AtariSettings
+from covey.envs.source import EnvSource
+
+Screen = NDArray[np.uint8]
+
+
+def make_stock_game(source: EnvSource, settings: AtariSettings) -> gym.Env[Any, Any]:
+    rules = Rules.of(source, settings)
+    fewest, most = rules.skip
+
+    def with_skip(frameskip: int | tuple[int, int]) -> gym.Env[Any, Any]:
+        return replace(source, args={**source.args, "frameskip": frameskip}).make_checked()
+
+    if rules.max_pool or rules.noop_max:
+        return FrameRules(with_skip(1), rules)
+    return with_skip(fewest if fewest == most else (fewest, most + 1))
+
+
+class FrameRules(gym.Wrapper[Screen, int, Screen, int]):
+    """Applies `Rules` to a game that steps one frame at a time. Frames stay full-size RGB."""
+
+    def __init__(self, env: gym.Env[Screen, int], rules: Rules) -> None:
+        super().__init__(env)
+        self._rules = rules
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Screen, dict[str, Any]]:
+        self._screen, info = self.env.reset(seed=seed, options=options)
+        for _ in range(self._rules.draw_noops(self.np_random)):
+            self._screen, *_, info = self.env.step(0)
+        return self._screen, info
+
+    def step(self, action: int) -> tuple[Screen, float, bool, bool, dict[str, Any]]:
+        total = 0.0
+        for _ in range(self._rules.draw_skip(self.np_random)):
+            earlier = self._screen
+            self._screen, reward, terminated, truncated, info = self.env.step(action)
+            total += float(reward)
+        shown = np.maximum(earlier, self._screen) if self._rules.max_pool else self._screen
+        return shown, total, terminated, truncated, info

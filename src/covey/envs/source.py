@@ -1,0 +1,137 @@
+"""From any way of naming an environment to a way of building it."""
+
+import inspect
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import gymnasium as gym
+from gymnasium.envs.registration import EnvSpec, load_env_creator
+
+from covey.envs.ids import find_spec_of
+from covey.envs.user_code import describe_failure, import_source, split_reference
+from covey.errors import InputError, missing_extra, unknown
+from covey.spaces import Spaces
+
+Factory: TypeAlias = Callable[..., gym.Env[Any, Any]]
+EnvLike: TypeAlias = str | Factory
+
+_EXTRA_OF_PACKAGE = {"gymnasium.envs.box2d": "box2d", "gymnasium.envs.mujoco": "mujoco"}
+
+
+@dataclass(frozen=True)
+class EnvSource:
+    """A raw environment, not yet built. It can be sent to a worker with cloudpickle."""
+
+    name: str
+    """What finds it again. An object that no text can find has its name in <brackets>."""
+    maker: EnvSpec | Factory
+    args: Mapping[str, Any]
+    notes: Sequence[str] = ()
+
+    def make(self, index: int = 0) -> gym.Env[Any, Any]:
+        """Build it. A constructor that takes `env_index` gets `index`, for ports and files."""
+        constructor: Any = self.maker.entry_point if isinstance(self.maker, EnvSpec) else self.maker
+        if isinstance(constructor, str):
+            constructor = load_env_creator(constructor)
+        args = dict(self.args)
+        if constructor and "env_index" in inspect.signature(constructor).parameters:
+            args["env_index"] = index
+        env = (
+            gym.make(self.maker, **args) if isinstance(self.maker, EnvSpec) else self.maker(**args)
+        )
+        if isinstance(env, gym.vector.VectorEnv):
+            raise _wants_factory("a vector environment")
+        return env
+
+    def make_checked(self) -> gym.Env[Any, Any]:
+        """Build it for the first time, when a failure means that the user's input is wrong."""
+        try:
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore", DeprecationWarning)
+                env = self.make()
+        except InputError:
+            raise
+        except Exception as error:
+            raise self._explain(error) from error
+        spaces = (getattr(env, name, None) for name in ("observation_space", "action_space"))
+        if not all(isinstance(space, gym.Space) for space in spaces):
+            raise InputError(
+                f"{self.name} gave a {type(env).__name__}, which lacks a Gymnasium "
+                "observation_space or action_space. Return a gymnasium.Env that sets both."
+            )
+        return env
+
+    def spaces(self) -> Spaces:
+        env = self.make_checked()
+        env.close()
+        return Spaces(env.observation_space, env.action_space)
+
+    def _explain(self, error: Exception) -> InputError:
+        if isinstance(error, gym.error.DependencyNotInstalled | ImportError):
+            entry_point = str(getattr(self.maker, "entry_point", ""))
+            for package, extra in _EXTRA_OF_PACKAGE.items():
+                if entry_point.startswith(package):
+                    return missing_extra(self.name, extra)
+        cure = "Check each --env-arg" if self.args else "Fix that, or give --env-arg KEY=VALUE"
+        return InputError(f"{self.name} could not be built: {describe_failure(error)}. {cure}.")
+
+
+def find_source(env: EnvLike, args: Mapping[str, Any]) -> EnvSource:
+    """Resolve an id, `module:id`, `file.py:Name`, `package.module:Name`, a class or a factory."""
+    if isinstance(env, str):
+        return _find_named(env, args)
+    return EnvSource(f"<{getattr(env, '__name__', 'factory').strip('<>')}>", _factory(env), args)
+
+
+def names_user_code(name: str) -> bool:
+    return ":" in name
+
+
+def _find_named(name: str, args: Mapping[str, Any]) -> EnvSource:
+    if name.startswith("<"):
+        raise InputError(
+            f"The environment was the Python object {name}, which a name cannot find again. "
+            "Give it with --env file.py:Name, or env=... in Python."
+        )
+    if name.endswith(".py"):
+        raise InputError(f"Say which class or function of the file to use, as in {name}:MyEnv.")
+    if not names_user_code(name):
+        spec, notes = find_spec_of(name)
+        return EnvSource(name, spec, args, notes)
+
+    where, member = split_reference(name)
+    module = import_source(where)
+    if where.endswith(".py"):  # so that the run folder works from any directory
+        name = f"{Path(where).absolute()}:{member}"
+    if hasattr(module, member):
+        return _Imported(name, _factory(getattr(module, member)), args)
+    if member.isidentifier() and member not in gym.registry:
+        public = [each for each in vars(module) if not each.startswith("_")]
+        raise unknown("name", member, public, f"{where} must define that class or function.")
+    spec, notes = find_spec_of(member)
+    return _Imported(name, spec, args, notes)
+
+
+class _Imported(EnvSource):
+    """Travels to a worker as its name, since the worker can import it for itself."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return find_source, (self.name, self.args)
+
+
+def _factory(candidate: Any) -> Factory:
+    if isinstance(candidate, gym.vector.VectorEnv):
+        raise _wants_factory("a vector environment")
+    if isinstance(candidate, gym.Env) or not callable(candidate):
+        raise _wants_factory(f"an instance of {type(candidate).__name__}")
+    return candidate  # type: ignore[no-any-return]
+
+
+def _wants_factory(given: str) -> InputError:
+    return InputError(
+        f"covey builds its own copies of the environment, so it cannot take {given}. "
+        "Give something that builds a single one, such as: lambda: MyEnv(...)"
+    )

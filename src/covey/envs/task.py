@@ -1,0 +1,40 @@
+"""An environment together with its preprocessing: what a run trains on and an agent plays."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import gymnasium as gym
+
+from covey.envs.atari.rules import Rules
+from covey.envs.atari.settings import AtariSettings
+from covey.envs.atari.stock import make_stock_game
+from covey.envs.batch import EnvBatch
+from covey.envs.interfaces import Envs
+from covey.envs.source import EnvSource
+from covey.spaces import Spaces
+
+
+@dataclass(frozen=True)
+class Task:
+    source: EnvSource
+    raw_spaces: Spaces
+    atari: AtariSettings | None
+
+    def make_envs(self, indices: range, seed: int) -> Envs:
+        """Training's batch. Atari games take the fast path."""
+        if self.atari is None:
+            return EnvBatch(self.source.make, indices, seed)
+        from covey.envs.atari.fast import FastAtari  # needs the extra, and Numba is slow to load
+
+        rules, settings = Rules.of(self.source, self.atari), self.atari
+        return EnvBatch(lambda _: FastAtari(rules, settings, self.raw_spaces), indices, seed)
+
+
+def make_plain_env(source: EnvSource, atari: AtariSettings | None) -> gym.Env[Any, Any]:
+    """One ordinary Gymnasium environment with raw observations, under training's rules."""
+    return source.make_checked() if atari is None else make_stock_game(source, atari)
+
+
+def policy_spaces(raw: Spaces, atari: AtariSettings | None) -> Spaces:
+    """The spaces after preprocessing."""
+    return raw if atari is None else Spaces(atari.stack_space(raw.observation), raw.action)

@@ -1,0 +1,33 @@
+"""The exceptions that users meet, and the wording they share."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class InputError(ValueError):
+    """Something the user gave cannot work. The message names the cause and the cure."""
+
+
+class RunFailed(RuntimeError):
+    """Training began and then failed. The message holds the original traceback."""
+
+
+class Stop(Exception):
+    """Raise this from a training callback to end the run cleanly."""
+
+
+def unknown(kind: str, name: str, known: Iterable[str], cure: str = "") -> InputError:
+    """The error for a name that is not among `known`, with the nearest one that is."""
+    by_lowercase = {each.lower(): each for each in known}
+    nearest = difflib.get_close_matches(name.lower(), by_lowercase, n=1)
+    guess = f" Did you mean {by_lowercase[nearest[0]]!r}?" if nearest else ""
+    cure = cure or f"Choose from: {', '.join(by_lowercase.values())}."
+    return InputError(f"Unknown {kind} {name!r}.{guess} {cure}")
+
+
+def missing_extra(needed_by: str, extra: str) -> InputError:
+    """The error for an optional dependency that is not installed."""
+    return InputError(
+        f"{needed_by} needs covey's {extra!r} extra. "
+        f'Install it from your clone of covey with: pip install ".[{extra}]"'
+    )

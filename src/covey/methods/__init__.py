@@ -1,0 +1,1 @@
+"""What is learned: one file for each idea. Methods know nothing of processes or files."""

@@ -1,0 +1,103 @@
+"""`Method` and `Sync`: what is learned, and how workers share it."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Protocol, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from covey.methods.rollout import Rollout
+from covey.nets import Policy
+from covey.optim import Optimizer, OptimizerSettings
+from covey.spaces import Observations
+
+Metrics: TypeAlias = dict[str, float]
+
+
+@dataclass(frozen=True)
+class State:
+    """Every array that a method keeps, by name, sorted by how workers share it.
+
+    The tensors are the live ones. Writing into them restores the method, and a sync mode may
+    move their storage, so a method keeps no views of them.
+    """
+
+    replicated: dict[str, Tensor] = field(default_factory=dict)
+    """One copy for the whole run, such as the weights."""
+    summed: dict[str, Tensor] = field(default_factory=dict)
+    """One copy that takes in every worker's experience, such as a normaliser."""
+    private: dict[str, Tensor] = field(default_factory=dict)
+    """A copy for each worker."""
+
+    def __or__(self, other: "State") -> "State":
+        return State(
+            self.replicated | other.replicated,
+            self.summed | other.summed,
+            self.private | other.private,
+        )
+
+    @property
+    def common(self) -> dict[str, Tensor]:
+        """The arrays that exist once in a run."""
+        return self.replicated | self.summed
+
+    @classmethod
+    def of_optimizer(cls, optimizer: Optimizer) -> "State":
+        weights = {"weights": optimizer.weights}
+        if optimizer.settings.shared_optimizer:
+            return cls(replicated=weights | optimizer.statistics)
+        return cls(replicated=weights, private=optimizer.statistics)
+
+    @classmethod
+    def of_normalizers(cls, network: nn.Module) -> "State":
+        return cls(summed=dict(network.named_buffers()))
+
+
+class Actor(Protocol):
+    """Chooses actions during training. A `Policy` is one; exploration may wrap it in another."""
+
+    def initial_state(self, batch: int) -> Tensor: ...
+
+    def act(
+        self, observations: Observations, state: Tensor, rng: np.random.Generator
+    ) -> tuple[NDArray[Any], Tensor]: ...
+
+
+class Method(Protocol):
+    """A learning method. `step` is always the run's step count, summed over workers."""
+
+    @property
+    def rollout_steps(self) -> int:
+        """T: how many steps of each environment `learn` takes at a time."""
+
+    @property
+    def policy(self) -> Policy:
+        """The policy to evaluate and save, up to date with `state()`."""
+
+    def actor(self, step: int) -> Actor:
+        """What collects the next rollout."""
+
+    def learn(self, rollout: Rollout, step: int) -> Metrics: ...
+
+    def state(self) -> State: ...
+
+
+class Sync(Protocol):
+    """How workers share what they learn.
+
+    `mean` and `gather` span the workers that update in step with this one. Where workers do not
+    wait for each other, that is this worker alone.
+    """
+
+    def optimizer(
+        self,
+        parameters: Iterable[nn.Parameter],
+        settings: OptimizerSettings,
+        hidden_matrices: Sequence[nn.Parameter] = (),
+    ) -> Optimizer: ...
+
+    def mean(self, tensor: Tensor) -> Tensor: ...
+
+    def gather(self, tensor: Tensor) -> list[Tensor]: ...

@@ -1,0 +1,20 @@
+"""Building blocks shared by encoders and heads."""
+
+import math
+from typing import TypeVar
+
+from torch import nn
+
+Layer = TypeVar("Layer", nn.Linear, nn.Conv2d)
+
+
+def orthogonal(layer: Layer, gain: float = math.sqrt(2)) -> Layer:
+    """Give a layer orthogonal weights (Saxe et al. 2014) and zero biases."""
+    nn.init.orthogonal_(layer.weight, gain)
+    if layer.bias is not None:
+        nn.init.zeros_(layer.bias)
+    return layer
+
+
+def activation(name: str) -> nn.Module:
+    return {"relu": nn.ReLU(inplace=True), "elu": nn.ELU(inplace=True), "tanh": nn.Tanh()}[name]

@@ -1,0 +1,48 @@
+"""The settings that shape a network. A model file keeps them, to rebuild it."""
+
+from dataclasses import dataclass
+
+from covey.errors import InputError
+from covey.settings import setting
+
+
+@dataclass(frozen=True)
+class NetworkSettings:
+    """The network"""
+
+    conv_layers: tuple[tuple[int, int, int, int], ...] = setting(
+        ((16, 4, 2, 1), (32, 3, 2, 1), (32, 3, 2, 1)),
+        "Convolutions for images, each as [filters, kernel, stride, padding].",
+        low=0,
+        high=1024,
+    )
+    hidden_sizes: tuple[int, ...] = setting(
+        (64, 64), "Widths of the dense layers, after any convolutions.", low=1, high=16384
+    )
+    activation: str = setting(
+        "relu", "The hidden layers' nonlinearity.", choices=("relu", "elu", "tanh")
+    )
+    normalize_observations: bool = setting(
+        True, "Standardise each pixel or reading by its running mean and variance."
+    )
+    normalizer_memory: int = setting(
+        10**9, "Steps over which the observations' running statistics forget.", low=1
+    )
+    pixel_range: tuple[float, float] = setting(
+        (0.0, 1.0), "What black and white become when normalize_observations is false."
+    )
+    normalize_returns: bool = setting(
+        True, "Learn values and advantages in units of the returns' running deviation."
+    )
+    initial_std: float = setting(
+        0.6, "Starting noise of continuous actions, as a share of half their range.", above=0
+    )
+    bfloat16: bool = setting(
+        True, "Take the convolutions' gradients in bfloat16, if the CPU has hardware for it."
+    )
+
+    def __post_init__(self) -> None:
+        if any(0 in layer[:3] for layer in self.conv_layers):
+            raise InputError("conv_layers needs filters, kernels and strides of at least 1.")
+        if self.pixel_range[0] >= self.pixel_range[1]:
+            raise InputError("pixel_range must rise from black to white, as [-0.5, 0.5] does.")

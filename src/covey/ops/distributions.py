@@ -1,0 +1,67 @@
+"""Action distributions. Unlike torch.distributions, they draw from a generator passed in."""
+
+import math
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+import torch
+from torch import Tensor
+
+_HALF_LOG_TWO_PI = 0.5 * math.log(2 * math.pi)
+
+
+class Distribution(Protocol):
+    """A batch of distributions. `log_prob` and `entropy` give one number for each."""
+
+    def sample(self, rng: np.random.Generator) -> Tensor: ...
+
+    def mode(self) -> Tensor: ...
+
+    def log_prob(self, actions: Tensor) -> Tensor: ...
+
+    def entropy(self) -> Tensor: ...
+
+
+@dataclass(frozen=True)
+class Categorical:
+    """A softmax over `logits`, shaped [..., actions]."""
+
+    logits: Tensor
+
+    def sample(self, rng: np.random.Generator) -> Tensor:
+        # The largest logit after Gumbel noise is a draw from the softmax.
+        noise = torch.from_numpy(rng.gumbel(size=self.logits.shape))
+        return (self.logits + noise).argmax(-1)
+
+    def mode(self) -> Tensor:
+        return self.logits.argmax(-1)
+
+    def log_prob(self, actions: Tensor) -> Tensor:
+        return self.logits.log_softmax(-1).gather(-1, actions.unsqueeze(-1)).squeeze(-1)
+
+    def entropy(self) -> Tensor:
+        log_probs = self.logits.log_softmax(-1)
+        return -(log_probs.exp() * log_probs).sum(-1)
+
+
+@dataclass(frozen=True)
+class Gaussian:
+    """Independent normals: `mean` is [..., size] and `log_std` broadcasts to it."""
+
+    mean: Tensor
+    log_std: Tensor
+
+    def sample(self, rng: np.random.Generator) -> Tensor:
+        noise = torch.from_numpy(rng.standard_normal(self.mean.shape, np.float32))
+        return self.mean + self.log_std.exp() * noise
+
+    def mode(self) -> Tensor:
+        return self.mean
+
+    def log_prob(self, actions: Tensor) -> Tensor:
+        deviations = (actions - self.mean) / self.log_std.exp()
+        return (-0.5 * deviations.square() - self.log_std - _HALF_LOG_TWO_PI).sum(-1)
+
+    def entropy(self) -> Tensor:
+        return (self.log_std + 0.5 + _HALF_LOG_TWO_PI).expand_as(self.mean).sum(-1)

@@ -1,0 +1,17 @@
+"""Losses for each step. The method decides whether to sum or average them."""
+
+from torch import Tensor
+
+from covey.ops.shapes import require_same_shape
+
+
+def policy_gradient_loss(log_probs: Tensor, advantages: Tensor) -> Tensor:
+    """Descending this makes actions with a positive advantage likelier (Williams 1992)."""
+    require_same_shape(log_probs, advantages)
+    return -log_probs * advantages.detach()
+
+
+def value_loss(values: Tensor, targets: Tensor) -> Tensor:
+    """Half the squared error, with the targets held still."""
+    require_same_shape(values, targets)
+    return 0.5 * (targets.detach() - values).square()

@@ -1,0 +1,6 @@
+"""Optimisers over flat buffers, which workers can share without locks."""
+
+from covey.optim.optimizer import Optimizer
+from covey.optim.settings import OptimizerSettings
+
+__all__ = ["Optimizer", "OptimizerSettings"]

@@ -1,0 +1,88 @@
+"""An optimiser that keeps all of a network's weights in one flat buffer."""
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+
+import torch
+from torch import Tensor, nn
+
+from covey.optim.rules import Adam, Muon, RMSProp, Rule
+from covey.optim.settings import OptimizerSettings
+
+
+class Optimizer:
+    """Updates `weights`, the one true copy, which a sync mode may move to shared memory.
+
+    The network's own parameters become views of a private copy that changes only on `pull`, so
+    no other worker's update can land between a forward pass and its backward pass. Gradients are
+    private too. `combine` joins this worker's gradient with those of workers in step with it.
+    """
+
+    def __init__(
+        self,
+        parameters: Iterable[nn.Parameter],
+        settings: OptimizerSettings,
+        hidden_matrices: Sequence[nn.Parameter] = (),
+        combine: Callable[[Tensor], Tensor] = lambda gradient: gradient,
+    ) -> None:
+        self.settings = settings
+        self._combine = combine
+        matrices = list(hidden_matrices) if settings.optimizer == "muon" else []
+        others = [each for each in parameters if all(each is not taken for taken in matrices)]
+        self.parameters = matrices + others
+
+        split = sum(each.numel() for each in matrices)
+        size = split + sum(each.numel() for each in others)
+        elementwise = RMSProp if settings.optimizer == "rmsprop" else Adam
+        self._rules: list[tuple[Rule, slice]] = [
+            (elementwise(size - split, settings), slice(split, size))
+        ]
+        if matrices:
+            shapes = [(len(each), each[0].numel()) for each in matrices]
+            self._rules.append((Muon(shapes, settings), slice(0, split)))
+
+        self._working_copy = torch.empty(size)
+        for parameter, view in zip(self.parameters, self._views(self._working_copy), strict=True):
+            parameter.data = view.copy_(parameter.detach())
+        self.weights = self._working_copy.clone()
+        self._gradient = torch.empty(size)
+        self._gradient_views = self._views(self._gradient)
+
+    @property
+    def statistics(self) -> dict[str, Tensor]:
+        return {name: each for rule, _ in self._rules for name, each in rule.statistics.items()}
+
+    def pull(self) -> None:
+        """Bring the network up to date with `weights`."""
+        self._working_copy.copy_(self.weights)
+
+    def gradient(self, loss: Tensor) -> Tensor:
+        """The flat gradient of `loss`, in a buffer that the next call reuses."""
+        parts = torch.autograd.grad(loss, self.parameters, materialize_grads=True)
+        for view, part in zip(self._gradient_views, parts, strict=True):
+            view.copy_(part)
+        return self._gradient
+
+    def step(self, gradient: Tensor, lr_scale: float = 1.0) -> dict[str, float]:
+        """Clip a flat gradient and apply it. One that is not finite is dropped untouched."""
+        gradient = self._combine(gradient)
+        norm = gradient.norm().item()
+        lr = self.settings.lr * lr_scale
+        if not math.isfinite(norm):
+            return {"lr": lr, "dropped_updates": 1.0}
+        if norm > self.settings.max_grad_norm:
+            gradient = gradient * (self.settings.max_grad_norm / norm)
+        for rule, span in self._rules:
+            rule.apply(self.weights[span], gradient[span], lr)
+        return {"lr": lr, "dropped_updates": 0.0, "grad_norm": norm}
+
+    def minimize(self, loss: Tensor, lr_scale: float = 1.0) -> dict[str, float]:
+        return self.step(self.gradient(loss), lr_scale)
+
+    def _views(self, flat: Tensor) -> list[Tensor]:
+        """`flat`, cut into the parameters' shapes and memory layouts (channels-last too)."""
+        runs = flat.split([each.numel() for each in self.parameters])
+        return [
+            run.as_strided(each.shape, each.stride())
+            for run, each in zip(runs, self.parameters, strict=True)
+        ]

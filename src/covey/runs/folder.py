@@ -1,0 +1,90 @@
+"""The layout of a run folder."""
+
+import itertools
+import re
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+
+from covey.errors import InputError
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    path: Path
+
+    @property
+    def config(self) -> Path:
+        return self.path / "config.toml"
+
+    @property
+    def metrics(self) -> Path:
+        return self.path / "metrics.jsonl"
+
+    @property
+    def episodes(self) -> Path:
+        return self.path / "episodes.csv"
+
+    @property
+    def summary(self) -> Path:
+        return self.path / "summary.json"
+
+    @property
+    def tensorboard(self) -> Path:
+        return self.path / "tensorboard"
+
+    def agent(self, best: bool = False) -> Path:
+        return self.path / ("best.safetensors" if best else "agent.safetensors")
+
+    def snapshot(self, step: int) -> Path:
+        return self.path / "snapshots" / f"agent-{step}.safetensors"
+
+    def require_unused(self) -> None:
+        ours = (
+            self.config,
+            self.metrics,
+            self.episodes,
+            self.summary,
+            self.agent(),
+            self.agent(True),
+        )
+        for file in ours:
+            if file.exists():
+                raise self._taken(file)
+
+    def claim(self) -> None:
+        """Make this folder a run's own. Of two runs that try at once, one is refused."""
+        try:
+            self.require_unused()
+            self.path.mkdir(parents=True, exist_ok=True)
+            self.metrics.touch(exist_ok=False)
+        except OSError as error:
+            if isinstance(error, FileExistsError) and self.path.is_dir():
+                raise self._taken(self.metrics) from None
+            raise InputError(
+                f"Cannot make the run folder {self.path}: {error.strerror}. Choose another --out."
+            ) from None
+
+    def _taken(self, evidence: Path) -> InputError:
+        return FolderTaken(
+            f"{self.path} already holds a run ({evidence.name}), and a run is never overwritten. "
+            "Choose another --out, or move that folder away."
+        )
+
+
+class FolderTaken(InputError):
+    """The folder belongs to another run."""
+
+
+def claim_new_folder(env_name: str, method: str) -> RunFolder:
+    """A folder under runs/, named for the environment, the method and the time."""
+    label = re.sub(r"[^\w-]+", "-", env_name.rpartition(":")[2]).strip("-")[:60]
+    stem = f"{label}-{method}-{datetime.now():%Y%m%d-%H%M%S}"
+    for attempt in itertools.count(1):
+        folder = RunFolder(Path("runs") / (stem if attempt == 1 else f"{stem}-{attempt}"))
+        try:
+            folder.claim()
+        except FolderTaken:
+            continue
+        break
+    return folder

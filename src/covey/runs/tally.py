@@ -1,0 +1,61 @@
+"""A run's running totals."""
+
+import math
+import statistics
+from collections import defaultdict, deque
+
+from covey.methods.interfaces import Metrics
+from covey.runs.logs import Row
+
+SCORE_EPISODES = 20
+
+
+class Tally:
+    def __init__(self) -> None:
+        self.steps = 0
+        self.episodes = 0
+        self._scores: deque[float] = deque(maxlen=SCORE_EPISODES)
+        self._metrics: defaultdict[str, list[float]] = defaultdict(list)
+        self._last_row = (0, 0.0)
+
+    @property
+    def score(self) -> float | None:
+        """The mean raw return of the last 20 episodes, or of as many as there are."""
+        return statistics.fmean(self._scores) if self._scores else None
+
+    @property
+    def settled_score(self) -> float:
+        """The score once it rests on 20 episodes; until then, lower than any."""
+        return statistics.fmean(self._scores) if self.episodes >= SCORE_EPISODES else -math.inf
+
+    @property
+    def has_news(self) -> bool:
+        return self.steps > self._last_row[0]
+
+    def add_episode(self, score: float) -> None:
+        self.episodes += 1
+        self._scores.append(score)
+
+    def add_update(self, steps: int, metrics: Metrics) -> None:
+        self.steps += steps
+        for name, value in metrics.items():
+            self._metrics[name].append(value)
+
+    def take_row(self, seconds: float) -> Row:
+        """The totals, and the mean of each of the method's metrics since the last row."""
+        last_steps, last_seconds = self._last_row
+        row: dict[str, float | None] = {
+            "step": self.steps,
+            "seconds": round(seconds, 3),
+            "score": self.score,
+            "episodes": self.episodes,
+            "steps_per_second": round(
+                (self.steps - last_steps) / max(seconds - last_seconds, 1e-3), 1
+            ),
+        }
+        for name, values in self._metrics.items():
+            mean = sum(values) / len(values)
+            row[name] = mean if math.isfinite(mean) else None
+        self._metrics.clear()
+        self._last_row = (self.steps, seconds)
+        return row

@@ -1,0 +1,186 @@
+"""Settings are frozen dataclass fields, declared once with `setting`.
+
+Flags, validation, `config.toml` and `covey list settings` all come from those declarations. A
+group of settings may hold other groups, but users see one flat list of names.
+"""
+
+import dataclasses
+import math
+import numbers
+import re
+import tomllib
+import typing
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from types import NoneType, UnionType
+from typing import Any, TypeVar
+
+from covey.errors import InputError, unknown
+
+Group = TypeVar("Group")
+
+_COUNT_UNITS = {"": 1, "k": 10**3, "m": 10**6}
+_SECOND_UNITS = {"": 1, "s": 1, "m": 60, "h": 3600}
+_LARGEST_INTEGER = 2**63 - 1  # what TOML can hold
+
+
+@dataclass(frozen=True)
+class Setting:
+    """One declared setting. Bounds apply to every number in a list."""
+
+    name: str
+    kind: Any
+    default: Any
+    help: str
+    low: float | None = None
+    above: float | None = None
+    high: float | None = None
+    below: float | None = None
+    choices: tuple[str, ...] = ()
+    parse: Callable[[Any], Any] | None = None
+
+    def check(self, value: Any) -> Any:
+        """Return `value` as the declared type, or raise an error that says what is allowed."""
+        try:
+            return self._convert(self.parse(value) if self.parse else value, self.kind)
+        except InputError:
+            raise
+        except (ValueError, OverflowError):
+            raise InputError(
+                f"{self.name} must be {self.allowed}, but it is {value!r}. ({self.help})"
+            ) from None
+
+    @property
+    def allowed(self) -> str:
+        """The accepted values, in words."""
+        if self.choices:
+            return f"one of {', '.join(self.choices)}"
+        bounds = {
+            "at least": self.low,
+            "above": self.above,
+            "at most": self.high,
+            "below": self.below,
+        }
+        limits = " and ".join(f"{word} {at:,}" for word, at in bounds.items() if at is not None)
+        return _describe(self.kind) + (f", {limits}" if limits else "")
+
+    def _convert(self, value: Any, kind: Any) -> Any:
+        if isinstance(kind, UnionType):  # only ever `X | None`
+            return None if value is None else self._convert(value, _without_none(kind))
+        if typing.get_origin(kind) is tuple:
+            if not isinstance(value, list | tuple):
+                raise ValueError
+            kinds = typing.get_args(kind)
+            kinds = kinds[:1] * len(value) if kinds[-1] is ... else kinds
+            return tuple(self._convert(*pair) for pair in zip(value, kinds, strict=True))
+        if kind in (int, float):
+            return self._convert_number(value, kind)
+        if kind is bool and isinstance(value, str):  # True and False, as Python spells them
+            value = {"true": True, "false": False}.get(value.lower())
+        if not isinstance(value, kind):
+            raise ValueError
+        if self.choices and value not in self.choices:
+            raise unknown(self.name, value, self.choices)
+        return value
+
+    def _convert_number(self, value: Any, kind: type[int] | type[float]) -> float:
+        if isinstance(value, str):
+            value = _quantity(value, _COUNT_UNITS)
+        if isinstance(value, bool) or not isinstance(value, numbers.Real):
+            raise ValueError
+        number = kind(value)  # type: ignore[call-overload,unused-ignore]
+        if not (
+            math.isfinite(number)
+            and (kind is float or (number == value and abs(number) <= _LARGEST_INTEGER))
+            and (self.low is None or number >= self.low)
+            and (self.above is None or number > self.above)
+            and (self.high is None or number <= self.high)
+            and (self.below is None or number < self.below)
+        ):
+            raise ValueError
+        return number
+
+
+def setting(default: Any, help: str, **rules: Any) -> Any:
+    """Declare a dataclass field as a setting. `rules` are the optional fields of `Setting`."""
+    return dataclasses.field(default=default, metadata={"help": help, **rules})
+
+
+def declared(group: type) -> Iterator[Setting]:
+    """Every setting of a group, and of the groups inside it."""
+    for field in dataclasses.fields(group):
+        if _is_group(field.type):
+            yield from declared(field.type)
+        else:
+            yield Setting(field.name, field.type, field.default, **field.metadata)
+
+
+def build(group: type[Group], values: Mapping[str, Any]) -> Group:
+    """Make a group from the entries of `values` that it declares, checking each."""
+    settings = {each.name: each for each in declared(group)}
+    arguments: dict[str, Any] = {}
+    for field in dataclasses.fields(group):  # type: ignore[arg-type]
+        if _is_group(field.type):
+            arguments[field.name] = build(field.type, values)
+        elif field.name in values:
+            arguments[field.name] = settings[field.name].check(values[field.name])
+    return group(**arguments)
+
+
+def flatten(group: Any) -> dict[str, Any]:
+    """The inverse of `build`. Unset values are left out, as TOML has no null."""
+    values: dict[str, Any] = {}
+    for field in dataclasses.fields(group):
+        value = getattr(group, field.name)
+        if _is_group(field.type):
+            values |= flatten(value)
+        elif value is not None:
+            values[field.name] = value
+    return values
+
+
+def parse_value(text: str) -> Any:
+    """A value typed on the command line: TOML if it parses, else text."""
+    try:
+        return tomllib.loads(f"value = {text}")["value"]
+    except tomllib.TOMLDecodeError:
+        return text
+
+
+def seconds(value: Any) -> Any:
+    """Read `90`, `90s`, `15m` or `2h` as seconds."""
+    return _quantity(value, _SECOND_UNITS) if isinstance(value, str) else value
+
+
+def pair(value: Any) -> Any:
+    """Let one value stand for a pair of equal ones."""
+    return value if value is None or isinstance(value, list | tuple) else (value, value)
+
+
+def _quantity(text: str, units: Mapping[str, int]) -> float:
+    parts = re.fullmatch(r"(.*?)\s*([a-z]?)", text.strip().lower())
+    if parts is None or parts[2] not in units:
+        raise ValueError
+    scaled = float(parts[1]) * units[parts[2]]
+    return round(scaled, 6) if parts[2] else scaled  # 1.1 * 1000 is not quite 1100
+
+
+def _is_group(kind: Any) -> typing.TypeGuard[type]:
+    return dataclasses.is_dataclass(kind)
+
+
+def _without_none(kind: UnionType) -> Any:
+    return next(each for each in typing.get_args(kind) if each is not NoneType)
+
+
+def _describe(kind: Any, plural: bool = False) -> str:
+    if isinstance(kind, UnionType):
+        return _describe(_without_none(kind))
+    if typing.get_origin(kind) is tuple:
+        items = typing.get_args(kind)
+        count = "" if items[-1] is ... else f"{len(items)} "
+        return f"{'lists' if plural else 'a list'} of {count}{_describe(items[0], plural=True)}"
+    if kind in (int, float):
+        noun = "whole number" if kind is int else "number"
+        return f"{noun}s" if plural else f"a {noun}"
+    return "true or false" if kind is bool else "text"
