@@ -6,14 +6,14 @@ group of settings may hold other groups, but users see one flat list of names.
 
 import dataclasses
 import math
-import numbers
 import re
 import tomllib
 import typing
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from decimal import Decimal
 from types import NoneType, UnionType
-from typing import Any, TypeVar
+from typing import Any, SupportsFloat, TypeVar
 
 from covey.errors import InputError, unknown
 
@@ -45,7 +45,7 @@ class Setting:
             return self._convert(self.parse(value) if self.parse else value, self.kind)
         except InputError:
             raise
-        except (ValueError, OverflowError):
+        except (ValueError, ArithmeticError):
             raise InputError(
                 f"{self.name} must be {self.allowed}, but it is {value!r}. ({self.help})"
             ) from None
@@ -86,12 +86,13 @@ class Setting:
     def _convert_number(self, value: Any, kind: type[int] | type[float]) -> float:
         if isinstance(value, str):
             value = _quantity(value, _COUNT_UNITS)
-        if isinstance(value, bool) or not isinstance(value, numbers.Real):
+        if isinstance(value, bool) or not isinstance(value, SupportsFloat):
             raise ValueError
-        number = kind(value)  # type: ignore[call-overload,unused-ignore]
+        if not math.isfinite(value):
+            raise ValueError
+        number: float = kind(value)  # type: ignore[call-overload]
         if not (
-            math.isfinite(number)
-            and (kind is float or (number == value and abs(number) <= _LARGEST_INTEGER))
+            (kind is float or (number == value and abs(number) <= _LARGEST_INTEGER))
             and (self.low is None or number >= self.low)
             and (self.above is None or number > self.above)
             and (self.high is None or number <= self.high)
@@ -157,12 +158,12 @@ def pair(value: Any) -> Any:
     return value if value is None or isinstance(value, list | tuple) else (value, value)
 
 
-def _quantity(text: str, units: Mapping[str, int]) -> float:
+def _quantity(text: str, units: Mapping[str, int]) -> Decimal:
+    """A number and its unit. Decimal, since as a float 1.1k would not be a whole number."""
     parts = re.fullmatch(r"(.*?)\s*([a-z]?)", text.strip().lower())
     if parts is None or parts[2] not in units:
         raise ValueError
-    scaled = float(parts[1]) * units[parts[2]]
-    return round(scaled, 6) if parts[2] else scaled  # 1.1 * 1000 is not quite 1100
+    return Decimal(parts[1]) * units[parts[2]]
 
 
 def _is_group(kind: Any) -> typing.TypeGuard[type]:

@@ -117,7 +117,7 @@ def launch(
     config_text = ConfigFile(source.name, source.args, config.values()).to_text()
 
     with one_compute_thread():
-        job = _make_job(config)
+        job = make_job(config)
         method = job.build_method(AsynchronousSync())
         # All input has passed by now, so a refusal leaves no folder behind.
         if out is None:
@@ -157,7 +157,7 @@ def _overlay(from_file: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str
     return {name: value for name, value in from_file.items() if name not in freed} | dict(given)
 
 
-def _make_job(config: Config) -> Job:
+def make_job(config: Config) -> Job:
     task = config.task
     spaces = policy_spaces(task.raw_spaces, task.atari)
     return Job(

@@ -37,6 +37,8 @@ class EnvSource:
         if isinstance(constructor, str):
             constructor = load_env_creator(constructor)
         args = dict(self.args)
+        if isinstance(args.get("frameskip"), list):  # ale-py wants a tuple, which TOML lacks
+            args["frameskip"] = tuple(args["frameskip"])
         if constructor and "env_index" in inspect.signature(constructor).parameters:
             args["env_index"] = index
         env = (
@@ -49,8 +51,7 @@ class EnvSource:
     def make_checked(self) -> gym.Env[Any, Any]:
         """Build it for the first time, when a failure means that the user's input is wrong."""
         try:
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore", DeprecationWarning)
+            with warnings.catch_warnings(action="ignore"):  # a refusal is one message
                 env = self.make()
         except InputError:
             raise

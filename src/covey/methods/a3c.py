@@ -10,7 +10,8 @@ from dataclasses import dataclass, field
 from covey import ops
 from covey.methods.interfaces import Metrics, State, Sync
 from covey.methods.rollout import Rollout
-from covey.nets import NetworkSettings, Policy
+from covey.nets import Actor, NetworkSettings, Policy
+from covey.nets.compiled import fastest_actor
 from covey.optim import OptimizerSettings
 from covey.settings import setting
 from covey.spaces import Spaces
@@ -58,14 +59,16 @@ class A3C:
         self.optimizer = sync.optimizer(
             self.network.parameters(), settings.optimization, self.network.hidden_matrices()
         )
+        self._current_actor = fastest_actor(self.network)
 
     @property
     def policy(self) -> Policy:
         self.optimizer.pull()
         return self.network
 
-    def actor(self, step: int) -> Policy:
-        return self.policy
+    def actor(self, step: int) -> Actor:
+        self.optimizer.pull()
+        return self._current_actor()
 
     def learn(self, rollout: Rollout, step: int) -> Metrics:
         settings, network = self.settings, self.network

@@ -2,16 +2,13 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Protocol, TypeAlias
+from typing import Protocol, TypeAlias
 
-import numpy as np
-from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from covey.methods.rollout import Rollout
-from covey.nets import Policy
+from covey.nets import Actor, Policy
 from covey.optim import Optimizer, OptimizerSettings
-from covey.spaces import Observations
 
 Metrics: TypeAlias = dict[str, float]
 
@@ -53,16 +50,6 @@ class State:
     @classmethod
     def of_normalizers(cls, network: nn.Module) -> "State":
         return cls(summed=dict(network.named_buffers()))
-
-
-class Actor(Protocol):
-    """Chooses actions during training. A `Policy` is one; exploration may wrap it in another."""
-
-    def initial_state(self, batch: int) -> Tensor: ...
-
-    def act(
-        self, observations: Observations, state: Tensor, rng: np.random.Generator
-    ) -> tuple[NDArray[Any], Tensor]: ...
 
 
 class Method(Protocol):

@@ -55,14 +55,14 @@ class ScaledInput(nn.Module):
                 self.noise = _PIXEL_NOISE * (white - black)
         self.register_buffer("centre", torch.full(self.shape, centre))
         self.register_buffer("scale", torch.full(self.shape, scale))
+        self.clip = _CLIP if settings.normalize_observations else math.inf
         self.moments = None
         if settings.normalize_observations:
             self.moments = RunningMoments(self.shape, settings.normalizer_memory)
 
     def forward(self, values: Tensor) -> Tensor:
         scaled = self._arrange(values).sub_(self.centre).mul_(self.scale)
-        if self.moments is not None:
-            scaled.clamp_(-_CLIP, _CLIP)
+        scaled.clamp_(-self.clip, self.clip)
         # Only the strides change: channels stay last in memory, where convolutions are fastest.
         return scaled.permute(0, 3, 1, 2) if self.image_shape else scaled
 

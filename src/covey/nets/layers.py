@@ -17,4 +17,4 @@ def orthogonal(layer: Layer, gain: float = math.sqrt(2)) -> Layer:
 
 
 def activation(name: str) -> nn.Module:
-    return {"relu": nn.ReLU(inplace=True), "elu": nn.ELU(inplace=True), "tanh": nn.Tanh()}[name]
+    return {"relu": nn.ReLU(), "silu": nn.SiLU(), "elu": nn.ELU(), "tanh": nn.Tanh()}[name]

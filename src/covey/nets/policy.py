@@ -1,7 +1,7 @@
 """The policy: all that acting, evaluation and a model file need."""
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import torch
@@ -15,6 +15,16 @@ from covey.nets.moments import Gather
 from covey.nets.settings import NetworkSettings
 from covey.ops import Categorical, Distribution
 from covey.spaces import ObservationReader, Observations, Spaces
+
+
+class Actor(Protocol):
+    """Chooses actions during training. A `Policy` is one; exploration may wrap it in another."""
+
+    def initial_state(self, batch: int) -> Tensor: ...
+
+    def act(
+        self, observations: Observations, state: Tensor, rng: np.random.Generator
+    ) -> tuple[NDArray[Any], Tensor]: ...
 
 
 class Prediction(NamedTuple):

@@ -20,7 +20,7 @@ class NetworkSettings:
         (64, 64), "Widths of the dense layers, after any convolutions.", low=1, high=16384
     )
     activation: str = setting(
-        "relu", "The hidden layers' nonlinearity.", choices=("relu", "elu", "tanh")
+        "relu", "The hidden layers' nonlinearity.", choices=("relu", "silu", "elu", "tanh")
     )
     normalize_observations: bool = setting(
         True, "Standardise each pixel or reading by its running mean and variance."
@@ -37,6 +37,7 @@ class NetworkSettings:
     initial_std: float = setting(
         0.6, "Starting noise of continuous actions, as a share of half their range.", above=0
     )
+    compile: bool = setting(True, "Act on pictures with compiled kernels, not with PyTorch.")
     bfloat16: bool = setting(
         True, "Take the convolutions' gradients in bfloat16, if the CPU has hardware for it."
     )

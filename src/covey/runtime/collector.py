@@ -5,8 +5,8 @@ import torch
 from torch import Tensor
 
 from covey.envs.interfaces import Envs, Episode
-from covey.methods.interfaces import Actor
 from covey.methods.rollout import Rollout
+from covey.nets import Actor
 from covey.seeding import Stream, derive_seed
 
 

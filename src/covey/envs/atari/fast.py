@@ -6,11 +6,10 @@ import gymnasium as gym
 import numpy as np
 from ale_py import Action, ALEInterface, LoggerMode, roms
 
-from covey.envs.atari import kernels
 from covey.envs.atari.frames import FrameStack
 from covey.envs.atari.kernels import Bytes
-from covey.envs.atari.palette import Palette
 from covey.envs.atari.rules import Rules
+from covey.envs.atari.screen import ScreenReader
 from covey.envs.atari.settings import AtariSettings
 from covey.envs.batch import ENDS_RETURN
 from covey.spaces import Spaces
@@ -27,15 +26,11 @@ class FastAtari(gym.Env[Any, int]):
         self.ale = ALEInterface()
         self._rules = rules
         self._watch_lives = settings.life_loss_ends_episode
-        self._palette = Palette(settings.color)
+        screen_size = (raw_spaces.observation.shape or ())[:2]
+        self._screen = ScreenReader(self.ale, screen_size, settings.color)
         self._stack = FrameStack(raw_spaces.observation, settings)
         self.observation_space = self._stack.space
         self.action_space = raw_spaces.action
-
-        screen_size = (raw_spaces.observation.shape or ())[:2]
-        self._latest = np.zeros(screen_size, np.uint8)
-        self._earlier = np.zeros(screen_size, np.uint8)
-        self._planes = np.zeros((len(self._palette.table), *screen_size), np.uint8)
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -55,7 +50,7 @@ class FastAtari(gym.Env[Any, int]):
         for _ in range(self._rules.draw_skip(self.np_random) - 1):
             reward += ale.act(button)
         if self._rules.max_pool:
-            self._palette.read_screen(ale, self._earlier)
+            self._screen.hold()
         reward += ale.act(button)
 
         lives_before, self._lives = self._lives, ale.lives()
@@ -64,10 +59,7 @@ class FastAtari(gym.Env[Any, int]):
         return self._observe(self._rules.max_pool), reward, terminated, truncated, info
 
     def _observe(self, pool: bool) -> Bytes:
-        self._palette.read_screen(self.ale, self._latest)
-        earlier = self._earlier if pool else self._latest
-        kernels.paint(earlier, self._latest, self._palette.table, self._planes)
-        return self._stack.push(self._planes)
+        return self._stack.push(self._screen.read(pool))
 
     def _load_game(self, seed: int) -> None:
         ale, arguments = self.ale, self._rules.arguments

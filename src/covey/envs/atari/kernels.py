@@ -3,61 +3,47 @@
 Pictures here are planes, [channels, height, width], so that the inner loops run over plain rows.
 """
 
-from collections.abc import Callable
-from typing import Any, TypeVar
-
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
+from covey.jit import compiled
+
 Bytes = NDArray[np.uint8]
-Function = TypeVar("Function", bound=Callable[..., Any])
-
-
-def compiled(function: Function) -> Function:
-    try:
-        return numba.njit(cache=True)(function)  # type: ignore[no-any-return]
-    except RuntimeError:  # no folder that Numba may cache in is writable
-        return numba.njit(function)  # type: ignore[no-any-return]
 
 
 @compiled
-def _repeats_row_above(screen: Bytes, y: int) -> bool:
-    """Most rows of an Atari screen do, and comparing is far cheaper than looking colours up."""
-    if y == 0:
-        return False
-    row, above = screen[y], screen[y - 1]
-    difference = np.uint8(0)
-    for x in range(len(row)):
-        difference |= row[x] ^ above[x]
-    return bool(difference == 0)
+def find_new_rows(screen: Bytes, known: NDArray[np.bool_], is_new: NDArray[np.bool_]) -> bool:
+    """Mark the rows that differ from the one above, and say if all their colours are `known`.
 
-
-@compiled
-def all_known(screen: Bytes, known: NDArray[np.bool_]) -> bool:
-    """Whether every palette index on the screen is marked in `known`."""
+    Few rows of an Atari screen do, and comparing is far cheaper than looking colours up.
+    """
+    words = screen.view(np.uint64)
+    all_known = True
     for y in range(len(screen)):
-        if not _repeats_row_above(screen, y):
-            for index in screen[y]:
-                if not known[index]:
-                    return False
-    return True
+        difference = np.uint64(y == 0)
+        for x in range(words.shape[1]):
+            difference |= words[y, x] ^ words[max(y - 1, 0), x]
+        is_new[y] = difference != 0
+        if is_new[y]:
+            for x in range(screen.shape[1]):
+                all_known &= known[screen[y, x]]
+    return all_known
 
 
 @compiled
-def paint(earlier: Bytes, latest: Bytes, table: Bytes, planes: Bytes) -> None:
+def paint(
+    earlier: Bytes, latest: Bytes, is_new: NDArray[np.bool_], table: Bytes, planes: Bytes
+) -> None:
     """Colour two screens of palette indices as one: `table[channel, earlier, latest]`."""
-    for y in range(len(latest)):
-        repeats = _repeats_row_above(latest, y) and _repeats_row_above(earlier, y)
-        for channel in range(len(planes)):
-            row = planes[channel, y]
-            if repeats:
-                above = planes[channel, y - 1]
-                for x in range(len(row)):
-                    row[x] = above[x]
+    words = planes.view(np.uint64)
+    for channel in range(len(planes)):
+        for y in range(len(latest)):
+            if is_new[y]:
+                for x in range(latest.shape[1]):
+                    planes[channel, y, x] = table[channel, earlier[y, x], latest[y, x]]
             else:
-                for x in range(len(row)):
-                    row[x] = table[channel, earlier[y, x], latest[y, x]]
+                for x in range(words.shape[2]):
+                    words[channel, y, x] = words[channel, y - 1, x]
 
 
 @compiled
@@ -101,9 +87,9 @@ def push_resized(
         for y in range(height):
             line[:] = 0
             for tap in range(row_sources.shape[1]):
-                source, weight = planes[channel, row_sources[y, tap]], row_weights[y, tap]
+                source, weight = row_sources[y, tap], row_weights[y, tap]
                 for x in range(source_width):
-                    line[x] += weight * np.float32(source[x])
+                    line[x] += weight * np.float32(planes[channel, source, x])
             for x in range(width):
                 total = np.float32(0)
                 for tap in range(column_sources.shape[1]):

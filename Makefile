@@ -1,0 +1,28 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
+
+.PHONY: demo test bench
+
+demo: .venv/with-atari
+	$(BIN)/covey train PongDeterministic-v4 --target-score 18
+
+test: .venv/with-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/pytest
+
+bench: .venv/with-bench
+	$(BIN)/python benchmarks/run.py speed classic
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.version_info < (3, 11) and sys.exit("covey needs Python 3.11 or newer. Name one, as in: make PYTHON=python3.12")'
+	$(PYTHON) -m venv .venv
+
+# An empty file for each extra marks it as installed.
+.venv/with-%: pyproject.toml constraints.txt | $(BIN)/python
+	@echo "Installing covey[$*] into .venv"
+	$(INSTALL) ".[$*]"
+	@touch $@

@@ -1,0 +1,102 @@
+"""Running the `covey` command as a user would, and keeping the results as data."""
+
+import csv
+import json
+import platform
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import date
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+from covey.system import usable_cores
+
+RESULTS = Path(__file__).with_name("results")
+COVEY = [sys.executable, "-m", "covey"]
+PONG = "PongDeterministic-v4"
+
+
+@dataclass(frozen=True)
+class Trained:
+    folder: Path
+    seconds: float
+    """Of the whole command, from before Python starts until it has exited."""
+
+    def facts(self) -> dict[str, Any]:
+        summary = json.loads((self.folder / "summary.json").read_text())
+        kept = {key: summary[key] for key in ("seed", "workers", "steps", "score", "stop_reason")}
+        rate = round(summary["steps"] / self.seconds)
+        return kept | {"seconds": round(self.seconds, 1), "steps_per_second": rate}
+
+    def scores(self) -> list[tuple[int, float, float]]:
+        """(step, seconds, the mean of the last 20 episodes) at the end of each episode."""
+        with (self.folder / "episodes.csv").open(newline="") as file:
+            rows = list(csv.DictReader(file))
+        returns = [float(row["return"]) for row in rows]
+        means = (statistics.fmean(returns[max(0, i - 19) : i + 1]) for i in range(len(rows)))
+        return [
+            (int(row["step"]), round(float(row["seconds"]), 1), round(mean, 2))
+            for row, mean in zip(rows, means, strict=True)
+        ]
+
+    def curve(self, points: int = 40) -> list[tuple[int, float, float]]:
+        scores = self.scores()
+        return scores[:: -max(1, len(scores) // points)][::-1]
+
+    def steps_to(self, target: float) -> int | None:
+        return next((step for step, _, score in self.scores()[19:] if score >= target), None)
+
+    def evaluate(self, *flags: str) -> float:
+        command = [*COVEY, "eval", str(self.folder), "--episodes", "20", "--json", *flags]
+        done = subprocess.run(command, stdout=subprocess.PIPE, check=True)
+        return round(json.loads(done.stdout)["mean"], 2)
+
+
+@contextmanager
+def train(
+    env: str, *flags: object, watch: Callable[[subprocess.Popen[bytes]], None] | None = None
+) -> Iterator[Trained]:
+    """Train in a folder that lasts as long as the block. `watch` runs beside the command."""
+    with tempfile.TemporaryDirectory() as folder:
+        started = time.monotonic()
+        with subprocess.Popen([*COVEY, "train", env, "--out", folder, *map(str, flags)]) as process:
+            if watch:
+                watch(process)
+        if process.returncode:
+            raise subprocess.CalledProcessError(process.returncode, process.args)
+        yield Trained(Path(folder), time.monotonic() - started)
+
+
+def save(name: str, results: dict[str, Any], folder: Path) -> None:
+    packages = ("torch", "gymnasium", "ale-py", "numba")
+    setting = {
+        "date": date.today().isoformat(),
+        "cpu": _cpu_name(),
+        "cores": usable_cores(),
+        "system": platform.system(),
+        "versions": {"python": platform.python_version()}
+        | {package: metadata.version(package) for package in packages},
+    }
+    # A line for each record, so that curves do not bury the figures.
+    lines = [f" {json.dumps(key)}: {_format(value)}" for key, value in (setting | results).items()]
+    folder.mkdir(exist_ok=True)
+    (folder / f"{name}.json").write_text("{\n" + ",\n".join(lines) + "\n}\n")
+
+
+def _format(value: Any) -> str:
+    if isinstance(value, list):
+        return "[\n" + ",\n".join(f"  {json.dumps(item)}" for item in value) + "\n ]"
+    return json.dumps(value)
+
+
+def _cpu_name() -> str:
+    import torch
+
+    return str(torch.cpu.get_capabilities().get("cpu_name", platform.processor()))

@@ -1,0 +1,35 @@
+import pytest
+import torch
+from hypothesis import settings
+
+import covey
+
+settings.register_profile("quick", derandomize=True, max_examples=50, deadline=None, database=None)
+settings.load_profile("quick")
+torch.set_num_threads(1)
+
+
+@pytest.fixture(autouse=True)
+def _work_in_an_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def cartpole_run(tmp_path_factory):
+    out = tmp_path_factory.mktemp("cartpole")
+    return covey.train("CartPole-v1", steps=60_000, seed=1, out=out, quiet=True)
+
+
+@pytest.fixture(scope="session")
+def pong_run(tmp_path_factory):
+    """Barely trained, on games cut short at 100 steps."""
+    return covey.train(
+        "PongDeterministic-v4",
+        steps=1000,
+        workers=2,
+        envs_per_worker=2,
+        seed=1,
+        env_args={"max_num_frames_per_episode": 400},
+        out=tmp_path_factory.mktemp("pong"),
+        quiet=True,
+    )

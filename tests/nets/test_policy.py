@@ -1,0 +1,39 @@
+import numpy as np
+import pytest
+import torch
+from gymnasium.spaces import Box, Discrete
+
+from covey import InputError
+from covey.nets import NetworkSettings, Policy
+from covey.spaces import Spaces
+
+PICTURES = Spaces(Box(0, 255, (42, 40, 2), np.uint8), Discrete(6))
+
+
+def test_acting_and_learning_see_the_same_policy_and_it_starts_near_uniform():
+    torch.manual_seed(0)
+    policy = Policy(PICTURES, NetworkSettings(bfloat16=False))
+    frames = torch.randint(256, (1, 32, 42, 40, 2), dtype=torch.uint8)
+    distribution, values = policy({"obs": frames})
+    actions, _ = policy.act({"obs": frames[0].numpy()}, policy.initial_state(32), None)
+    assert actions.tolist() == distribution.mode()[0].tolist()
+    assert values.shape == (1, 32)
+    assert distribution.entropy().min().item() == pytest.approx(np.log(6), abs=0.01)
+
+
+def test_bfloat16_gradients_point_the_same_way():
+    frames = torch.randint(256, (4, 8, 42, 40, 2), generator=torch.manual_seed(0)).byte()
+    gradients = []
+    for bfloat16 in (False, True):
+        torch.manual_seed(0)
+        policy = Policy(PICTURES, NetworkSettings())
+        policy.encoder.branches[0].learns_in_bfloat16 = bfloat16
+        loss = policy({"obs": frames}).values.square().mean()
+        gradients.append(torch.autograd.grad(loss, policy.hidden_matrices()[0])[0].flatten())
+    assert not torch.equal(*gradients)
+    assert torch.cosine_similarity(*gradients, dim=0) > 0.99
+
+
+def test_convolutions_that_leave_nothing_are_refused():
+    with pytest.raises(InputError, match="shrink a 42x40 image"):
+        Policy(PICTURES, NetworkSettings(conv_layers=((8, 41, 1, 0),)))

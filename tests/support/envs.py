@@ -1,0 +1,119 @@
+"""Tiny environments, each built to show one thing."""
+
+import os
+import threading
+import time
+from pathlib import Path
+
+import gymnasium as gym
+import numpy as np
+from gymnasium.spaces import Box, Discrete
+
+
+class Counter(gym.Env):
+    """Shows and pays its step count, from a buffer that it reuses."""
+
+    observation_space = Box(0, 1000, (1,))
+    action_space = Discrete(2)
+
+    def __init__(self, length=3, terminates=False):
+        self.length, self.terminates = length, terminates
+        self.count = np.zeros(1, np.float32)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.count[0] = 0
+        return self.count, {}
+
+    def step(self, action):
+        self.count += 1
+        over = bool(self.count[0] == self.length)
+        terminated = over and self.terminates
+        return self.count, float(self.count[0]), terminated, over and not terminated, {}
+
+
+class Cue(gym.Env):
+    """One step: pays 1 for the action that `show` makes visible in the observation."""
+
+    action_space = Discrete(2, start=5)
+
+    def __init__(self, space=None, show=None):
+        self.observation_space = space or Box(0, 1, (1,))
+        self.show = show or (lambda cue: np.array([cue], np.float32))
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.cue = int(self.np_random.integers(2))
+        return self.show(self.cue), {}
+
+    def step(self, action):
+        assert action in self.action_space
+        return self.show(self.cue), float(action - 5 == self.cue), True, False, {}
+
+
+class Aim(gym.Env):
+    """One step: pays for being near (4, -0.5), in a box with unequal bounds."""
+
+    observation_space = Box(0, 1, (1,))
+    action_space = Box(np.array([0, -1], np.float32), np.array([5, 1], np.float32))
+
+    def reset(self, *, seed=None, options=None):
+        return np.zeros(1, np.float32), {}
+
+    def step(self, action):
+        assert action in self.action_space
+        return np.zeros(1, np.float32), -float(np.abs(action - [4, -0.5]).sum()), True, False, {}
+
+
+class Faulty(Counter):
+    """Goes wrong at its 50th step, in the way named. With `only`, just that copy does."""
+
+    def __init__(self, fault="raise", only=None, env_index=0):
+        super().__init__()
+        self.fault = fault if only in (None, env_index) else None
+        self.steps = 0
+
+    def step(self, action):
+        observation, reward, *rest = super().step(action)
+        self.steps += 1
+        if self.steps == 50:
+            match self.fault:
+                case "raise":
+                    raise ZeroDivisionError("the reactor melted")
+                case "exit":
+                    os._exit(0)
+                case "crash":
+                    os.abort()
+                case "nan-reward":
+                    reward = float("nan")
+                case "nan-observation":
+                    observation = np.array([np.nan], np.float32)
+        return observation, reward, *rest
+
+
+class Awkward(Counter):
+    """Holds things that cannot be pickled, returns them in `info`, and prints."""
+
+    def __init__(self):
+        super().__init__()
+        self.baggage = {"lock": threading.Lock(), "function": lambda: None}
+        print("chatter from the environment")
+
+    def step(self, action):
+        return *super().step(action)[:4], self.baggage
+
+
+class Witness(Counter):
+    """Writes down the process and thread count that it is stepped under."""
+
+    def __init__(self, folder, env_index):
+        super().__init__()
+        self.file = Path(folder) / f"witness-{env_index}"
+
+    def step(self, action):
+        import torch
+
+        if not self.file.exists():
+            self.file.write_text(f"{os.getpid()} {torch.get_num_threads()}")
+        time.sleep(0.001)
+        return super().step(action)
