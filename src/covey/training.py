@@ -144,7 +144,8 @@ def launch(
                 raise
             summary = recorder.finish()
             display.conclude(summary)
-    return Run(folder.path, summary, load(folder.path, env=env, env_args=source.args))
+    agent = load(folder.path, env=None if isinstance(env, str) else env, env_args=source.args)
+    return Run(folder.path, summary, agent)
 
 
 def _overlay(from_file: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:

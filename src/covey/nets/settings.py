@@ -20,7 +20,7 @@ class NetworkSettings:
         (64, 64), "Widths of the dense layers, after any convolutions.", low=1, high=16384
     )
     activation: str = setting(
-        "relu", "The hidden layers' nonlinearity.", choices=("relu", "silu", "elu", "tanh")
+        "silu", "The hidden layers' nonlinearity.", choices=("relu", "silu", "elu", "tanh")
     )
     normalize_observations: bool = setting(
         True, "Standardise each pixel or reading by its running mean and variance."
