@@ -35,6 +35,11 @@ class Trained:
         rate = round(summary["steps"] / self.seconds)
         return kept | {"seconds": round(self.seconds, 1), "steps_per_second": rate}
 
+    def steady_rate(self) -> int:
+        """Steps a second once the workers have started: the median of the run's metrics."""
+        lines = (self.folder / "metrics.jsonl").read_text().splitlines()
+        return round(statistics.median(json.loads(line)["steps_per_second"] for line in lines))
+
     def scores(self) -> list[tuple[int, float, float]]:
         """(step, seconds, the mean of the last 20 episodes) at the end of each episode."""
         with (self.folder / "episodes.csv").open(newline="") as file:

@@ -54,13 +54,12 @@ def speed() -> dict[str, Any]:
 
 
 def scaling() -> dict[str, Any]:
-    """Pong to 18 with more and more workers, up to the cores that there are."""
-    runs = []
-    for workers in (count for count in (4, 8, 16) if count <= usable_cores()):
+    """Pong with more and more workers, until a score of 18 or for 110 seconds."""
+    runs, limits = [], ("--target-score", 18, "--time", 110, "--seed", SEEDS[0])
+    for workers in (count for count in (2, 4, 8, 16) if count <= usable_cores()):
         bare = round(bare_emulator_rate(workers, seconds=3))
-        for seed in SEEDS[:3]:
-            with train(PONG, "--target-score", 18, "--workers", workers, "--seed", seed) as run:
-                runs.append(run.facts() | {"bare_emulator": bare})
+        with train(PONG, "--workers", workers, *limits) as run:
+            runs.append(run.facts() | {"steady_rate": run.steady_rate(), "bare_emulator": bare})
     return {"runs": runs}
 
 

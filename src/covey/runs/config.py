@@ -19,7 +19,7 @@ from covey.settings import build, declared, flatten
 from covey.spaces import ActionDecoder, ObservationReader, Spaces
 from covey.system import usable_cores
 
-_MOST_DEFAULT_WORKERS = 8
+_MOST_DEFAULT_WORKERS = 4  # with more, gradients are too stale for the tuned rates
 
 
 @dataclass(frozen=True)

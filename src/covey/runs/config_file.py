@@ -21,15 +21,16 @@ class ConfigFile:
     settings: Mapping[str, Any] = field(default_factory=dict)
 
     def to_text(self) -> str:
+        values = {"format_version": FORMAT_VERSION, "env": self.env, **self.settings}
+        if self.env_args:  # an empty table would swallow the settings that a user adds below it
+            values["env_args"] = self.env_args
         try:
-            args = tomli_w.dumps({"env_args": self.env_args})
+            return tomli_w.dumps(values)
         except TypeError:
             raise InputError(
                 "env_args are saved with the run, so they must be numbers, text, booleans, or "
                 "lists or dictionaries of those. For others, use a factory: lambda: MyEnv(...)"
             ) from None
-        values = {"format_version": FORMAT_VERSION, "env": self.env, **self.settings}
-        return f"{tomli_w.dumps(values)}\n{args}"
 
     @classmethod
     def read(cls, path: Path) -> "ConfigFile":

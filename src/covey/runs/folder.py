@@ -39,7 +39,7 @@ class RunFolder:
     def snapshot(self, step: int) -> Path:
         return self.path / "snapshots" / f"agent-{step}.safetensors"
 
-    def require_unused(self) -> None:
+    def _require_unused(self) -> None:
         ours = (
             self.config,
             self.metrics,
@@ -55,7 +55,7 @@ class RunFolder:
     def claim(self) -> None:
         """Make this folder a run's own. Of two runs that try at once, one is refused."""
         try:
-            self.require_unused()
+            self._require_unused()
             self.path.mkdir(parents=True, exist_ok=True)
             self.metrics.touch(exist_ok=False)
         except OSError as error:
