@@ -43,6 +43,7 @@ def speed() -> dict[str, Any]:
     rates = {"bare_emulator": bare_emulator_rate(2), "sb3_a2c": sb3_a2c_rate(48_000)}
     for name, flags in {
         "one_worker": ["--workers", 1],
+        "one_worker_process": ["--workers", 1, "--sync", "hogwild"],
         "two_workers": ["--workers", 2],
         "two_workers_uncompiled": ["--workers", 2, "--set", "compile=false"],
         "two_workers_float32": ["--workers", 2, "--set", "bfloat16=false"],

@@ -1,6 +1,7 @@
 import signal
 import subprocess
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -63,3 +64,10 @@ def test_ctrl_c_reaches_the_caller_after_the_agent_is_saved(presses, tmp_path):
 def test_env_args_that_cannot_be_saved_are_refused():
     with pytest.raises(covey.InputError, match="use a factory"):
         covey.train(Counter, env_args={"length": object()})
+
+
+def test_a_factory_that_cannot_reach_a_worker_is_refused(tmp_path):
+    lock = threading.Lock()
+    with pytest.raises(covey.InputError, match="Create such objects inside the factory"):
+        covey.train(lambda: lock and Counter(), workers=2)
+    assert not list(tmp_path.iterdir())

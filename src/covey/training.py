@@ -118,6 +118,8 @@ def launch(
 
     with one_compute_thread():
         job = make_job(config)
+        if config.sync != "local":
+            job.require_portable()
         method = job.build_method(AsynchronousSync())
         # All input has passed by now, so a refusal leaves no folder behind.
         if out is None:

@@ -4,9 +4,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
+import cloudpickle
 import torch
 
 from covey.envs.interfaces import Envs, Episode
+from covey.errors import InputError
 from covey.methods.interfaces import Method, Metrics, Sync
 from covey.seeding import Stream, derive_seed
 
@@ -21,6 +23,15 @@ class Job:
     workers: int
     envs_per_worker: int
     step_limit: int | None
+
+    def require_portable(self) -> None:
+        try:
+            cloudpickle.dumps(self)
+        except Exception as error:  # pickling runs the user's code, which may raise anything
+            raise InputError(
+                f"The environment's factory cannot be sent to a worker process ({error}). "
+                "Create such objects inside the factory, or use --workers 1."
+            ) from error
 
     def build_envs(self, worker: int) -> Envs:
         first = worker * self.envs_per_worker
