@@ -31,9 +31,12 @@ class Trained:
 
     def facts(self) -> dict[str, Any]:
         summary = json.loads((self.folder / "summary.json").read_text())
-        kept = {key: summary[key] for key in ("seed", "workers", "steps", "score", "stop_reason")}
-        rate = round(summary["steps"] / self.seconds)
-        return kept | {"seconds": round(self.seconds, 1), "steps_per_second": rate}
+        return {key: summary[key] for key in ("seed", "workers", "steps", "score", "stop_reason")}
+
+    def timed_facts(self) -> dict[str, Any]:
+        facts = self.facts()
+        rate = round(facts["steps"] / self.seconds)
+        return facts | {"seconds": round(self.seconds, 1), "steps_per_second": rate}
 
     def steady_rate(self) -> int:
         """Steps a second once the workers have started: the median of the run's metrics."""

@@ -1,4 +1,6 @@
-"""Measure covey on its default settings, beside its baselines. Run nothing else meanwhile.
+"""Measure covey on its default settings, beside its baselines.
+
+`speed`, `pong` and `scaling` are timed, so run nothing else meanwhile. The rest count steps.
 
 python benchmarks/run.py speed pong     # writes benchmarks/results/speed.json and pong.json
 """
@@ -29,7 +31,7 @@ def pong() -> dict[str, Any]:
         bare_before = bare_emulator_rate(usable_cores())
         with train(PONG, "--target-score", 18, "--seed", seed) as run:
             bare = (bare_before + bare_emulator_rate(usable_cores())) / 2
-            facts = run.facts()
+            facts = run.timed_facts()
             facts["bare_emulator"] = round(bare)
             facts["share_of_bare"] = round(facts["steps_per_second"] / bare, 3)
             runs.append(facts | {"eval": run.evaluate(), "curve": run.curve()})
@@ -49,24 +51,24 @@ def speed() -> dict[str, Any]:
         "two_workers_float32": ["--workers", 2, "--set", "bfloat16=false"],
     }.items():
         with train(PONG, "--time", 60, "--seed", SEEDS[0], *flags) as run:
-            rates[name] = run.facts()["steps_per_second"]
+            rates[name] = run.timed_facts()["steps_per_second"]
     ratios = {name: round(rates["two_workers"] / rate, 2) for name, rate in rates.items()}
     return {"steps_per_second": {k: round(v) for k, v in rates.items()}, "two_workers_over": ratios}
 
 
 def scaling() -> dict[str, Any]:
-    """Pong with more and more workers, until a score of 18 or for 110 seconds."""
-    runs, limits = [], ("--target-score", 18, "--time", 110, "--seed", SEEDS[0])
+    """Pong with more and more workers, until a score of 18 or for 90 seconds."""
+    runs, limits = [], ("--target-score", 18, "--time", 90, "--seed", SEEDS[0])
     for workers in (count for count in (2, 4, 8, 16) if count <= usable_cores()):
         bare = round(bare_emulator_rate(workers, seconds=3))
         with train(PONG, "--workers", workers, *limits) as run:
-            runs.append(run.facts() | {"steady_rate": run.steady_rate(), "bare_emulator": bare})
+            runs.append(run.timed_facts() | {"steady_rate": run.steady_rate(), "bare_emulator": bare})
     return {"runs": runs}
 
 
 def sticky() -> dict[str, Any]:
-    """Pong with sticky actions, until a score of 18 or the default budget."""
-    with train("ALE/Pong-v5", "--target-score", 18, "--seed", SEEDS[0]) as run:
+    """Pong with sticky actions, for a million steps."""
+    with train("ALE/Pong-v5", "--steps", "1M", "--seed", SEEDS[0]) as run:
         return run.facts() | {"eval": run.evaluate(), "curve": run.curve()}
 
 
