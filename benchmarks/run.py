@@ -11,6 +11,7 @@ import subprocess
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -42,18 +43,28 @@ def pong() -> dict[str, Any]:
 
 def speed() -> dict[str, Any]:
     """Steps a second on Pong, start-up included. Each contender runs for about a minute."""
-    rates = {"bare_emulator": bare_emulator_rate(2), "sb3_a2c": sb3_a2c_rate(48_000)}
-    for name, flags in {
-        "one_worker": ["--workers", 1],
-        "one_worker_process": ["--workers", 1, "--sync", "hogwild"],
-        "two_workers": ["--workers", 2],
-        "two_workers_uncompiled": ["--workers", 2, "--set", "compile=false"],
-        "two_workers_float32": ["--workers", 2, "--set", "bfloat16=false"],
-    }.items():
-        with train(PONG, "--time", 60, "--seed", SEEDS[0], *flags) as run:
-            rates[name] = run.timed_facts()["steps_per_second"]
-    ratios = {name: round(rates["two_workers"] / rate, 2) for name, rate in rates.items()}
-    return {"steps_per_second": {k: round(v) for k, v in rates.items()}, "two_workers_over": ratios}
+
+    def covey_rate(*flags: object) -> float:
+        with train(PONG, "--time", 60, "--seed", SEEDS[0], "--workers", *flags) as run:
+            return run.timed_facts()["steps_per_second"]
+
+    contenders = {
+        "sb3_a2c": partial(sb3_a2c_rate, 24_000),
+        "one_worker_process": partial(covey_rate, 1, "--sync", "hogwild"),
+        "two_workers": partial(covey_rate, 2),
+        "two_workers_uncompiled": partial(covey_rate, 2, "--set", "compile=false"),
+        "two_workers_float32": partial(covey_rate, 2, "--set", "bfloat16=false"),
+    }
+    # A shared machine's speed drifts within minutes, so each is set against the bare emulator
+    # just before and after it, and the ratios are those of these shares.
+    rows, after = [], bare_emulator_rate(2)
+    for name, measure in contenders.items():
+        before, rate, after = after, measure(), bare_emulator_rate(2)
+        row = {"name": name, "steps_per_second": round(rate), "bare": [round(before), round(after)]}
+        rows.append(row | {"share_of_bare": round(2 * rate / (before + after), 4)})
+    shares = {row["name"]: row["share_of_bare"] for row in rows}
+    ratios = {name: round(shares["two_workers"] / share, 2) for name, share in shares.items()}
+    return {"rows": rows, "two_workers_over": ratios}
 
 
 def scaling() -> dict[str, Any]:
@@ -62,7 +73,9 @@ def scaling() -> dict[str, Any]:
     for workers in (count for count in (2, 4, 8, 16) if count <= usable_cores()):
         bare = round(bare_emulator_rate(workers, seconds=3))
         with train(PONG, "--workers", workers, *limits) as run:
-            runs.append(run.timed_facts() | {"steady_rate": run.steady_rate(), "bare_emulator": bare})
+            runs.append(
+                run.timed_facts() | {"steady_rate": run.steady_rate(), "bare_emulator": bare}
+            )
     return {"runs": runs}
 
 

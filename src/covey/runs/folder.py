@@ -80,11 +80,11 @@ def claim_new_folder(env_name: str, method: str) -> RunFolder:
     """A folder under runs/, named for the environment, the method and the time."""
     label = re.sub(r"[^\w-]+", "-", env_name.rpartition(":")[2]).strip("-")[:60]
     stem = f"{label}-{method}-{datetime.now():%Y%m%d-%H%M%S}"
-    for attempt in itertools.count(1):
-        folder = RunFolder(Path("runs") / (stem if attempt == 1 else f"{stem}-{attempt}"))
+    suffixes = (f"-{number}" for number in itertools.count(2))
+    folder = RunFolder(Path("runs") / stem)
+    while True:
         try:
             folder.claim()
+            return folder
         except FolderTaken:
-            continue
-        break
-    return folder
+            folder = RunFolder(Path("runs") / (stem + next(suffixes)))
