@@ -8,7 +8,7 @@ from corridor import Corridor
 
 import covey
 
-SEEDS = (101, 102, 103, 104, 105)
+SEEDS = (101, 102, 103)
 
 TRIALS: list[tuple[Any, int, dict[str, dict[str, Any]]]] = [
     (

@@ -31,7 +31,13 @@ def test_values_are_in_reward_units_and_bootstrap_through_time_limits():
         def step(self, action):
             return self.count * 0, 100.0, *super().step(action)[2:]
 
-    run = covey.train(Rent, steps=40_000, gamma=0.9, seed=1, quiet=True)
+    run = covey.train(
+        Rent,
+        steps=40_000,
+        settings={"gamma": 0.9, "schedule_steps": 40_000, "rollout_steps": 4},
+        seed=1,
+        quiet=True,
+    )
     assert run.agent.value([0.0]) == pytest.approx(100 / (1 - 0.9), rel=0.05)
 
 

@@ -50,7 +50,11 @@ def test_a_callback_gets_the_rows_and_can_stop_the_run():
 
 
 @pytest.mark.parametrize("presses", [1, 2])
-def test_ctrl_c_reaches_the_caller_after_the_agent_is_saved(presses, tmp_path):
+def test_ctrl_c_reaches_the_caller_after_the_agent_is_saved(presses, tmp_path, request):
+    # A test run started in the background inherits an ignored Ctrl-C.
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, inherited))
+
     def press(row):
         for _ in range(presses):
             signal.raise_signal(signal.SIGINT)

@@ -102,6 +102,14 @@ def test_normalised_returns_make_the_update_blind_to_the_rewards_scale():
     assert_close(*weights, atol=1e-3, rtol=0)
 
 
+def test_values_that_bootstrap_from_themselves_do_not_run_away():
+    method, collect = build_method(Counter, envs_per_worker=1, rollout_steps=16)
+    for update in range(300):
+        method.learn(collect(), 16 * update)
+    highest_possible = 3 / (1 - 0.99)
+    assert 0 < method.network.critic.returns.mean < 2.1 * highest_possible
+
+
 def test_the_paper_preset_has_the_published_network_and_settings():
     method, collect = build_method("PongNoFrameskip-v4", preset="paper")
     shapes = [tuple(weight.shape) for weight in method.policy.hidden_matrices()]
@@ -136,7 +144,8 @@ def test_it_learns_to_read_its_action_off_the_observation(space, show):
 
 
 def test_it_learns_continuous_actions_in_a_box_with_unequal_bounds():
-    run = covey.train(Aim, steps=30_000, seed=1, quiet=True, settings={"schedule_steps": 30_000})
+    settings = {"schedule_steps": 30_000, "rollout_steps": 4}
+    run = covey.train(Aim, steps=30_000, seed=1, quiet=True, settings=settings)
     action = covey.load(run.path).act(np.zeros(1, np.float32))
     assert action in Aim.action_space
     np.testing.assert_allclose(action, [4, -0.5], atol=0.2)

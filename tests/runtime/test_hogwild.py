@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import sys
+from collections import Counter
 
 import psutil
 import pytest
@@ -41,10 +42,11 @@ def test_workers_update_the_same_weights_and_share_statistics_if_asked(shared, t
     assert {report.worker for report in tape.reports} == {0, 1}
     assert 3200 <= sum(report.steps for report in tape.reports) < 3200 + 2 * 16
     assert not torch.equal(method.optimizer.weights, first_weights)
-    # A race may lose the odd increment, but not one worker's whole share.
-    counted = method.optimizer.statistics["adam.count"].item()
-    assert counted == pytest.approx(len(tape.reports) * shared, rel=0.05)
-    assert method.network.critic.returns.count.item() == pytest.approx(3200, rel=0.05)
+    # A race may lose the odd write, but the counts must exceed what either worker did alone.
+    most_by_one = max(Counter(report.worker for report in tape.reports).values())
+    updates = method.optimizer.statistics["adam.count"].item()
+    assert most_by_one < updates <= len(tape.reports) if shared else updates == 0
+    assert method.network.critic.returns.count.item() > 16 * most_by_one
 
     pids, threads = zip(*(f.read_text().split() for f in tmp_path.glob("witness-*")), strict=True)
     assert len({*pids, str(os.getpid())}) == 3

@@ -104,7 +104,7 @@ class Awkward(Counter):
 
 
 class Witness(Counter):
-    """Writes down the process and thread count that it is stepped under."""
+    """Writes down the process and thread count that it is stepped under. Waits for its twin."""
 
     def __init__(self, folder, env_index):
         super().__init__()
@@ -115,5 +115,7 @@ class Witness(Counter):
 
         if not self.file.exists():
             self.file.write_text(f"{os.getpid()} {torch.get_num_threads()}")
+        while len(list(self.file.parent.glob("witness-*"))) < 2:
+            time.sleep(0.01)
         time.sleep(0.001)
         return super().step(action)

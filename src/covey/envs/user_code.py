@@ -39,7 +39,7 @@ def describe_failure(error: Exception) -> str:
     place = traceback.extract_tb(error.__traceback__)[-1]
     in_machinery = place.filename.startswith("<")
     where = "" if in_machinery else f" ({Path(place.filename).name}, line {place.lineno})"
-    return f"{type(error).__name__}: {error}{where}"
+    return f"{type(error).__name__}: {' '.join(str(error).split())}{where}"
 
 
 def _import_file(path: Path) -> ModuleType:

@@ -77,10 +77,12 @@ class A3C:
         if settings.fresh_gradients:
             self.optimizer.pull()
 
+        rewards = rollout.rewards.clamp(-1, 1) if settings.clip_rewards else rollout.rewards
         distribution, values = network(rollout.observations)
         next_values = rollout.next_values(values, lambda unseen: network(unseen).values)
+        next_values = network.critic.limit(next_values, rewards, settings.gamma, self.sync.gather)
         advantages = ops.generalized_advantages(
-            rollout.rewards.clamp(-1, 1) if settings.clip_rewards else rollout.rewards,
+            rewards,
             values,
             next_values,
             rollout.terminated,

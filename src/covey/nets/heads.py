@@ -48,10 +48,13 @@ def build_action_head(
 class ValueHead(nn.Module):
     """Predicts values in reward units, from a layer that works in standardised ones."""
 
+    largest_reward: Tensor
+
     def __init__(self, features_dim: int, normalize: bool) -> None:
         super().__init__()
         self.linear = orthogonal(nn.Linear(features_dim, 1), gain=1.0)
         self.returns = RunningMoments(()) if normalize else None
+        self.register_buffer("largest_reward", torch.zeros(()), persistent=False)
 
     @property
     def unit(self) -> float:
@@ -61,6 +64,19 @@ class ValueHead(nn.Module):
     def forward(self, features: Tensor) -> Tensor:
         values: Tensor = self.linear(features).squeeze(-1)
         return values if self.returns is None else values * self.unit + self.returns.mean.item()
+
+    def limit(self, values: Tensor, rewards: Tensor, gamma: float, gather: Gather) -> Tensor:
+        """Keep values within twice what the largest reward so far could add up to.
+
+        A critic that bootstraps from states it never trains on, such as the last count of a
+        clock, can feed on its own error. In units that grow with it, it would soon overflow.
+        """
+        if self.returns is None or gamma == 1:
+            return values
+        for largest in gather(rewards.abs().max()):
+            self.largest_reward.clamp_(min=largest)
+        bound = 2 * self.largest_reward.item() / (1 - gamma)
+        return values.clamp(-bound, bound)
 
     def observe(self, returns: Tensor, gather: Gather) -> None:
         if self.returns is not None:
