@@ -61,8 +61,8 @@ class Trained:
     def steps_to(self, target: float) -> int | None:
         return next((step for step, _, score in self.scores()[19:] if score >= target), None)
 
-    def evaluate(self, *flags: str) -> float:
-        command = [*COVEY, "eval", str(self.folder), "--episodes", "20", "--json", *flags]
+    def evaluate(self) -> float:
+        command = [*COVEY, "eval", str(self.folder), "--episodes", "20", "--json"]
         done = subprocess.run(command, stdout=subprocess.PIPE, check=True)
         return round(json.loads(done.stdout)["mean"], 2)
 

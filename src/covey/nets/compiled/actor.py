@@ -34,6 +34,7 @@ class CompiledActor:
     ) -> tuple[NDArray[Any], Tensor]:
         [pictures] = observations.values()
         logits = self.logits(pictures)
+        # The same draw as `Categorical.sample`, kept in NumPy to stay off PyTorch's call paths.
         return (logits + rng.gumbel(size=logits.shape)).argmax(1), state
 
     def logits(self, pictures: NDArray[Any]) -> kernels.Floats:
@@ -60,9 +61,10 @@ class _Layer:
     def __init__(self, module: nn.Conv2d | nn.Linear, inputs: _Maps, next_padding: int) -> None:
         self._module, self._inputs = module, inputs
         _, height, width, _ = inputs.offsets.shape
-        is_conv = isinstance(module, nn.Conv2d)
-        rows, columns = module.weight.shape[2:] if is_conv else (height, width)
-        stride = module.stride[0] if isinstance(module, nn.Conv2d) else 1
+        if isinstance(module, nn.Conv2d):
+            (rows, columns), stride = module.kernel_size, module.stride[0]
+        else:
+            rows, columns, stride = height, width, 1
         corners = inputs.offsets[:, : height - rows + 1 : stride, : width - columns + 1 : stride, 0]
         self._patch = inputs.offsets[0, :rows, :columns].flatten()
 
