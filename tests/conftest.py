@@ -17,7 +17,7 @@ def _work_in_an_empty_folder(tmp_path, monkeypatch):
 @pytest.fixture(scope="session")
 def cartpole_run(tmp_path_factory):
     out = tmp_path_factory.mktemp("cartpole")
-    return covey.train("CartPole-v1", steps=60_000, seed=1, out=out, quiet=True)
+    return covey.train("CartPole-v1", method="a3c", steps=60_000, seed=1, out=out, quiet=True)
 
 
 @pytest.fixture(scope="session")

@@ -33,6 +33,7 @@ def test_values_are_in_reward_units_and_bootstrap_through_time_limits():
 
     run = covey.train(
         Rent,
+        method="a3c",
         steps=40_000,
         settings={"gamma": 0.9, "schedule_steps": 40_000, "rollout_steps": 4},
         seed=1,
@@ -67,7 +68,7 @@ def test_a_mask_binds_sampled_and_likeliest_actions(pong_run):
     mask = np.array([0, 0, 1, 0, 0, 1], np.int8)
     assert {agent.act(screen, mask=mask) for _ in range(50)} == {2, 5}
     assert [agent.act(screen, True, only) for only in np.eye(6)] == list(range(6))
-    with pytest.raises(InputError, match="at least one true"):
+    with pytest.raises(InputError, match="at least one entry true"):
         agent.act(screen, mask=[False] * 6)
 
 

@@ -7,21 +7,31 @@ from covey.errors import InputError, RunFailed, Stop
 from covey.version import __version__
 
 if TYPE_CHECKING:
+    from covey import ops
     from covey.agent import Agent, load
     from covey.evaluation import Evaluation, evaluate
+    from covey.methods.interfaces import State
+    from covey.methods.method import Method
+    from covey.methods.rollout import Rollout
+    from covey.seeds import train_seeds
     from covey.training import Run, train
 
 __all__ = [
     "Agent",
     "Evaluation",
     "InputError",
+    "Method",
+    "Rollout",
     "Run",
     "RunFailed",
+    "State",
     "Stop",
     "__version__",
     "evaluate",
     "load",
+    "ops",
     "train",
+    "train_seeds",
 ]
 
 # These pull in PyTorch, which takes seconds that `covey --help` should not wait for.
@@ -32,10 +42,16 @@ _HOME_OF = {
     "evaluate": "covey.evaluation",
     "Run": "covey.training",
     "train": "covey.training",
+    "train_seeds": "covey.seeds",
+    "Method": "covey.methods.method",
+    "Rollout": "covey.methods.rollout",
+    "State": "covey.methods.interfaces",
 }
 
 
 def __getattr__(name: str) -> object:
+    if name == "ops":
+        return import_module("covey.ops")
     if name not in _HOME_OF:
         raise AttributeError(f"module 'covey' has no attribute {name!r}")
     return getattr(import_module(_HOME_OF[name]), name)

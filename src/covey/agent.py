@@ -9,16 +9,21 @@ from typing import TYPE_CHECKING, Any
 import gymnasium as gym
 import numpy as np
 import torch
-from gymnasium.spaces import Discrete
-from numpy.typing import ArrayLike
 
 from covey.envs.atari.rules import is_atari
-from covey.envs.source import EnvLike, find_source, names_user_code
+from covey.envs.source import EnvLike, EnvSource, find_source, names_user_code
 from covey.envs.task import make_plain_env
 from covey.errors import InputError
-from covey.runs.folder import RunFolder
-from covey.runs.model_file import Model
-from covey.spaces import ActionDecoder, ObservationReader, Observations, Spaces
+from covey.runs.model_file import Model, never_imported, open_model
+from covey.spaces import (
+    MASK,
+    ActionDecoder,
+    MaskFinder,
+    MaskReader,
+    ObservationReader,
+    Observations,
+    Spaces,
+)
 
 if TYPE_CHECKING:
     from covey.envs.atari.frames import FrameStack
@@ -27,8 +32,16 @@ if TYPE_CHECKING:
 class Agent:
     """Plays one episode at a time. Get one from `covey.load`, or as `run.agent`."""
 
-    def __init__(self, model: Model, env: EnvLike | None, env_args: Mapping[str, Any]) -> None:
+    def __init__(
+        self,
+        model: Model,
+        env: EnvLike | EnvSource | None,
+        env_args: Mapping[str, Any],
+        env_index: int = 0,
+    ) -> None:
         self._model, self._env, self._env_args = model, env, env_args
+        self._env_index = env_index
+        self._read_mask = MaskReader(model.raw_spaces.action)
         self._reader = ObservationReader(model.raw_spaces.observation)
         self._decode = ActionDecoder(model.raw_spaces.action)
         self._rng = np.random.default_rng()
@@ -55,13 +68,12 @@ class Agent:
     def make_env(self) -> gym.Env[Any, Any]:
         """A plain Gymnasium environment, whose observations `act` takes as they come."""
         if self._env is None:
-            raise InputError(
-                f"This agent was trained on {self._model.env}, and a model file alone never "
-                "imports code. If you trust it, name it yourself: --env, or env=... in Python."
-            )
+            raise never_imported(f"was trained on {self._model.env}", "env")
         source = find_source(self._env, self._env_args)
-        env = make_plain_env(source, self._model.atari if is_atari(source) else None)
-        if not _fits(Spaces(env.observation_space, env.action_space), self._model.raw_spaces):
+        env = make_plain_env(
+            source, self._model.atari if is_atari(source) else None, self._env_index
+        )
+        if not Spaces(env.observation_space, env.action_space).fits(self._model.raw_spaces):
             env.close()
             raise InputError(
                 f"{source.name} has observations {env.observation_space} and actions "
@@ -78,18 +90,20 @@ class Agent:
         if seed is not None:
             self._rng = np.random.default_rng(seed)
 
-    def act(
-        self, observation: Any, deterministic: bool | None = None, mask: ArrayLike | None = None
-    ) -> Any:
-        """A member of the action space. `mask` is true for each discrete action that is legal."""
+    def act(self, observation: Any, deterministic: bool | None = None, mask: Any = None) -> Any:
+        """A member of the action space.
+
+        `mask` is true for each discrete option that is legal. One in `observation["action_mask"]`
+        is used without being passed.
+        """
         if deterministic is None:
             deterministic = self.deterministic
-        legal = None if mask is None else self._read_mask(mask)
-        actions, self._state = self._model.policy.act(
-            self._prepare(observation, self._frames),
-            self._state,
-            None if deterministic else self._rng,
-            legal,
+        if mask is None and self._read_mask.size:
+            mask = MaskFinder()(observation, {})
+        legal = {} if mask is None else {MASK: self._read_mask(mask)[None]}
+        batch = self._prepare(observation, self._frames) | legal
+        actions, _, self._state = self._model.policy.act(
+            batch, self._state, None if deterministic else self._rng
         )
         return self._decode(actions)[0]
 
@@ -101,11 +115,11 @@ class Agent:
         batch = self._prepare(observation, copy.deepcopy(self._frames))
         with torch.inference_mode():
             rows = {name: torch.from_numpy(array).unsqueeze(0) for name, array in batch.items()}
-            return float(self._model.policy(rows).values)
+            return float(self._model.policy(rows, self._state).values)
 
     def fork(self) -> "Agent":
         """Another agent on the same weights, at the start of an episode of its own."""
-        return Agent(self._model, self._env, self._env_args)
+        return Agent(self._model, self._env, self._env_args, self._env_index)
 
     def __repr__(self) -> str:
         model = self._model
@@ -116,15 +130,6 @@ class Agent:
         self._reader.write(observation, batch, 0)
         return batch if frames is None else {"obs": frames.push_rgb(batch["obs"][0])[None]}
 
-    def _read_mask(self, mask: ArrayLike) -> torch.Tensor:
-        legal, space = np.array(mask, bool), self.action_space
-        if not isinstance(space, Discrete) or legal.shape != (space.n,) or not legal.any():
-            raise InputError(
-                f"A mask needs Discrete actions, one entry for each and at least one true. "
-                f"The actions are {space} and the mask is {legal.tolist()}."
-            )
-        return torch.from_numpy(legal)
-
 
 def load(
     path: str | os.PathLike[str],
@@ -132,6 +137,8 @@ def load(
     best: bool = False,
     env: EnvLike | None = None,
     env_args: Mapping[str, Any] | None = None,
+    encoder: Any = None,
+    method: Any = None,
 ) -> Agent:
     """Load the agent in a run folder or a model file. No environment is built.
 
@@ -141,17 +148,12 @@ def load(
         env: What `Agent.make_env` builds, in place of the run's own environment. A model file
             alone needs this if its environment is user code.
         env_args: Arguments for the environment, laid over the run's own unless `env` is another.
+        encoder: The user's encoder that the agent was trained with. A model file alone needs
+            this, and so does a run that was given the class itself.
+        method: Likewise, for a user's method that has its own `Head`.
     """
-    path = Path(path)
-    is_run = path.is_dir()
-    file = RunFolder(path).agent(best) if is_run else path
-    if not file.is_file():
-        raise InputError(f"There is no agent at {file}. Give a run folder or a model file.")
-    if best and not is_run:
-        raise InputError(f"--best chooses within a run folder, but {path} is a file. Leave it out.")
-    model = Model.load(file)
-
-    if env is None and (is_run or not names_user_code(model.env)):
+    model = open_model(Path(path), best, encoder, method)
+    if env is None and (Path(path).is_dir() or not names_user_code(model.env)):
         env = model.env
     saved_args = model.env_args if _is_same_env(env, model.env) else {}
     return Agent(model, env, {**saved_args, **(env_args or {})})
@@ -161,11 +163,3 @@ def _is_same_env(env: EnvLike | None, saved: str) -> bool:
     """By the last part of the name alone, since files move and a class has many names."""
     name = env if isinstance(env, str) else getattr(env, "__name__", "")
     return name.rpartition(":")[2].strip("<>") == saved.rpartition(":")[2].strip("<>")
-
-
-def _fits(offered: Spaces, trained: Spaces) -> bool:
-    def layout(spaces: Spaces) -> object:
-        fields = ObservationReader(spaces.observation).fields
-        return [(f.name, f.space if f.is_categorical else f.shape) for f in fields], spaces.action
-
-    return layout(offered) == layout(trained)

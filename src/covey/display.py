@@ -7,7 +7,7 @@ from typing import Any, Self
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
 
-from covey.methods.interfaces import Method
+from covey.methods.method import Method
 from covey.runs.config import Config
 from covey.runs.folder import RunFolder
 from covey.runs.logs import Row
@@ -26,7 +26,13 @@ class Display:
         self._config, self._method, self._folder = config, method, folder
         # Names and paths are the user's text, never markup.
         self._console = Console(
-            stderr=True, quiet=quiet, markup=False, emoji=False, highlight=False, soft_wrap=True
+            stderr=True,
+            force_jupyter=False,
+            quiet=quiet,
+            markup=False,
+            emoji=False,
+            highlight=False,
+            soft_wrap=True,
         )
         self._bar = Progress(
             BarColumn(bar_width=12),
@@ -40,6 +46,7 @@ class Display:
         self._is_live = self._console.is_interactive and not quiet
         self._log_due = 0.0
         self._is_first_row = True
+        self._evaluated: list[str] = []
 
     def __enter__(self) -> Self:
         for line in self._introduction():
@@ -57,6 +64,9 @@ class Display:
         step, seconds = int(row["step"] or 0), row["seconds"] or 0.0
         done = min(1, max(step / (run.steps or float("inf")), seconds / (run.time or float("inf"))))
         parts = [f"{done:.0%}", f"step {step:,}", f"score {_score(row['score'])}"]
+        if row.get("eval_score") is not None:
+            self._evaluated = [f"eval {_score(row['eval_score'])}"]
+        parts += self._evaluated
         if not self._is_first_row:  # whose rate is mostly start-up
             rate = row["steps_per_second"] or 0.1
             waits = [(run.steps - step) / rate] if run.steps else []
@@ -85,12 +95,13 @@ class Display:
         limits = [f"{run.steps:,} steps"] if run.steps else []
         limits += [_clock(run.time)] if run.time else []
         limits += [] if run.target_score is None else [f"a score of {run.target_score:g}"]
+        learner = f" One learner, on {config.central.device}." * (config.sync == "central")
         return [
             f"Training {run.method} on {config.task.source.name}: preset {run.preset}, "
             f"seed {config.seed}, a network of {weights:,} weights.",
             *config.notes,
             f"Workers: {config.workers} ({config.sync}), each with {run.envs_per_worker} "
-            f"environments and an update every {self._method.rollout_steps} steps of them.",
+            f"environments and rollouts of {config.method_settings.rollout_steps} steps.{learner}",
             f"Stops at {' or '.join(limits)}. Run folder: {self._folder.path}",
         ]
 

@@ -8,6 +8,17 @@ class InputError(ValueError):
     """Something the user gave cannot work. The message names the cause and the cure."""
 
 
+class SettingError(InputError):
+    """One setting is at fault, so whoever knows where it was written can say so."""
+
+    def __init__(self, name: str, message: str) -> None:
+        super().__init__(message)
+        self.name = name
+
+    def __reduce__(self) -> tuple[type, tuple[str, str]]:
+        return SettingError, (self.name, str(self))
+
+
 class RunFailed(RuntimeError):
     """Training began and then failed. The message holds the original traceback."""
 

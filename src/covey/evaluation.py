@@ -5,11 +5,13 @@ from contextlib import closing
 from dataclasses import dataclass
 
 from covey.agent import Agent
+from covey.envs.batch import read_reward
 from covey.errors import InputError
 from covey.runs.settings import EvaluationSettings
 from covey.runtime.process_state import one_compute_thread
 from covey.seeding import Stream, derive_seed
 from covey.settings import build
+from covey.spaces import ActionDecoder, MaskFinder
 
 
 @dataclass(frozen=True)
@@ -58,16 +60,18 @@ def evaluate(
     player = agent.fork()
     result = Evaluation([], [], [], agent.deterministic if deterministic is None else deterministic)
     with closing(player.make_env()) as env, one_compute_thread():
+        find_mask, has_choices = MaskFinder(env), ActionDecoder(env.action_space).choices
         for episode in range(plan.episodes):
             player.reset(derive_seed(plan.seed, Stream.EVALUATION_ACTIONS, episode))
-            observation, _ = env.reset(
+            observation, info = env.reset(
                 seed=derive_seed(plan.seed, Stream.EVALUATION_EPISODES, episode)
             )
             score, length, terminated, truncated = 0.0, 0, False, False
             while not (terminated or truncated or length == plan.max_steps):
-                action = player.act(observation, result.deterministic)
-                observation, reward, terminated, truncated, _ = env.step(action)
-                score, length = score + float(reward), length + 1
+                mask = find_mask(observation, info) if has_choices else None
+                action = player.act(observation, result.deterministic, mask)
+                observation, reward, terminated, truncated, info = env.step(action)
+                score, length = score + read_reward(reward), length + 1
             result.scores.append(score)
             result.lengths.append(length)
             result.truncated.append(not terminated)

@@ -13,6 +13,7 @@ class Stream(IntEnum):
     ACTIONS = 2
     EVALUATION_EPISODES = 3
     EVALUATION_ACTIONS = 4
+    PLUG_INS = 5
 
 
 def derive_seed(seed: int, stream: Stream, *path: int) -> int:

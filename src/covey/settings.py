@@ -1,7 +1,7 @@
 """Settings are frozen dataclass fields, declared once with `setting`.
 
-Flags, validation, `config.toml` and `covey list settings` all come from those declarations. A
-group of settings may hold other groups, but users see one flat list of names.
+Flags, validation, `config.toml` and `covey list settings` all come from those declarations. The
+code keeps settings in groups, but users see one flat list of names.
 """
 
 import dataclasses
@@ -15,12 +15,13 @@ from decimal import Decimal
 from types import NoneType, UnionType
 from typing import Any, SupportsFloat, TypeVar
 
-from covey.errors import InputError, unknown
+from covey.errors import InputError, SettingError, unknown
 
 Group = TypeVar("Group")
 
 _COUNT_UNITS = {"": 1, "k": 10**3, "m": 10**6}
 _SECOND_UNITS = {"": 1, "s": 1, "m": 60, "h": 3600}
+_UNIONS = (UnionType, typing.Union)
 _LARGEST_INTEGER = 2**63 - 1  # what TOML can hold
 
 
@@ -31,7 +32,7 @@ class Setting:
     name: str
     kind: Any
     default: Any
-    help: str
+    help: str = ""
     low: float | None = None
     above: float | None = None
     high: float | None = None
@@ -43,11 +44,12 @@ class Setting:
         """Return `value` as the declared type, or raise an error that says what is allowed."""
         try:
             return self._convert(self.parse(value) if self.parse else value, self.kind)
-        except InputError:
-            raise
+        except InputError as error:
+            raise SettingError(self.name, str(error)) from None
         except (ValueError, ArithmeticError):
-            raise InputError(
-                f"{self.name} must be {self.allowed}, but it is {value!r}. ({self.help})"
+            about = f" ({self.help})" if self.help else ""
+            raise SettingError(
+                self.name, f"{self.name} must be {self.allowed}, but it is {value!r}.{about}"
             ) from None
 
     @property
@@ -65,7 +67,7 @@ class Setting:
         return _describe(self.kind) + (f", {limits}" if limits else "")
 
     def _convert(self, value: Any, kind: Any) -> Any:
-        if isinstance(kind, UnionType):  # only ever `X | None`
+        if typing.get_origin(kind) in _UNIONS:  # only ever `X | None`
             return None if value is None else self._convert(value, _without_none(kind))
         if typing.get_origin(kind) is tuple:
             if not isinstance(value, list | tuple):
@@ -77,7 +79,7 @@ class Setting:
             return self._convert_number(value, kind)
         if kind is bool and isinstance(value, str):  # True and False, as Python spells them
             value = {"true": True, "false": False}.get(value.lower())
-        if not isinstance(value, kind):
+        if not isinstance(value, typing.get_origin(kind) or kind):
             raise ValueError
         if self.choices and value not in self.choices:
             raise unknown(self.name, value, self.choices)
@@ -108,36 +110,26 @@ def setting(default: Any, help: str, **rules: Any) -> Any:
 
 
 def declared(group: type) -> Iterator[Setting]:
-    """Every setting of a group, and of the groups inside it."""
+    """Every setting of a group."""
+    kinds = typing.get_type_hints(group)
     for field in dataclasses.fields(group):
-        if _is_group(field.type):
-            yield from declared(field.type)
-        else:
-            yield Setting(field.name, field.type, field.default, **field.metadata)
+        yield Setting(field.name, kinds[field.name], field.default, **field.metadata)
 
 
 def build(group: type[Group], values: Mapping[str, Any]) -> Group:
     """Make a group from the entries of `values` that it declares, checking each."""
-    settings = {each.name: each for each in declared(group)}
-    arguments: dict[str, Any] = {}
-    for field in dataclasses.fields(group):  # type: ignore[arg-type]
-        if _is_group(field.type):
-            arguments[field.name] = build(field.type, values)
-        elif field.name in values:
-            arguments[field.name] = settings[field.name].check(values[field.name])
-    return group(**arguments)
+    return group(
+        **{
+            each.name: each.check(values[each.name])
+            for each in declared(group)
+            if each.name in values
+        }
+    )
 
 
 def flatten(group: Any) -> dict[str, Any]:
     """The inverse of `build`. Unset values are left out, as TOML has no null."""
-    values: dict[str, Any] = {}
-    for field in dataclasses.fields(group):
-        value = getattr(group, field.name)
-        if _is_group(field.type):
-            values |= flatten(value)
-        elif value is not None:
-            values[field.name] = value
-    return values
+    return {name: value for name, value in vars(group).items() if value is not None}
 
 
 def parse_value(text: str) -> Any:
@@ -158,6 +150,13 @@ def pair(value: Any) -> Any:
     return value if value is None or isinstance(value, list | tuple) else (value, value)
 
 
+def names(value: Any) -> Any:
+    """Let `a` or `a,b` stand for a list of names, and `[a,b]`, as a shell leaves ["a","b"]."""
+    if not isinstance(value, str):
+        return value
+    return [name.strip() for name in value.strip("[] ").split(",") if name.strip()]
+
+
 def _quantity(text: str, units: Mapping[str, int]) -> Decimal:
     """A number and its unit. Decimal, since as a float 1.1k would not be a whole number."""
     parts = re.fullmatch(r"(.*?)\s*([a-z]?)", text.strip().lower())
@@ -166,16 +165,12 @@ def _quantity(text: str, units: Mapping[str, int]) -> Decimal:
     return Decimal(parts[1]) * units[parts[2]]
 
 
-def _is_group(kind: Any) -> typing.TypeGuard[type]:
-    return dataclasses.is_dataclass(kind)
-
-
 def _without_none(kind: UnionType) -> Any:
     return next(each for each in typing.get_args(kind) if each is not NoneType)
 
 
 def _describe(kind: Any, plural: bool = False) -> str:
-    if isinstance(kind, UnionType):
+    if typing.get_origin(kind) in _UNIONS:
         return _describe(_without_none(kind))
     if typing.get_origin(kind) is tuple:
         items = typing.get_args(kind)
@@ -184,4 +179,6 @@ def _describe(kind: Any, plural: bool = False) -> str:
     if kind in (int, float):
         noun = "whole number" if kind is int else "number"
         return f"{noun}s" if plural else f"a {noun}"
+    if typing.get_origin(kind) is dict:
+        return "a table, such as {width=32}"
     return "true or false" if kind is bool else "text"

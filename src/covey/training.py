@@ -4,24 +4,23 @@ import os
 import time
 import traceback
 from collections.abc import Callable, Mapping
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 from covey.agent import Agent, load
 from covey.display import Display
 from covey.envs.source import EnvLike
-from covey.envs.task import policy_spaces
 from covey.errors import InputError, RunFailed
-from covey.methods.registry import find_method
-from covey.runs.config import Config, resolve
+from covey.evaluator import BackgroundEvaluator
+from covey.methods.method import Method
+from covey.runs.config import resolve
 from covey.runs.config_file import ConfigFile
 from covey.runs.files import write_atomically
 from covey.runs.folder import RunFolder, claim_new_folder
 from covey.runs.logs import Row
 from covey.runs.recorder import Recorder
-from covey.runtime.job import Job
 from covey.runtime.modes import MODES
 from covey.runtime.process_state import DeferredSignals, one_compute_thread
 from covey.runtime.sync import AsynchronousSync
@@ -44,7 +43,7 @@ class Run:
 def train(
     env: EnvLike | None = None,
     *,
-    method: str | None = None,
+    method: str | type[Method] | None = None,
     workers: int | None = None,
     envs_per_worker: int | None = None,
     steps: int | float | str | None = None,
@@ -54,7 +53,11 @@ def train(
     out: PathLike | None = None,
     config: PathLike | None = None,
     preset: str | None = None,
+    init_from: PathLike | None = None,
     sync: str | None = None,
+    device: str | None = None,
+    encoder: str | Callable[..., Any] | None = None,
+    bonus: Any = None,
     gamma: float | None = None,
     lr: float | None = None,
     env_args: Mapping[str, Any] | None = None,
@@ -66,6 +69,9 @@ def train(
 
     Args:
         env: A Gymnasium id, `file.py:Name`, `package.module:Name`, a class or a factory.
+        method: A name from `covey list methods`, or your own subclass of `covey.Method`.
+        encoder, bonus: Your own parts. Like a method, each is `file.py:Name` or the object.
+        init_from: A run folder or model file, whose agent this run starts from.
         out: The run folder. By default, a new one under `runs/`.
         config: A TOML file of settings, such as a run's `config.toml`. Keywords override it.
         env_args: Arguments for the environment's constructor.
@@ -87,7 +93,11 @@ def train(
         "target_score": target_score,
         "seed": seed,
         "preset": preset,
+        "init_from": None if init_from is None else os.fspath(init_from),
         "sync": sync,
+        "device": device,
+        "encoder": encoder,
+        "bonus": bonus,
         "gamma": gamma,
         "lr": lr,
     }
@@ -109,30 +119,43 @@ def launch(
     """`train`, for callers that hold settings by name and may have started the clock earlier."""
     started = time.monotonic() if started is None else started
     file = ConfigFile() if config_path is None else ConfigFile.read(Path(config_path))
+    overridden = [*given, *["env"] * (env is not None)]
     env = file.env if env is None else env
     if env is None:
         raise InputError("Name an environment to train on, as in: covey train CartPole-v1")
-    config = resolve(env, {**file.env_args, **env_args}, _overlay(file.settings, given))
+    with file.blamed(overridden):
+        config = resolve(env, {**file.env_args, **env_args}, _overlay(file.settings, given))
     source = config.task.source
     config_text = ConfigFile(source.name, source.args, config.values()).to_text()
 
     with one_compute_thread():
-        job = make_job(config)
-        if config.sync != "local":
+        job = config.job()
+        if config.sync != "local" or config.run.eval_every:
             job.require_portable()
         method = job.build_method(AsynchronousSync())
         # All input has passed by now, so a refusal leaves no folder behind.
         if out is None:
-            folder = claim_new_folder(source.name, config.run.method)
+            folder = claim_new_folder(source.name, config.method.name)
         else:
             folder = RunFolder(Path(out))
             folder.claim()
 
-        with DeferredSignals() as signals, Display(config, method, folder, quiet) as display:
+        with ExitStack() as stack:
+            signals = stack.enter_context(DeferredSignals())
+            display = stack.enter_context(Display(config, method, folder, quiet))
             write_atomically(folder.config, config_text.encode())
+            evaluator = None
+            if config.run.eval_every:
+                evaluator = stack.enter_context(closing(BackgroundEvaluator(config)))
             listeners = [display.update, *([callback] if callback else [])]
             recorder = Recorder(
-                config, folder, method, listeners, lambda: signals.received is not None, started
+                config,
+                folder,
+                method,
+                listeners,
+                lambda: signals.received is not None,
+                started,
+                evaluator,
             )
             try:
                 MODES[config.sync](job, method, recorder)
@@ -146,28 +169,25 @@ def launch(
                 raise
             summary = recorder.finish()
             display.conclude(summary)
-    agent = load(folder.path, env=None if isinstance(env, str) else env, env_args=source.args)
+
+    blueprint = config.parts.blueprint
+    agent = load(
+        folder.path,
+        env=None if isinstance(env, str) else env,
+        env_args=source.args,
+        encoder=blueprint.encoder and blueprint.encoder.target,
+        method=config.method.method_class,
+    )
     return Run(folder.path, summary, agent)
 
 
 def _overlay(from_file: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
-    """A new worker count or sync mode frees the file's other one, which may not go with it."""
+    """A new worker count, device or sync mode frees those of the file's that cannot go with it."""
     freed = set()
     if "workers" in given and from_file.get("sync") == "local":
         freed = {"sync"}
     elif given.get("sync") == "local":
         freed = {"workers"}
+    if given.get("device", "cpu") != "cpu":
+        freed.add("sync")
     return {name: value for name, value in from_file.items() if name not in freed} | dict(given)
-
-
-def make_job(config: Config) -> Job:
-    task = config.task
-    spaces = policy_spaces(task.raw_spaces, task.atari)
-    return Job(
-        make_envs=task.make_envs,
-        make_method=partial(find_method(config.run.method).build, spaces, config.method_settings),
-        seed=config.seed,
-        workers=config.workers,
-        envs_per_worker=config.run.envs_per_worker,
-        step_limit=config.run.steps,
-    )

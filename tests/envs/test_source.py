@@ -7,8 +7,9 @@ from support.commands import ENVS
 from support.envs import Counter
 
 from covey import InputError
+from covey.envs.probe import probe
 from covey.envs.source import find_source
-from covey.envs.user_code import split_reference
+from covey.user_code import split_reference
 
 
 @pytest.mark.parametrize(
@@ -67,4 +68,4 @@ def test_a_retired_id_maps_to_todays_and_one_line_says_how(old, now, arguments):
 )
 def test_what_cannot_be_built_is_refused_with_the_cure(env, args, message):
     with pytest.raises(InputError, match=message):
-        find_source(env, args).spaces()
+        probe(find_source(env, args))

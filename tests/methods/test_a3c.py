@@ -3,41 +3,26 @@ import math
 import numpy as np
 import pytest
 import torch
-from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, Text, Tuple
-from support.envs import Aim, Counter, Cue
-from support.methods import build_method
+from support.envs import Aim, Counter
+from support.methods import PLAIN, all_arrays, build_method, column_of, first_gradient
 from torch.testing import assert_close
 
 import covey
 
-PLAIN = {
-    "envs_per_worker": 1,
-    "rollout_steps": 3,
-    "gamma": 0.5,
-    "gae_lambda": 1,
-    "hidden_sizes": [],
-    "normalize_observations": False,
-    "normalize_returns": False,
-    "entropy_weight": 0,
-    "value_weight": 1,
-    "loss_reduction": "sum",
-    "optimizer": "adam",
-    "max_grad_norm": 1e9,
-}
 
-
-def learn_once(env_args, *, logits=(0.0, 0.0), step=0, **settings):
+def learn_once(env_args, *, logits=(0.0, 0.0), step=0, behaviour=0.5, **settings):
     """One update of a network with V(s) = s, on rewards 1, 2, 3 and action 0 throughout.
 
     Returns the gradients of the logits' bias and of the value's bias, and the metrics.
     """
     method, collect = build_method(lambda: Counter(**env_args), **PLAIN | settings)
     # In order: the logits' weights and biases, then the value's weight and bias.
-    method.optimizer.weights.copy_(torch.tensor([0, 0, *logits, 1, 0]))
+    all_arrays(method)["weights"].copy_(torch.tensor([0, 0, *logits, 1, 0]))
     rollout = collect()
     rollout.actions.zero_()
-    metrics = method.learn(rollout, step)
-    gradient = method.optimizer.statistics["adam.mean"] / 0.1
+    rollout.log_probs.fill_(math.log(behaviour))
+    metrics = method.update(rollout, step)
+    gradient = first_gradient(method)
     return gradient[2:4].tolist(), gradient[5].item(), metrics
 
 
@@ -83,10 +68,10 @@ def test_entropy_pushes_towards_uniform_and_follows_the_schedule(anneal, share):
 @pytest.mark.parametrize("fresh", [True, False])
 def test_the_gradient_is_taken_at_the_newest_or_the_acting_weights(fresh):
     method, collect = build_method(Counter, **PLAIN, fresh_gradients=fresh)
-    method.optimizer.weights.zero_()
+    all_arrays(method)["weights"].zero_()
     rollout = collect()
-    method.optimizer.weights[2] = 100  # another worker makes the policy certain
-    assert method.learn(rollout, 0)["entropy"] == pytest.approx(0 if fresh else math.log(2))
+    all_arrays(method)["weights"][2] = 100  # another worker makes the policy certain
+    assert method.update(rollout, 0)["entropy"] == pytest.approx(0 if fresh else math.log(2))
 
 
 def test_normalised_returns_make_the_update_blind_to_the_rewards_scale():
@@ -97,15 +82,15 @@ def test_normalised_returns_make_the_update_blind_to_the_rewards_scale():
         for _ in range(3):
             rollout = collect()
             rollout.rewards.mul_(scale)
-            method.learn(rollout, 0)
-        weights.append(method.optimizer.weights)
+            method.update(rollout, 0)
+        weights.append(all_arrays(method)["weights"])
     assert_close(*weights, atol=1e-3, rtol=0)
 
 
 def test_values_that_bootstrap_from_themselves_do_not_run_away():
     method, collect = build_method(Counter, envs_per_worker=1, rollout_steps=16)
     for update in range(300):
-        method.learn(collect(), 16 * update)
+        method.update(collect(), 16 * update)
     highest_possible = 3 / (1 - 0.99)
     assert 0 < method.network.critic.returns.mean < 2.1 * highest_possible
 
@@ -116,36 +101,79 @@ def test_the_paper_preset_has_the_published_network_and_settings():
     assert shapes == [(16, 4, 8, 8), (32, 16, 4, 4), (256, 2592)]
     assert collect().observations["obs"].shape == (5, 1, 84, 84, 4)
     assert set(method.state().replicated) == {"weights", "rmsprop.square"}
-    assert method.learn(collect(), 40_000_000)["lr"] == pytest.approx(3.5e-4)
+    assert method.update(collect(), 40_000_000)["lr"] == pytest.approx(3.5e-4)
 
 
-def picture(cue):
-    image = np.zeros((40, 60, 3), np.uint8)
-    image[:, 30 * cue : 30 * cue + 30, 1] = 255
-    return image
+def test_separate_networks_have_their_own_gradients_rates_and_clipping():
+    def gradients(**settings):
+        given = PLAIN | {"hidden_sizes": [4], "separate_critic": True, "critic_lr": 0.5}
+        method, collect = build_method(Counter, **given | settings)
+        metrics = method.update(collect(), 0)
+        assert (metrics["lr"], metrics["critic_lr"]) == (
+            method.optimizer.members[""].settings.lr,
+            0.5,
+        )
+        return [all_arrays(method)[name] / 0.1 for name in ("adam.mean", "critic_adam.mean")]
+
+    actor, critic = gradients()
+    actor_alone, no_critic = gradients(value_weight=0)
+    assert torch.equal(actor, actor_alone)  # so the value loss gives the actor nothing
+    assert actor.any()
+    assert critic.any()
+    assert not no_critic.any()
+    norms = [each.norm().item() for each in gradients(max_grad_norm=1e-3)]
+    assert norms == pytest.approx([1e-3, 1e-3])
 
 
-@pytest.mark.parametrize(
-    ("space", "show"),
-    [
-        (Box(0, 2e5, (1,), np.float64), lambda cue: np.array([100_000.0 + cue])),
-        (Discrete(2, start=-7), lambda cue: cue - 7),
-        (Box(0, 255, (40, 60, 3), np.uint8), picture),
-        (
-            Dict(note=Text(5), inner=Tuple([Discrete(3), MultiBinary(2)])),
-            lambda cue: {"note": "hello", "inner": (1, np.array([0, cue], np.int8))},
-        ),
-    ],
-    ids=["large readings", "discrete", "picture", "nested"],
-)
-def test_it_learns_to_read_its_action_off_the_observation(space, show):
-    run = covey.train(lambda: Cue(space, show), steps=5000, workers=1, seed=1, quiet=True)
-    assert covey.evaluate(run.agent, 20).mean == 1
+def test_epsilon_greedy_draws_at_the_rates_that_it_records_and_follows_its_schedule():
+    settings = {"epsilon_greedy": True, "epsilon_steps": 100, "epsilon_end": 0.2}
+    method, collect = build_method(Counter, **PLAIN | settings | {"rollout_steps": 2000})
+    all_arrays(method)["weights"].copy_(torch.tensor([0, 0, 0, 0.01, 0, 0]))
+    for step, greedy_share in [(0, 0.5), (50, 0.7), (500, 0.9)]:
+        rollout = collect(step)
+        assert rollout.actions.float().mean().item() == pytest.approx(greedy_share, abs=0.04)
+        expected = torch.where(rollout.actions == 1, greedy_share, 1 - greedy_share)
+        assert_close(rollout.log_probs.exp(), expected)
+
+
+@pytest.mark.parametrize(("behaviour", "weight"), [(0.8, 0.625), (0.1, 1)])
+def test_epsilon_greedy_weights_the_policy_term_by_the_truncated_ratio(behaviour, weight):
+    logits, value, _ = learn_once({}, behaviour=behaviour, epsilon_greedy=True)
+    assert logits == pytest.approx([-8.875 * weight / 2, 8.875 * weight / 2])
+    assert value == pytest.approx(-8.875)
+
+
+def test_the_separate_greedy_preset_joins_the_options():
+    method, collect = build_method("ALE/Pong-v5", preset="separate-greedy", envs_per_worker=2)
+    assert collect().observations["obs"].shape == (4, 2, 42, 40, 4)
+    assert (method.settings.gae_lambda, set(method.optimizer.members)) == (0, {"", "critic_"})
+    [scale] = method.policy.inputs
+    extremes = torch.tensor([0, 255]).view(2, 1, 1, 1).expand(2, 42, 40, 4)
+    assert scale(extremes)[:, 0, 0, 0].tolist() == pytest.approx([-0.5, 0.5])
+    assert method.update(collect(), 0)["epsilon"] == 1
+
+
+def test_epsilon_greedy_refuses_continuous_actions():
+    with pytest.raises(covey.InputError, match="epsilon_greedy needs Discrete"):
+        covey.train("Pendulum-v1", preset="separate-greedy")
+
+
+def test_the_a2c_gradient_is_the_sum_of_each_environments_a3c_gradient_over_the_steps():
+    common = PLAIN | {"hidden_sizes": [8], "rollout_steps": 30, "entropy_weight": 0.1}
+    batched = common | {"envs_per_worker": 3, "loss_reduction": "mean"}
+    a2c, collect = build_method("CartPole-v1", method="a2c", **batched)
+    rollout, total = collect(), 0
+    a2c.update(rollout, 0)
+    for env in range(3):
+        a3c, _ = build_method("CartPole-v1", **common)
+        a3c.update(column_of(rollout, env), 0)
+        total = total + first_gradient(a3c)
+    assert_close(first_gradient(a2c), total / 90)
 
 
 def test_it_learns_continuous_actions_in_a_box_with_unequal_bounds():
     settings = {"schedule_steps": 30_000, "rollout_steps": 4}
-    run = covey.train(Aim, steps=30_000, seed=1, quiet=True, settings=settings)
+    run = covey.train(Aim, method="a3c", steps=30_000, seed=1, quiet=True, settings=settings)
     action = covey.load(run.path).act(np.zeros(1, np.float32))
     assert action in Aim.action_space
     np.testing.assert_allclose(action, [4, -0.5], atol=0.2)

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import torch
-from gymnasium.spaces import Box, Discrete
+from gymnasium.spaces import Box, Discrete, MultiDiscrete
 
 from covey.nets import NetworkSettings, Policy
 from covey.nets.compiled import fastest_actor
@@ -20,45 +20,48 @@ ODD = {"conv_layers": ((5, 3, 1, 2), (17, 2, 3, 0)), "hidden_sizes": (33, 7)}
 @pytest.mark.parametrize(
     ("space", "actions", "settings"),
     [
-        *((FRAMES, 6, {"activation": name}) for name in ACTIVATIONS),
-        (Box(0, 255, (84, 84, 4), np.uint8), 18, PAPER),
-        (Box(-1, 1, (17, 23, 3)), 2, ODD),
-        (Box(0, 255, (16, 19), np.uint8), 3, {"conv_layers": (), "hidden_sizes": ()}),
+        *((FRAMES, Discrete(6), {"activation": name}) for name in ACTIVATIONS),
+        (Box(0, 255, (84, 84, 4), np.uint8), Discrete(18), PAPER),
+        (Box(-1, 1, (17, 23, 3)), Discrete(2), ODD),
+        (Box(-1, 1, (17, 23, 3)), Discrete(2), ODD | {"hidden_sizes": (), "recurrent": True}),
+        (Box(0, 255, (16, 19), np.uint8), Discrete(3), {"conv_layers": ()}),
+        (Box(-9, 9, (3, 2)), Box(0, 1, (2,)), {}),
+        (Box(-9, 9, (5,)), MultiDiscrete([2, 3]), {}),
     ],
     ids=str,
 )
 @pytest.mark.parametrize("batch", [1, 7])
-def test_same_logits_and_actions_after_every_refresh(space, actions, settings, batch):
+def test_same_actions_probabilities_and_state_after_every_refresh(space, actions, settings, batch):
     torch.manual_seed(0)
     space.seed(0)
-    policy = Policy(Spaces(space, Discrete(actions)), NetworkSettings(**settings))
+    policy = Policy(Spaces(space, actions), NetworkSettings(**settings))
     current_actor, state = fastest_actor(policy), policy.initial_state(batch)
-    for _ in range(2):
-        pictures = np.array([space.sample() for _ in range(batch)])
-        rows = {"obs": torch.from_numpy(pictures)[None]}
-        policy.observe({"obs": rows["obs"].flip(2)}, lambda alone: [alone])
+    for rng_seed in (1, None):
+        seen = {"obs": np.array([space.sample() for _ in range(batch)])}
+        policy.observe({"obs": torch.from_numpy(seen["obs"])[None].flip(2)}, lambda alone: [alone])
+        if isinstance(actions, Discrete) and actions.n > 2:
+            seen["action_mask"] = np.tile(np.arange(actions.n) != 1, (batch, 1))
         with torch.no_grad():
             for parameter in policy.parameters():
                 parameter.add_(torch.randn_like(parameter), alpha=0.02)
-            expected = policy(rows).distribution.logits[0].numpy()
 
         actor = current_actor()
         assert isinstance(actor, CompiledActor)
-        np.testing.assert_allclose(actor.logits(pictures), expected, rtol=1e-3, atol=1e-4)
         ours, reference = (
-            each.act({"obs": pictures}, state, np.random.default_rng(1))[0]
+            each.act(seen, state, rng_seed and np.random.default_rng(rng_seed))
             for each in (actor, policy)
         )
-        np.testing.assert_array_equal(ours, reference)
+        for mine, theirs in zip(ours, reference, strict=True):
+            assert mine.dtype == theirs.dtype
+            np.testing.assert_allclose(mine, theirs, rtol=1e-3, atol=1e-4)
 
 
 @pytest.mark.parametrize(
     ("spaces", "settings"),
     [
         (Spaces(FRAMES, Discrete(2)), {"compile": False}),
-        (Spaces(FRAMES, Box(0, 1, (2,))), {}),
         (Spaces(Box(0, 1, (3, 20, 20)), Discrete(2)), {}),
-        (Spaces(Box(0, 1, (4,)), Discrete(2)), {}),
+        (Spaces(Discrete(4), Discrete(2)), {}),
     ],
 )
 def test_other_policies_act_for_themselves(spaces, settings):

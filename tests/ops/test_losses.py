@@ -28,3 +28,14 @@ def test_shapes_that_would_broadcast_are_refused(loss):
 
 def test_a_schedule_falls_linearly_and_holds_its_floor():
     assert [ops.linear_decay(step, 100, 0.1) for step in (0, 50, 95, 10**6)] == [1, 0.5, 0.1, 0.1]
+
+
+@pytest.mark.parametrize(
+    ("ratio", "advantage", "objective", "slope"),
+    [(1.5, 1, 1.2, 0), (0.5, -1, -0.8, 0), (1.5, -1, -1.5, -1), (0.5, 1, 0.5, 1), (1.1, 2, 2.2, 2)],
+)
+def test_the_clipped_surrogate(ratio, advantage, objective, slope):
+    ratio = torch.tensor(ratio, requires_grad=True)
+    value = -ops.clipped_surrogate_loss(ratio, torch.tensor(float(advantage)), 0.2)
+    value.backward()
+    assert (value.item(), ratio.grad.item()) == pytest.approx((objective, slope))

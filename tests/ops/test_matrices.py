@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from covey import ops
+from covey.ops.matrices import orthogonalize
 
 
 @pytest.mark.parametrize("shape", [(16, 40), (40, 16), (1, 5)])
@@ -14,14 +14,14 @@ def test_orthogonalize_is_five_newton_schulz_rounds_on_the_singular_values(shape
         singular = 3.4445 * singular - 4.7750 * singular**3 + 2.0315 * singular**5
     assert ((singular > 0.65) & (singular < 1.25)).all()
     expected = (left * singular @ right).float()
-    torch.testing.assert_close(ops.orthogonalize(matrix), expected, atol=1e-4, rtol=0)
+    torch.testing.assert_close(orthogonalize(matrix), expected, atol=1e-4, rtol=0)
 
 
 def test_a_gradient_of_rank_one_does_not_blow_up():
     generator = torch.Generator().manual_seed(0)
     matrix = torch.randn(256, 1, generator=generator) @ torch.randn(1, 960, generator=generator)
-    assert torch.linalg.matrix_norm(ops.orthogonalize(matrix), ord=2) < 1.25
+    assert torch.linalg.matrix_norm(orthogonalize(matrix), ord=2) < 1.25
 
 
 def test_zero_stays_zero():
-    assert not ops.orthogonalize(torch.zeros(3, 4)).any()
+    assert not orthogonalize(torch.zeros(3, 4)).any()

@@ -60,3 +60,24 @@ def test_advantages_are_the_discounted_sums_of_errors_within_an_episode(seed, ga
         rewards, values, next_values, terminated, truncated, gamma, gae_lambda
     )
     torch.testing.assert_close(actual, expected)
+
+
+def v_trace_of_fixture(ratios, terminated=(0, 0, 0), truncated=(0, 0, 0), middle=2.0, lam=1.0):
+    columns = ([1.0, 0, 2], [1.0, 4, 2], [4.0, middle, 6])
+    ends = (torch.tensor(each, dtype=torch.bool) for each in (terminated, truncated))
+    tensors = [
+        each.unsqueeze(1) for each in (*map(torch.tensor, columns), *ends, torch.tensor(ratios))
+    ]
+    return [each.flatten().tolist() for each in ops.v_trace(*tensors, 0.5, lam)]
+
+
+def test_v_trace_matches_a_case_worked_by_hand():
+    assert v_trace_of_fixture([2, 0.5, 1]) == [[2.625, 3.25, 5], [1.625, -0.75, 3]]
+
+
+def test_on_policy_v_trace_is_the_lambda_return_and_stops_at_ends():
+    same = [1.0, 1, 1]
+    assert v_trace_of_fixture(same) == [[2.25, 2.5, 5], [1.25, -1.5, 3]]
+    assert v_trace_of_fixture(same, lam=0.5)[0] == [2.4375, 1.75, 5]
+    assert v_trace_of_fixture(same, terminated=(0, 1, 0)) == [[1, 0, 5], [0, -4, 3]]
+    assert v_trace_of_fixture(same, truncated=(0, 1, 0), middle=12.0) == [[4, 6, 5], [3, 2, 3]]

@@ -6,7 +6,7 @@ import torch
 from torch import nn
 from torch.testing import assert_close
 
-from covey import ops
+from covey.ops.matrices import orthogonalize
 from covey.optim import Optimizer, OptimizerSettings
 
 
@@ -58,7 +58,7 @@ def test_muon_orthogonalises_nesterov_momentum_and_leaves_the_rest_to_adam():
         optimizer.minimize((layer.weight * gradient).sum() + layer.bias.sum())
         optimizer.pull()
         velocity = 0.5 * velocity + gradient
-        update = ops.orthogonalize((gradient + 0.5 * velocity).flatten(1)).view(weight.shape)
+        update = orthogonalize((gradient + 0.5 * velocity).flatten(1)).view(weight.shape)
         weight = weight * (1 - 0.1 * 0.2) - 0.1 * update
     assert_close(layer.weight.detach(), weight)
     assert_close(layer.bias.detach(), bias - 3 * 0.01)

@@ -1,16 +1,15 @@
 import tomllib
 
 import pytest
-from gymnasium.spaces import MultiBinary
+from gymnasium.spaces import Text
 from support.envs import Counter
 
 import covey
 from covey import InputError, presets
 from covey.envs.atari.settings import AtariSettings
-from covey.methods.a3c import A3CSettings
-from covey.runs.config import resolve
+from covey.methods.registry import METHODS
+from covey.runs.config import COMMON_GROUPS, resolve
 from covey.runs.config_file import ConfigFile
-from covey.runs.settings import RunSettings
 from covey.settings import declared
 from covey.system import usable_cores
 
@@ -59,7 +58,18 @@ def test_a_large_seed_typed_as_text_keeps_every_digit():
         ({"conv_layers": [[16, 4]]}, "lists of 4 whole numbers"),
         ({"conv_layers": [[16, 4, 0, 0]]}, "strides of at least 1"),
         ({"clip_rewards": "maybe"}, "true or false"),
-        ({"sync": "local", "workers": 2}, "Use --sync hogwild"),
+        ({"sync": "local", "workers": 2}, "Use --sync lockstep"),
+        ({"method": "a3c", "sync": "central"}, "or --method impala"),
+        ({"method": "a3c", "epochs": 2}, "epochs is a setting of ppo, not of a3c"),
+        ({"method": "a3c-lstm", "recurrent": False}, "Use --method a3c"),
+        ({"method": "ppo", "preset": "separate-greedy"}, "has nothing for this method"),
+        ({"recurrent": True, "rollout_steps": 65}, "must be a multiple of sequence_steps"),
+        ({"device": "gpu"}, "device must be cpu, cuda or cuda:N"),
+        ({"method": "impala", "device": "cuda:99"}, "needs a CUDA GPU.*Use --device cpu"),
+        ({"log_info": ["step"]}, "column of episodes.csv already"),
+        ({"encoder_args": {"width": 3}}, "Name one with --encoder"),
+        ({"encoder": "resnet"}, "Name the encoder as file.py:Name"),
+        ({"init_from": "nowhere"}, "There is no agent at nowhere"),
         ({"frame_stack": 4}, "frame_stack applies only to an Atari id"),
     ],
 )
@@ -70,16 +80,23 @@ def test_bad_settings_are_refused_before_anything_is_written(given, message, tmp
 
 
 def test_unusable_actions_are_refused():
-    class Switches(Counter):
-        action_space = MultiBinary(3)
+    class Typist(Counter):
+        action_space = Text(3)
 
-    with pytest.raises(InputError, match=r"Discrete or Box actions.*MultiBinary\(3\)"):
-        values(Switches)
+    with pytest.raises(InputError, match=r"cannot choose an action from Text"):
+        values(Typist)
 
 
-def test_workers_follow_the_spaces_and_the_cores():
+def test_the_default_method_is_a3c_on_atari_and_ppo_elsewhere():
+    assert (values()["method"], values("ALE/Pong-v5")["method"]) == ("ppo", "a3c")
+    assert values(preset="separate-greedy")["method"] == "a3c"
+
+
+def test_workers_and_sync_follow_the_method_the_spaces_and_the_cores():
     assert (values()["workers"], values()["sync"]) == (1, "local")
-    assert values(workers=3)["sync"] == "hogwild"
+    modes = {name: values(method=name, workers=3)["sync"] for name in ("a3c", "a2c", "ppo")}
+    assert modes == {"a3c": "hogwild", "a2c": "lockstep", "ppo": "lockstep"}
+    assert values(method="impala")["sync"] == "central"
     assert min(2, usable_cores()) <= values("ALE/Pong-v5")["workers"] <= usable_cores()
     assert values("ALE/Pong-v5", sync="local")["workers"] == 1
 
@@ -89,18 +106,30 @@ def test_every_game_gets_the_same_defaults():
 
 
 @pytest.mark.parametrize("preset", presets.read_all())
-@pytest.mark.parametrize("env", ["CartPole-v1", "Pendulum-v1", "ALE/Pong-v5"])
-def test_presets_name_real_settings_and_a_saved_config_pins_them_all(preset, env, tmp_path):
-    resolved = values(env, preset=preset)
-    known = {
-        each.name for group in (RunSettings, A3CSettings, AtariSettings) for each in declared(group)
+def test_presets_name_real_settings(preset):
+    tables = {
+        key: each for key, each in presets.read_all()[preset].items() if isinstance(each, dict)
     }
-    assert all(set(table) <= known for table in presets.read_all()[preset]["a3c"].values())
+    for method, by_trait in tables.items():
+        groups = (
+            *COMMON_GROUPS,
+            AtariSettings,
+            METHODS.get(method, METHODS["impala"]).kind.Settings,
+        )
+        known = {each.name for group in groups for each in declared(group)}
+        assert all(set(table) <= known for table in by_trait.values())
+
+
+@pytest.mark.parametrize("preset", ["tuned", "paper"])
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("env", ["CartPole-v1", "Pendulum-v1", "ALE/Pong-v5"])
+def test_a_saved_config_pins_every_setting(preset, method, env, tmp_path):
+    resolved = values(env, preset=preset, method=method)
     (tmp_path / "config.toml").write_text(ConfigFile(env, {}, resolved).to_text())
     file = ConfigFile.read(tmp_path / "config.toml")
-    assert values(file.env, **{**file.settings, "preset": "tuned"}) == resolved | {
-        "preset": "tuned"
-    }
+    other = {"preset": "paper" if preset == "tuned" else "tuned"}
+    again = values(file.env, **file.settings | other)
+    assert {name: again[name] for name in resolved} == resolved | other
 
 
 def test_keywords_beat_the_config_which_beats_the_preset(tmp_path):
@@ -109,7 +138,7 @@ def test_keywords_beat_the_config_which_beats_the_preset(tmp_path):
     )
     run = covey.train(config="mine.toml", lr=0.2, quiet=True)
     saved = tomllib.loads((run.path / "config.toml").read_text())
-    assert (saved["lr"], saved["gamma"], saved["optimizer"]) == (0.2, 0.5, "rmsprop")
+    assert (saved["lr"], saved["gamma"], saved["optimizer"]) == (0.2, 0.5, "adam")
 
 
 def test_a_byte_order_mark_and_windows_line_ends_change_nothing(tmp_path):
@@ -124,10 +153,20 @@ def test_a_byte_order_mark_and_windows_line_ends_change_nothing(tmp_path):
         ("lr = 0.1".encode("utf-16"), "Save it as UTF-8"),
         (b"format_version = 99", "Upgrade covey"),
         (b"[a3c]\nlr = 0.1", r"table \[a3c\]"),
-        (b"env = 3", "env must be text"),
+        (b"env = 3", "line 1: env must be text"),
+        (b'# mine\r\nenv = "CartPole-v1"\r\n  gama = 1\r\n', "bad.toml, line 3: Unknown setting"),
+        (b'env = "CartPole-v1"\ncritic_lr = 1\n\n"lr" = -1', "bad.toml, line 4: lr must be"),
+        (b'env = "CartPole-v1"\nmethod = "poo"', "bad.toml, line 2: Unknown method"),
+        (b'lr = 0.1\nenv = "CartPol-v1"', "bad.toml, line 2: Unknown environment"),
     ],
 )
 def test_a_bad_config_file_names_its_fault(content, message, tmp_path):
     (tmp_path / "bad.toml").write_bytes(content)
     with pytest.raises(InputError, match=message):
         covey.train(config="bad.toml")
+
+
+def test_a_flag_that_overrides_the_file_is_not_blamed_on_it(tmp_path):
+    (tmp_path / "good.toml").write_text('env = "CartPole-v1"\nlr = 0.1')
+    with pytest.raises(InputError, match=r"^lr must be"):
+        covey.train(config="good.toml", lr=-1)

@@ -40,7 +40,7 @@ def test_other_kinds_of_file_are_refused(content, tmp_path):
 
 
 def test_a_newer_format_asks_for_an_upgrade(cartpole_run, tmp_path, monkeypatch):
-    model = Model.load(cartpole_run.path / "agent.safetensors")
+    model = Model.load(cartpole_run.path / "agent.safetensors", None)
     with monkeypatch.context() as patch:
         patch.setattr(model_file, "FORMAT_VERSION", 99)
         model.save(tmp_path / "future.safetensors")
@@ -50,7 +50,7 @@ def test_a_newer_format_asks_for_an_upgrade(cartpole_run, tmp_path, monkeypatch)
 
 def test_weights_that_are_not_finite_never_replace_a_good_file(cartpole_run, tmp_path):
     path = Path(shutil.copy(cartpole_run.path / "agent.safetensors", tmp_path))
-    model, before = Model.load(path), path.read_bytes()
+    model, before = Model.load(path, None), path.read_bytes()
     model.policy.critic.linear.bias.data.fill_(torch.nan)
     with pytest.raises(covey.RunFailed, match="finite"):
         model.save(path)

@@ -91,7 +91,7 @@ def test_the_first_limit_reached_stops_the_run():
 def test_snapshots_fire_when_a_period_is_crossed():
     settings = {"snapshot_every": 100, "rollout_steps": 70}
     run = covey.train(Counter, steps=350, envs_per_worker=1, settings=settings, quiet=True)
-    steps = sorted(Model.load(file).step for file in (run.path / "snapshots").iterdir())
+    steps = sorted(Model.load(file, None).step for file in (run.path / "snapshots").iterdir())
     assert steps == [140, 210, 350]
 
 
@@ -108,5 +108,5 @@ def test_the_best_agent_outlives_a_collapse():
 
     run = covey.train(Fading, steps=3000, callback=take_the_bonus_away, quiet=True)
     first_row = read_metrics(run.path)[0]
-    assert Model.load(run.path / "best.safetensors").step == first_row["step"]
-    assert Model.load(run.path / "agent.safetensors").step == run.summary["steps"]
+    assert Model.load(run.path / "best.safetensors", None).step == first_row["step"]
+    assert Model.load(run.path / "agent.safetensors", None).step == run.summary["steps"]

@@ -11,13 +11,12 @@ import pytest
 import torch
 from support.commands import COVEY, ENVS, read_episodes, read_metrics, read_summary, wait_until
 from support.envs import Awkward, Cue, Faulty, Witness
-from support.methods import build_method
+from support.methods import all_arrays, build_method
 
 import covey
 from covey.runs.config import resolve
 from covey.runtime.hogwild import run_hogwild
 from covey.runtime.sync import AsynchronousSync
-from covey.training import make_job
 
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="sends POSIX signals")
 
@@ -34,17 +33,19 @@ class Tape:
 @pytest.mark.parametrize("shared", [True, False])
 def test_workers_update_the_same_weights_and_share_statistics_if_asked(shared, tmp_path):
     settings = {"workers": 2, "envs_per_worker": 1, "steps": 3200, "shared_optimizer": shared}
-    job = make_job(resolve(Witness, {"folder": str(tmp_path)}, settings | {"rollout_steps": 16}))
+    job = resolve(
+        Witness, {"folder": str(tmp_path)}, settings | {"rollout_steps": 16, "method": "a3c"}
+    ).job()
     method, tape = job.build_method(AsynchronousSync()), Tape()
-    first_weights = method.optimizer.weights.clone()
+    first_weights = all_arrays(method)["weights"].clone()
     run_hogwild(job, method, tape)
 
     assert {report.worker for report in tape.reports} == {0, 1}
     assert 3200 <= sum(report.steps for report in tape.reports) < 3200 + 2 * 16
-    assert not torch.equal(method.optimizer.weights, first_weights)
+    assert not torch.equal(all_arrays(method)["weights"], first_weights)
     # A race may lose the odd write, but the counts must exceed what either worker did alone.
     most_by_one = max(Counter(report.worker for report in tape.reports).values())
-    updates = method.optimizer.statistics["adam.count"].item()
+    updates = all_arrays(method)["adam.count"].item()
     assert most_by_one < updates <= len(tape.reports) if shared else updates == 0
     assert method.network.critic.returns.count.item() > 16 * most_by_one
 
@@ -55,7 +56,9 @@ def test_workers_update_the_same_weights_and_share_statistics_if_asked(shared, t
 
 def test_one_worker_process_computes_the_same_bits_as_local():
     runs = [
-        covey.train("Pendulum-v1", steps=3000, workers=1, seed=4, sync=sync, quiet=True)
+        covey.train(
+            "Pendulum-v1", method="a3c", steps=3000, workers=1, seed=4, sync=sync, quiet=True
+        )
         for sync in ("local", "hogwild")
     ]
     local, hogwild = ((run.path / "agent.safetensors") for run in runs)
@@ -67,7 +70,7 @@ def test_one_worker_process_computes_the_same_bits_as_local():
 
 
 def test_two_workers_learn_a_lambda():
-    run = covey.train(lambda: Cue(), workers=2, target_score=1, seed=1, quiet=True)
+    run = covey.train(lambda: Cue(), method="a3c", workers=2, target_score=1, seed=1, quiet=True)
     assert (run.summary["stop_reason"], run.summary["score"]) == ("target", 1)
     assert covey.evaluate(run.agent, 20).mean == 1
 

@@ -33,7 +33,7 @@ def test_minus_one_to_one_spans_finite_bounds_and_infinite_ones_scale_nothing():
 
 
 def test_discrete_actions_count_from_their_start():
-    assert ActionDecoder(Discrete(3, start=-1))(np.array([0, 2])).tolist() == [-1, 1]
+    assert ActionDecoder(Discrete(3, start=-1))(np.array([0, 2])) == [-1, 1]
 
 
 @pytest.mark.parametrize(
@@ -87,3 +87,34 @@ def test_an_observation_of_the_wrong_shape_is_refused_not_broadcast(observation)
     reader = ObservationReader(Box(0, 1, (2,)))
     with pytest.raises(InputError, match=r"obs does not fit .* shape \(2,\)"):
         reader.write(observation, reader.allocate(1), 0)
+
+
+@pytest.mark.parametrize(
+    "space",
+    [
+        MultiDiscrete([[2, 3], [4, 1]], dtype=np.int8, start=[[-1, 0], [5, 9]]),
+        MultiBinary((2, 3)),
+        Box(0, 5, (), np.float64),
+        Box(-3, 3, (2, 2), np.int16),
+        Box(np.float32([10, -np.inf, -np.inf]), np.float32([np.inf, -10, np.inf])),
+        Tuple([Box(0, 1, (2,)), Dict(b=Discrete(3, start=-1), a=Tuple([MultiBinary(1)]))]),
+    ],
+    ids=str,
+)
+def test_any_draw_decodes_to_a_member_and_different_draws_to_different_ones(space):
+    decode, rng = ActionDecoder(space), np.random.default_rng(0)
+    choices = rng.integers(decode.choices, size=(50, len(decode.choices)))
+    rows = np.hstack([choices, rng.normal(size=(50, decode.numbers))]).astype(np.float32)
+    actions = decode(rows)
+    assert all(action in space for action in actions)
+    assert len(set(map(repr, actions))) > 10
+
+
+def test_a_nested_action_takes_its_choices_first_and_then_its_numbers():
+    space = Dict([("speed", Box(0, 10, (1,))), ("gear", Discrete(3, start=1))])
+    assert ActionDecoder(space)(np.float32([[2, 0.5]])) == [{"speed": [7.5], "gear": 3}]
+
+
+def test_a_range_with_one_bound_is_explored_inside_it():
+    space = Box(np.float32([10, -np.inf, 0]), np.float32([np.inf, -10, np.inf]))
+    assert ActionDecoder(space)(np.zeros((1, 3)))[0].tolist() == [11, -11, 1]

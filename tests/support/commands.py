@@ -8,6 +8,7 @@ import time
 from pathlib import Path
 
 COVEY = [sys.executable, "-m", "covey"]
+EXAMPLES = Path(__file__).parents[2] / "examples"
 ENVS = Path(__file__).with_name("envs.py")
 
 

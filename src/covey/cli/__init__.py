@@ -9,6 +9,7 @@ from typing import NoReturn
 
 import click
 
+from covey.cli.check import check_command
 from covey.cli.evaluate import eval_command
 from covey.cli.listing import list_command
 from covey.cli.train import train_command
@@ -19,7 +20,7 @@ _FAILED, _BAD_INPUT, _SIGNALLED = 1, 2, 128
 
 
 @click.group(
-    commands=[train_command, eval_command, list_command],
+    commands=[train_command, eval_command, check_command, list_command],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__, prog_name="covey")

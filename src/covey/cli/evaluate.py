@@ -25,6 +25,8 @@ _JSON_FIELDS = ("episodes", "mean", "std", "scores", "lengths", "deterministic")
 @click.option("--best", is_flag=True, help="Use the run's best agent, not its latest.")
 @click.option("--env", metavar="ENV", help="Play this environment, not the one trained on.")
 @env_args_option
+@click.option("--encoder", metavar="FILE.py:NAME", help="The encoder that it was trained with.")
+@click.option("--method", metavar="FILE.py:NAME", help="Its method, if that has its own head.")
 @click.option("--json", "as_json", is_flag=True, help="Print the result as JSON, and nothing else.")
 def eval_command(
     path: str,
@@ -32,12 +34,16 @@ def eval_command(
     best: bool,
     env: str | None,
     env_args: dict[str, Any],
+    encoder: str | None,
+    method: str | None,
     as_json: bool,
     **flags: str | None,
 ) -> None:
     """Play whole episodes with a saved agent, and print its score."""
     with redirect_stdout(sys.stderr):  # the environment may print
-        agent = covey.load(path, best=best, env=env, env_args=env_args)
+        agent = covey.load(
+            path, best=best, env=env, env_args=env_args, encoder=encoder, method=method
+        )
         result = covey.evaluate(agent, deterministic=deterministic, **given(flags))
 
     if cut := [length for length, cut in zip(result.lengths, result.truncated, strict=True) if cut]:

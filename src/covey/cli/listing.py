@@ -6,7 +6,6 @@ import textwrap
 import click
 
 from covey import presets
-from covey.runs.settings import RunSettings
 from covey.settings import declared
 
 
@@ -21,12 +20,13 @@ def _list_methods() -> None:
     from covey.methods.registry import METHODS
 
     for name, entry in METHODS.items():
-        click.echo(f"{name}  {entry.summary}")
+        click.echo(f"{name:14}{entry.summary}")
 
 
 def _list_presets() -> None:
     for name, preset in presets.read_all().items():
         click.echo(f"{name}: {preset.pop('description')}")
+        preset.pop("method", None)
         for method, tables in preset.items():
             for trait, table in tables.items():
                 values = " ".join(f"{key}={_as_typed(value)}" for key, value in table.items())
@@ -37,11 +37,15 @@ def _list_presets() -> None:
 def _list_settings() -> None:
     from covey.envs.atari.settings import AtariSettings
     from covey.methods.registry import METHODS
+    from covey.runs.config import COMMON_GROUPS
 
     click.echo("Give any of these as --set KEY=VALUE. Presets change some of the defaults.")
-    for group in (RunSettings, *(entry.settings for entry in METHODS.values()), AtariSettings):
+    # A method's settings build on broader groups, and each is shown under the broadest.
+    lineages = (entry.method_class.Settings.__mro__[-2::-1] for entry in METHODS.values())
+    groups = dict.fromkeys(group for lineage in lineages for group in lineage)
+    for group in (*COMMON_GROUPS, *groups, AtariSettings):
         click.echo(f"\n{group.__doc__}")
-        for setting in declared(group):
+        for setting in (each for each in declared(group) if each.name in group.__annotations__):
             default = "" if setting.default is None else f"={_as_typed(setting.default)}"
             click.echo(f"  {setting.name}{default}  ({setting.allowed})\n{_indented(setting.help)}")
 

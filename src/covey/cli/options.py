@@ -17,7 +17,9 @@ def flags_for(group: type, *names: str) -> Callable[[Command], Command]:
     def decorate(command: Command) -> Command:
         for name in reversed(names):
             setting = settings[name]
-            metavar = "|".join(setting.choices) or ("NAME" if setting.kind is str else "N")
+            metavar = "|".join(setting.choices) or (
+                "NAME" if setting.kind in (str, str | None) else "N"
+            )
             flag = f"--{name.replace('_', '-')}"
             command = click.option(flag, metavar=metavar, help=setting.help)(command)
         return command

@@ -7,12 +7,16 @@ import click
 
 from covey.cli.options import env_args_option, flags_for, given, pairs_option
 from covey.runs.settings import RunSettings
+from covey.runtime.settings import CentralSettings
 
 
 @click.command("train")
 @click.argument("env", required=False)
 @flags_for(RunSettings, "method", "workers", "envs_per_worker", "steps", "time", "target_score")
-@flags_for(RunSettings, "seed", "preset", "sync")
+@flags_for(RunSettings, "seed")
+@click.option("--seeds", metavar="1-5", help="Train once for each of these, into OUT/seed-N.")
+@flags_for(RunSettings, "preset", "init_from", "sync", "encoder", "bonus")
+@flags_for(CentralSettings, "device")
 @click.option("--gamma", metavar="N", help="Short for --set gamma=N: the discount.")
 @click.option("--lr", metavar="N", help="Short for --set lr=N: the learning rate.")
 @click.option("--out", metavar="DIR", help="The run folder. Unset: a new one under runs/.")
@@ -23,6 +27,7 @@ def train_command(
     env: str | None,
     out: str | None,
     config: str | None,
+    seeds: str | None,
     env_args: dict[str, Any],
     settings: dict[str, Any],
     **flags: str | None,
@@ -33,6 +38,11 @@ def train_command(
     file.py:Name or package.module:Name. Flags override --config, which overrides --preset.
     """
     started = time.monotonic()
+    from covey.seeds import train_seeds
     from covey.training import launch
 
-    launch(env, env_args, settings | given(flags), config, out, started=started)
+    settings |= given(flags)
+    if seeds is None:
+        launch(env, env_args, settings, config, out, started=started)
+    else:
+        train_seeds(env, seeds, out=out, config=config, env_args=env_args, settings=settings)

@@ -15,6 +15,8 @@ class Episode(NamedTuple):
     score: float
     length: int
     truncated: bool
+    info: tuple[float | str | None, ...] = ()
+    """The fields of its last `info` that the run records."""
 
 
 class Step(NamedTuple):
@@ -23,6 +25,8 @@ class Step(NamedTuple):
     rewards: NDArray[np.float32]
     terminated: NDArray[np.bool_]
     truncated: NDArray[np.bool_]
+    reset: NDArray[np.bool_]
+    """A new episode began. After a lost life, which counts as terminated, none does."""
     final_observations: list[Observations]
     """A batch of one for each environment that terminated or was truncated, in order."""
     episodes: list[Episode]
@@ -33,7 +37,7 @@ class Envs(Protocol):
 
     @property
     def observations(self) -> Observations:
-        """What each environment shows now. The next `step` overwrites the arrays."""
+        """What each environment shows now, and its mask. The next `step` overwrites the arrays."""
 
     def step(self, actions: NDArray[Any]) -> Step:
         """Take one action in each environment, given as the policy drew them."""

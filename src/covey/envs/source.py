@@ -3,17 +3,25 @@
 import inspect
 import warnings
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import dataclass, replace
+from functools import wraps
 from typing import Any, TypeAlias
 
 import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec, load_env_creator
 
 from covey.envs.ids import find_spec_of
-from covey.envs.user_code import describe_failure, import_source, split_reference
-from covey.errors import InputError, missing_extra, unknown
-from covey.spaces import Spaces
+from covey.envs.old_gym import modernize
+from covey.errors import InputError, missing_extra
+from covey.user_code import (
+    bracketed_name,
+    describe_failure,
+    import_source,
+    lasting_name,
+    no_such_member,
+    split_reference,
+    unfindable,
+)
 
 Factory: TypeAlias = Callable[..., gym.Env[Any, Any]]
 EnvLike: TypeAlias = str | Factory
@@ -41,18 +49,26 @@ class EnvSource:
             args["frameskip"] = tuple(args["frameskip"])
         if constructor and "env_index" in inspect.signature(constructor).parameters:
             args["env_index"] = index
-        env = (
-            gym.make(self.maker, **args) if isinstance(self.maker, EnvSpec) else self.maker(**args)
-        )
-        if isinstance(env, gym.vector.VectorEnv):
-            raise _wants_factory("a vector environment")
-        return env
 
-    def make_checked(self) -> gym.Env[Any, Any]:
+        @wraps(constructor, assigned=("metadata",), updated=())
+        def construct(**arguments: Any) -> Any:
+            env = modernize(constructor(**arguments))
+            if isinstance(env, gym.vector.VectorEnv):
+                raise _wants_factory("a vector environment")
+            return env
+
+        if not isinstance(self.maker, EnvSpec):
+            return construct(**args)  # type: ignore[no-any-return]
+        # The adapter goes beneath Gymnasium's wrappers, which take five values only.
+        is_current = str(self.maker.entry_point).startswith(("gymnasium.", "ale_py"))
+        spec = self.maker if is_current else replace(self.maker, entry_point=construct)
+        return gym.make(spec, **args)
+
+    def make_checked(self, index: int = 0) -> gym.Env[Any, Any]:
         """Build it for the first time, when a failure means that the user's input is wrong."""
         try:
             with warnings.catch_warnings(action="ignore"):  # a refusal is one message
-                env = self.make()
+                env = self.make(index)
         except InputError:
             raise
         except Exception as error:
@@ -65,11 +81,6 @@ class EnvSource:
             )
         return env
 
-    def spaces(self) -> Spaces:
-        env = self.make_checked()
-        env.close()
-        return Spaces(env.observation_space, env.action_space)
-
     def _explain(self, error: Exception) -> InputError:
         if isinstance(error, gym.error.DependencyNotInstalled | ImportError):
             entry_point = str(getattr(self.maker, "entry_point", ""))
@@ -80,11 +91,13 @@ class EnvSource:
         return InputError(f"{self.name} could not be built: {describe_failure(error)}. {cure}.")
 
 
-def find_source(env: EnvLike, args: Mapping[str, Any]) -> EnvSource:
+def find_source(env: "EnvLike | EnvSource", args: Mapping[str, Any]) -> EnvSource:
     """Resolve an id, `module:id`, `file.py:Name`, `package.module:Name`, a class or a factory."""
+    if isinstance(env, EnvSource):
+        return env
     if isinstance(env, str):
         return _find_named(env, args)
-    return EnvSource(f"<{getattr(env, '__name__', 'factory').strip('<>')}>", _factory(env), args)
+    return EnvSource(bracketed_name(env), _factory(env), args)
 
 
 def names_user_code(name: str) -> bool:
@@ -93,10 +106,7 @@ def names_user_code(name: str) -> bool:
 
 def _find_named(name: str, args: Mapping[str, Any]) -> EnvSource:
     if name.startswith("<"):
-        raise InputError(
-            f"The environment was the Python object {name}, which a name cannot find again. "
-            "Give it with --env file.py:Name, or env=... in Python."
-        )
+        raise unfindable("environment", name, "env")
     if name.endswith(".py"):
         raise InputError(f"Say which class or function of the file to use, as in {name}:MyEnv.")
     if not names_user_code(name):
@@ -105,13 +115,11 @@ def _find_named(name: str, args: Mapping[str, Any]) -> EnvSource:
 
     where, member = split_reference(name)
     module = import_source(where)
-    if where.endswith(".py"):  # so that the run folder works from any directory
-        name = f"{Path(where).absolute()}:{member}"
+    name = lasting_name(where, member)
     if hasattr(module, member):
         return _Imported(name, _factory(getattr(module, member)), args)
     if member.isidentifier() and member not in gym.registry:
-        public = [each for each in vars(module) if not each.startswith("_")]
-        raise unknown("name", member, public, f"{where} must define that class or function.")
+        raise no_such_member(module, where, member)
     spec, notes = find_spec_of(member)
     return _Imported(name, spec, args, notes)
 

@@ -1,5 +1,6 @@
 """An environment together with its preprocessing: what a run trains on and an agent plays."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,19 +21,23 @@ class Task:
     raw_spaces: Spaces
     atari: AtariSettings | None
 
-    def make_envs(self, indices: range, seed: int) -> Envs:
+    def make_envs(self, indices: range, seed: int, log_info: Sequence[str] = ()) -> Envs:
         """Training's batch. Atari games take the fast path."""
         if self.atari is None:
-            return EnvBatch(self.source.make, indices, seed)
+            return EnvBatch(self.source.make, indices, seed, log_info)
         from covey.envs.atari.fast import FastAtari  # needs the extra, and Numba is slow to load
 
         rules, settings = Rules.of(self.source, self.atari), self.atari
-        return EnvBatch(lambda _: FastAtari(rules, settings, self.raw_spaces), indices, seed)
+        return EnvBatch(
+            lambda _: FastAtari(rules, settings, self.raw_spaces), indices, seed, log_info
+        )
 
 
-def make_plain_env(source: EnvSource, atari: AtariSettings | None) -> gym.Env[Any, Any]:
+def make_plain_env(
+    source: EnvSource, atari: AtariSettings | None, index: int = 0
+) -> gym.Env[Any, Any]:
     """One ordinary Gymnasium environment with raw observations, under training's rules."""
-    return source.make_checked() if atari is None else make_stock_game(source, atari)
+    return source.make_checked(index) if atari is None else make_stock_game(source, atari)
 
 
 def policy_spaces(raw: Spaces, atari: AtariSettings | None) -> Spaces:

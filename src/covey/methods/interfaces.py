@@ -1,4 +1,4 @@
-"""`Method` and `Sync`: what is learned, and how workers share it."""
+"""What a method keeps, and how workers share it."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -6,8 +6,6 @@ from typing import Protocol, TypeAlias
 
 from torch import Tensor, nn
 
-from covey.methods.rollout import Rollout
-from covey.nets import Actor, Policy
 from covey.optim import Optimizer, OptimizerSettings
 
 Metrics: TypeAlias = dict[str, float]
@@ -40,42 +38,21 @@ class State:
         """The arrays that exist once in a run."""
         return self.replicated | self.summed
 
-    @classmethod
-    def of_optimizer(cls, optimizer: Optimizer) -> "State":
-        weights = {"weights": optimizer.weights}
-        if optimizer.settings.shared_optimizer:
-            return cls(replicated=weights | optimizer.statistics)
-        return cls(replicated=weights, private=optimizer.statistics)
 
-    @classmethod
-    def of_normalizers(cls, network: nn.Module) -> "State":
-        return cls(summed=dict(network.named_buffers()))
-
-
-class Method(Protocol):
-    """A learning method. `step` is always the run's step count, summed over workers."""
-
-    @property
-    def rollout_steps(self) -> int:
-        """T: how many steps of each environment `learn` takes at a time."""
-
-    @property
-    def policy(self) -> Policy:
-        """The policy to evaluate and save, up to date with `state()`."""
-
-    def actor(self, step: int) -> Actor:
-        """What collects the next rollout."""
-
-    def learn(self, rollout: Rollout, step: int) -> Metrics: ...
-
-    def state(self) -> State: ...
+def optimizer_state(optimizer: Optimizer, prefix: str = "") -> State:
+    weights = {f"{prefix}weights": optimizer.weights}
+    statistics = {prefix + name: each for name, each in optimizer.statistics.items()}
+    if optimizer.settings.shared_optimizer:
+        return State(replicated=weights | statistics)
+    return State(replicated=weights, private=statistics)
 
 
 class Sync(Protocol):
     """How workers share what they learn.
 
-    `mean` and `gather` span the workers that update in step with this one. Where workers do not
-    wait for each other, that is this worker alone.
+    `mean` and `gather` span the workers that update in step with this one, and all of those must
+    call them alike, with the same shapes. Where workers do not wait for each other, that is this
+    worker alone.
     """
 
     def optimizer(

@@ -1,28 +1,120 @@
 """The methods that users can name."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
-from covey.errors import unknown
-from covey.methods.a3c import A3C, A3CSettings
-from covey.methods.interfaces import Method, Sync
-from covey.spaces import Spaces
+from covey.errors import InputError, unknown
+from covey.methods.a3c import A3C
+from covey.methods.impala import Impala
+from covey.methods.interfaces import Sync
+from covey.methods.method import Method, MethodSettings, Parts
+from covey.methods.planning import A3CRepeat, A3CSequence
+from covey.methods.ppo import PPO
+from covey.nets.planning import Planning
+from covey.settings import build
+from covey.user_code import Plugin, find_plugin
+
+_ON_POLICY = ("hogwild", "lockstep", "local")
 
 
 @dataclass(frozen=True)
 class MethodEntry:
-    build: Callable[[Spaces, Any, Sync], Method]
-    settings: type
+    name: str
     summary: str
+    kind: type[Method] | Plugin
+    modes: tuple[str, ...]
+    """The sync modes that suit it. Several workers use the first unless told."""
+    variant_of: str = ""
+    """Presets' tables for that method lie beneath this one's."""
+    fixed: Mapping[str, Any] = field(default_factory=dict)
+    """Settings that its name promises."""
+    planning: Callable[[Any], Planning | None] = lambda _: None
+
+    @property
+    def method_class(self) -> type[Method]:
+        return self.kind.target if isinstance(self.kind, Plugin) else self.kind
+
+    @property
+    def head_owner(self) -> Plugin | None:
+        has_head = hasattr(self.method_class, "Head")
+        return self.kind if has_head and isinstance(self.kind, Plugin) else None
+
+    def build(self, parts: Parts, values: Mapping[str, Any], sync: Sync) -> Method:
+        """Settings arrive as plain values, since a user's class of them may not pickle."""
+        return self.method_class(parts, build(self.method_class.Settings, values), sync)
 
 
 METHODS = {
-    "a3c": MethodEntry(A3C, A3CSettings, "Asynchronous advantage actor-critic (Mnih et al. 2016)"),
+    entry.name: entry
+    for entry in (
+        MethodEntry(
+            "a3c", "Asynchronous advantage actor-critic (Mnih et al. 2016)", A3C, _ON_POLICY
+        ),
+        MethodEntry(
+            "a3c-lstm",
+            "a3c with an LSTM, for tasks that need memory",
+            A3C,
+            _ON_POLICY,
+            variant_of="a3c",
+            fixed={"recurrent": True},
+        ),
+        MethodEntry(
+            "a3c-repeat",
+            "a3c that learns how long to repeat each action (Sharma et al. 2017)",
+            A3CRepeat,
+            _ON_POLICY,
+            variant_of="a3c",
+            planning=lambda settings: Planning("repeat", settings.max_repeat),
+        ),
+        MethodEntry(
+            "a3c-sequence",
+            "a3c with a decoder that plans several actions (experimental)",
+            A3CSequence,
+            _ON_POLICY,
+            variant_of="a3c",
+            planning=lambda settings: Planning("sequence", settings.max_sequence),
+        ),
+        MethodEntry(
+            "a2c",
+            "Synchronous advantage actor-critic (Mnih et al. 2016; Wu et al. 2017)",
+            A3C,
+            ("lockstep", "hogwild", "local"),
+            variant_of="a3c",
+        ),
+        MethodEntry(
+            "ppo",
+            "Proximal policy optimisation (Schulman et al. 2017)",
+            PPO,
+            ("lockstep", "hogwild", "central", "local"),
+        ),
+        MethodEntry(
+            "impala",
+            "Actors and one learner, with V-trace (Espeholt et al. 2018)",
+            Impala,
+            ("central", "hogwild", "lockstep", "local"),
+        ),
+    )
 }
 
 
-def find_method(name: str) -> MethodEntry:
-    if name not in METHODS:
-        raise unknown("method", name, METHODS)
-    return METHODS[name]
+def find_method(method: Any) -> MethodEntry:
+    """A built-in name, or a user's subclass of `Method`: itself, or as `file.py:Name`."""
+    if isinstance(method, str) and not (":" in method or method.startswith("<")):
+        if method not in METHODS:
+            cure = f"Choose from {', '.join(METHODS)}, or name your own as file.py:Name."
+            raise unknown("method", method, METHODS, cure)
+        return METHODS[method]
+    plugin = find_plugin("method", method)
+    target = plugin.target
+    if (
+        not (isinstance(target, type) and issubclass(target, Method))
+        or target.learn is Method.learn
+    ):
+        raise InputError(
+            f"The method {plugin.name} must be a subclass of covey.Method that defines "
+            "learn(rollout, step)."
+        )
+    if not issubclass(target.Settings, MethodSettings):
+        raise InputError(f"{plugin.name}'s Settings must be a subclass of covey.Method.Settings.")
+    return MethodEntry(plugin.name, "", plugin, ("lockstep", "hogwild", "central", "local"))

@@ -1,6 +1,5 @@
 """The experience that a method learns from."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import torch
@@ -12,25 +11,32 @@ class Rollout:
     """T steps of B environments. Row t holds an observation, its action and what came of it.
 
     After an episode's last row comes the first of the next, so the true next observation is
-    stored apart there. Observations are dictionaries with a tensor for each field.
+    stored apart there. Observations are dictionaries of unscaled tensors: `obs`, or `obs.a.b` for
+    each nested field, and `action_mask` if any action is discrete.
     """
 
     observations: dict[str, Tensor]
     """[T, B, ...]"""
     actions: Tensor
     """[T, B, ...], as the policy drew them: not yet scaled or clipped to the action space."""
+    log_probs: Tensor
+    """[T, B]: of each action, under the actor that drew it."""
     rewards: Tensor
     """[T, B]"""
     terminated: Tensor
     """[T, B]: the episode reached an end with no future."""
     truncated: Tensor
     """[T, B]: the episode was cut short, by a time limit for instance."""
+    reset: Tensor
+    """[T, B]: a new episode follows. A lost life is terminated, but not reset."""
     last_observations: dict[str, Tensor]
     """[B, ...]: row T, with which the next rollout begins."""
     final_observations: dict[str, Tensor]
     """[K, ...]: one for each true in `ended`, in row order."""
     initial_state: Tensor
     """[B, ...]: the actor's state before row 0."""
+    states: Tensor
+    """[T, B, ...]: the actor's state after each row, before a reset clears it."""
 
     @property
     def ended(self) -> Tensor:
@@ -40,20 +46,17 @@ class Rollout:
     def steps(self) -> int:
         return self.rewards.numel()
 
-    @torch.no_grad()
-    def next_values(
-        self, values: Tensor, evaluate: Callable[[dict[str, Tensor]], Tensor]
-    ) -> Tensor:
-        """[T, B] values of the true next observations, given those of `observations`.
+    @property
+    def next_observations(self) -> dict[str, Tensor]:
+        """[T, B, ...]: what each action led to, never the first observation of a new episode."""
+        following = {}
+        for name, rows in self.observations.items():
+            following[name] = torch.cat([rows[1:], self.last_observations[name].unsqueeze(0)])
+            following[name][self.ended] = self.final_observations[name]
+        return following
 
-        `evaluate` takes [1, N, ...] observations. It sees only those that no row holds.
-        """
-        unseen = {
-            name: torch.cat([last, self.final_observations[name]]).unsqueeze(0)
-            for name, last in self.last_observations.items()
-        }
-        batch = values.shape[1]
-        unseen_values = evaluate(unseen)
-        next_values = torch.cat([values[1:], unseen_values[:, :batch]])
-        next_values[self.ended] = unseen_values[0, batch:]
-        return next_values
+
+def states_before(rollout: Rollout) -> Tensor:
+    """[T + 1, B, ...]: the state with which the actor met each row, and will meet row T."""
+    carried = rollout.states * ~rollout.reset.unsqueeze(2)
+    return torch.cat([rollout.initial_state.unsqueeze(0), carried])

@@ -1,6 +1,7 @@
-"""Networks: input scaling, encoders, action heads, and the `Policy` that joins them."""
+"""Networks: input scaling, encoders, recurrent cores, heads, and the `Policy` that joins them."""
 
-from covey.nets.policy import Actor, Policy, Prediction
+from covey.nets.blueprint import Blueprint
+from covey.nets.policy import Actor, Choice, Policy, Prediction
 from covey.nets.settings import NetworkSettings
 
-__all__ = ["Actor", "NetworkSettings", "Policy", "Prediction"]
+__all__ = ["Actor", "Blueprint", "Choice", "NetworkSettings", "Policy", "Prediction"]

@@ -1,28 +1,44 @@
-"""Heads turn features into a distribution over actions, or a value."""
+"""Heads turn features, and a mask if there is one, into a distribution over actions."""
 
 import math
-from typing import Any
 
-import gymnasium as gym
 import torch
-from gymnasium.spaces import Discrete
 from torch import Tensor, nn
 
 from covey.nets.layers import orthogonal
-from covey.nets.moments import Gather, RunningMoments
 from covey.nets.settings import NetworkSettings
-from covey.ops import Categorical, Gaussian
+from covey.ops.distributions import Categorical, Gaussian, Joint, MultiCategorical
+from covey.spaces import ActionDecoder
 
-_POLICY_GAIN = 0.01  # so that the first policy is near uniform, whatever it sees
+POLICY_GAIN = 0.01  # so that the first policy is near uniform, whatever it sees
 
 
 class CategoricalHead(nn.Module):
     def __init__(self, features_dim: int, actions: int) -> None:
         super().__init__()
-        self.logits = orthogonal(nn.Linear(features_dim, actions), _POLICY_GAIN)
+        self.logits = orthogonal(nn.Linear(features_dim, actions), POLICY_GAIN)
 
-    def forward(self, features: Tensor) -> Categorical:
-        return Categorical(self.logits(features))
+    def forward(self, features: Tensor, mask: Tensor | None) -> Categorical:
+        return Categorical(self.logits(features)).masked(mask)
+
+
+class MultiCategoricalHead(nn.Module):
+    """Lays the choices' logits out as a table, padded to the choice with the most options."""
+
+    places: Tensor
+    exists: Tensor
+
+    def __init__(self, features_dim: int, choices: list[int]) -> None:
+        super().__init__()
+        self.logits = orthogonal(nn.Linear(features_dim, sum(choices)), POLICY_GAIN)
+        counts, options = torch.tensor(choices).unsqueeze(1), torch.arange(max(choices))
+        places = counts.cumsum(0) - counts + options.minimum(counts - 1)
+        self.register_buffer("places", places, persistent=False)
+        self.register_buffer("exists", options < counts, persistent=False)
+
+    def forward(self, features: Tensor, mask: Tensor | None) -> MultiCategorical:
+        legal = self.exists if mask is None else self.exists & mask[..., self.places]
+        return MultiCategorical(Categorical(self.logits(features)[..., self.places]).masked(legal))
 
 
 class GaussianHead(nn.Module):
@@ -30,54 +46,33 @@ class GaussianHead(nn.Module):
 
     def __init__(self, features_dim: int, size: int, initial_std: float) -> None:
         super().__init__()
-        self.mean = orthogonal(nn.Linear(features_dim, size), _POLICY_GAIN)
+        self.mean = orthogonal(nn.Linear(features_dim, size), POLICY_GAIN)
         self.log_std = nn.Parameter(torch.full((size,), math.log(initial_std)))
 
-    def forward(self, features: Tensor) -> Gaussian:
+    def forward(self, features: Tensor, mask: Tensor | None) -> Gaussian:
         return Gaussian(self.mean(features), self.log_std)
 
 
-def build_action_head(
-    features_dim: int, space: gym.Space[Any], settings: NetworkSettings
-) -> CategoricalHead | GaussianHead:
-    if isinstance(space, Discrete):
-        return CategoricalHead(features_dim, int(space.n))
-    return GaussianHead(features_dim, math.prod(space.shape or ()), settings.initial_std)
+class MixedHead(nn.Module):
+    """Discrete choices beside continuous numbers."""
 
-
-class ValueHead(nn.Module):
-    """Predicts values in reward units, from a layer that works in standardised ones."""
-
-    largest_reward: Tensor
-
-    def __init__(self, features_dim: int, normalize: bool) -> None:
+    def __init__(self, features_dim: int, actions: ActionDecoder, initial_std: float) -> None:
         super().__init__()
-        self.linear = orthogonal(nn.Linear(features_dim, 1), gain=1.0)
-        self.returns = RunningMoments(()) if normalize else None
-        self.register_buffer("largest_reward", torch.zeros(()), persistent=False)
+        self.choices = MultiCategoricalHead(features_dim, actions.choices)
+        self.numbers = GaussianHead(features_dim, actions.numbers, initial_std)
+        self.widths = (len(actions.choices), actions.numbers)
 
-    @property
-    def unit(self) -> float:
-        """The deviation of the returns so far. Errors divided by it have no reward scale."""
-        return 1.0 if self.returns is None else math.sqrt(self.returns.variance.item() + 1e-8)
+    def forward(self, features: Tensor, mask: Tensor | None) -> Joint:
+        return Joint((self.choices(features, mask), self.numbers(features, mask)), self.widths)
 
-    def forward(self, features: Tensor) -> Tensor:
-        values: Tensor = self.linear(features).squeeze(-1)
-        return values if self.returns is None else values * self.unit + self.returns.mean.item()
 
-    def limit(self, values: Tensor, rewards: Tensor, gamma: float, gather: Gather) -> Tensor:
-        """Keep values within twice what the largest reward so far could add up to.
-
-        A critic that bootstraps from states it never trains on, such as the last count of a
-        clock, can feed on its own error. In units that grow with it, it would soon overflow.
-        """
-        if self.returns is None or gamma == 1:
-            return values
-        for largest in gather(rewards.abs().max()):
-            self.largest_reward.clamp_(min=largest)
-        bound = 2 * self.largest_reward.item() / (1 - gamma)
-        return values.clamp(-bound, bound)
-
-    def observe(self, returns: Tensor, gather: Gather) -> None:
-        if self.returns is not None:
-            self.returns.update(returns.flatten(), returns.numel(), gather)
+def build_action_head(
+    features_dim: int, actions: ActionDecoder, settings: NetworkSettings
+) -> nn.Module:
+    if actions.is_one_choice:
+        return CategoricalHead(features_dim, actions.choices[0])
+    if not actions.numbers:
+        return MultiCategoricalHead(features_dim, actions.choices)
+    if not actions.choices:
+        return GaussianHead(features_dim, actions.numbers, settings.initial_std)
+    return MixedHead(features_dim, actions, settings.initial_std)

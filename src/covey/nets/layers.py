@@ -18,3 +18,13 @@ def orthogonal(layer: Layer, gain: float = math.sqrt(2)) -> Layer:
 
 def activation(name: str) -> nn.Module:
     return {"relu": nn.ReLU(), "silu": nn.SiLU(), "elu": nn.ELU(), "tanh": nn.Tanh()}[name]
+
+
+def lstm_cell(inputs: int, units: int) -> nn.LSTMCell:
+    """With orthogonal weights, and forget gates that start open (Jozefowicz et al. 2015)."""
+    cell = nn.LSTMCell(inputs, units)
+    for weight, bias in ((cell.weight_ih, cell.bias_ih), (cell.weight_hh, cell.bias_hh)):
+        nn.init.orthogonal_(weight)
+        nn.init.zeros_(bias)
+    nn.init.ones_(cell.bias_hh[units : 2 * units])
+    return cell

@@ -33,7 +33,11 @@ class RunningMoments(nn.Module):
         """Take in `samples`, shaped [N, ...], which stand for `count` steps."""
         mean = samples.mean(0)
         variance = (samples - mean).square_().mean(0)
-        for batch_mean, batch_variance in gather(torch.stack([mean, variance]).double()):
+        ours = torch.stack([mean, variance, torch.full_like(mean, count)]).double()
+        for batch_mean, batch_variance, counts in gather(ours):
+            count = int(counts.flatten()[0])
+            if count == 0:
+                continue
             total = min(self.count.item() + count, max(self.memory, count))
             share = count / total
             gap = batch_mean - self.mean

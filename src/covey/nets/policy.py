@@ -1,20 +1,35 @@
 """The policy: all that acting, evaluation and a model file need."""
 
-from collections.abc import Mapping
-from typing import Any, NamedTuple, Protocol
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
+from covey.nets.cores import build_core
+from covey.nets.critic import ValueHead
 from covey.nets.encoders import Encoder
-from covey.nets.heads import ValueHead, build_action_head
+from covey.nets.heads import build_action_head
 from covey.nets.inputs import ScaledInput, build_input
 from covey.nets.moments import Gather
 from covey.nets.settings import NetworkSettings
-from covey.ops import Categorical, Distribution
-from covey.spaces import ObservationReader, Observations, Spaces
+from covey.nets.user_encoder import UserEncoder
+from covey.ops import Distribution
+from covey.spaces import MASK, ActionDecoder, ObservationReader, Observations, Spaces
+from covey.user_code import Plugin
+
+Encode: TypeAlias = Callable[[Observations], Tensor]
+"""A quicker stand-in for a policy's inputs and encoder, from [B, ...] observations."""
+
+
+class Choice(NamedTuple):
+    """What an actor makes of [B] observations."""
+
+    actions: NDArray[Any]
+    log_probs: NDArray[np.float32]
+    state: Tensor
 
 
 class Actor(Protocol):
@@ -23,8 +38,9 @@ class Actor(Protocol):
     def initial_state(self, batch: int) -> Tensor: ...
 
     def act(
-        self, observations: Observations, state: Tensor, rng: np.random.Generator
-    ) -> tuple[NDArray[Any], Tensor]: ...
+        self, observations: Observations, state: Tensor, rng: np.random.Generator | None
+    ) -> Choice:
+        """Draw actions with `rng`. Without one, take the likeliest."""
 
 
 class Prediction(NamedTuple):
@@ -32,36 +48,66 @@ class Prediction(NamedTuple):
 
     distribution: Distribution
     values: Tensor
+    states: Tensor
+    """[T, B, ...]: after each row, before any clearing."""
 
 
 class Policy(nn.Module):
-    """An actor and a critic on one encoder. It takes observations as `Envs` give them.
+    """An actor and a critic. It takes observations as `Envs` give them, the mask among them.
 
-    `state` is what a policy carries from step to step, a row for each environment. This one is
-    feed-forward, so its rows are empty.
+    `state` is what a policy carries from step to step, a row for each environment. An episode
+    starts with zeros. Without recurrence the rows are empty.
     """
 
-    def __init__(self, spaces: Spaces, settings: NetworkSettings) -> None:
+    def __init__(
+        self,
+        spaces: Spaces,
+        settings: NetworkSettings,
+        encoder: Plugin | None = None,
+        head: Callable[[int], nn.Module] | None = None,
+    ) -> None:
+        """`head` builds an action head from the number of features, in place of the usual one."""
         super().__init__()
-        self.spaces = spaces
-        self.settings = settings
-        fields = ObservationReader(spaces.observation).fields
-        inputs = [build_input(field, settings) for field in fields]
-        self.field_names = [field.name for field in fields]
-        self.inputs = nn.ModuleList(inputs)
-        self.encoder = Encoder([each.shape for each in inputs], settings)
-        self.actor = build_action_head(self.encoder.features_dim, spaces.action, settings)
-        self.critic = ValueHead(self.encoder.features_dim, settings.normalize_returns)
+        self.spaces, self.settings = spaces, settings
+        self._reader = ObservationReader(spaces.observation)
+        self.field_names = [field.name for field in self._reader.fields]
+        self.inputs = nn.ModuleList(build_input(field, settings) for field in self._reader.fields)
+        self.encoder = self._build_encoder(encoder)
+        self.core = build_core(self.encoder.features_dim, settings)
+        size = self.core.features_dim
+        self.actor = (
+            head(size) if head else build_action_head(size, ActionDecoder(spaces.action), settings)
+        )
+        self.critic = ValueHead(size, settings.normalize_returns)
+        self.memory_size = self.core.state_size
+        if settings.separate_critic:
+            self.critic_encoder = self._build_encoder(encoder)
+            self.critic_core = build_core(self.critic_encoder.features_dim, settings)
+            self.memory_size += self.critic_core.state_size
 
     def initial_state(self, batch: int) -> Tensor:
-        return torch.zeros(batch, 0)
+        return torch.zeros(batch, self.memory_size)
 
-    def forward(self, observations: Mapping[str, Tensor]) -> Prediction:
-        """Action distributions and values for [T, B, ...] observations."""
+    def forward(
+        self,
+        observations: Mapping[str, Tensor],
+        state: Tensor | None = None,
+        reset: Tensor | None = None,
+    ) -> Prediction:
+        """Unroll over [T, B, ...] observations from `state`, cleared after rows with `reset`."""
         time_and_batch = observations[self.field_names[0]].shape[:2]
-        features = self._encode({name: rows.flatten(0, 1) for name, rows in observations.items()})
-        features = features.unflatten(0, time_and_batch)
-        return Prediction(self.actor(features), self.critic(features))
+        state = self.initial_state(time_and_batch[1]) if state is None else state
+        inputs = self._scale({name: rows.flatten(0, 1) for name, rows in observations.items()})
+        split = self.core.state_size
+
+        features = self.encoder(inputs).unflatten(0, time_and_batch)
+        features, states = self.core(features, state[:, :split], reset)
+        distribution = self.actor(features, observations.get(MASK))
+        if self.settings.separate_critic:
+            features = self.critic_encoder(inputs).unflatten(0, time_and_batch)
+            features, own = self.critic_core(features, state[:, split : self.memory_size], reset)
+            states = torch.cat([states, own], dim=2)
+        return Prediction(distribution, self.critic(features), states)
 
     @torch.inference_mode()
     def act(
@@ -69,19 +115,11 @@ class Policy(nn.Module):
         observations: Observations,
         state: Tensor,
         rng: np.random.Generator | None,
-        mask: Tensor | None = None,
-    ) -> tuple[NDArray[Any], Tensor]:
-        """Actions for [B, ...] observations, and the next state.
-
-        They are drawn with `rng`; without one, each is the likeliest. `mask` is true for the
-        discrete actions that are legal.
-        """
-        tensors = {name: torch.from_numpy(rows) for name, rows in observations.items()}
-        distribution = self.actor(self._encode(tensors))
-        if mask is not None:
-            distribution = Categorical(distribution.logits.masked_fill(~mask, -torch.inf))
+        encode: Encode | None = None,
+    ) -> Choice:
+        distribution, state = self._consider(observations, state, encode)
         actions = distribution.mode() if rng is None else distribution.sample(rng)
-        return actions.numpy(), state
+        return Choice(actions.numpy(), distribution.log_prob(actions).numpy(), state)
 
     def observe(self, observations: Mapping[str, Tensor], gather: Gather) -> None:
         """Update the input statistics from [T, B, ...] observations."""
@@ -91,9 +129,40 @@ class Policy(nn.Module):
 
     def hidden_matrices(self) -> list[nn.Parameter]:
         """The weights that Muon may take: neither heads nor biases."""
-        return [weight for weight in self.encoder.parameters() if weight.ndim > 1]
+        return [
+            weight
+            for name, weight in self.named_parameters()
+            if weight.ndim > 1 and name.partition(".")[0].endswith(("encoder", "core"))
+        ]
 
-    def _encode(self, observations: Mapping[str, Tensor]) -> Tensor:
+    def critic_parameters(self) -> list[nn.Parameter]:
+        """The weights that serve the value alone."""
+        return [weight for name, weight in self.named_parameters() if name.startswith("critic")]
+
+    def _consider(
+        self, observations: Observations, state: Tensor, encode: Encode | None
+    ) -> tuple[Distribution, Tensor]:
+        """One row of `forward`, without the value."""
+        tensors = {name: torch.from_numpy(rows) for name, rows in observations.items()}
+        features = encode(observations) if encode else self.encoder(self._scale(tensors))
+        if self.settings.recurrent:
+            split = self.core.state_size
+            [features], [memory] = self.core(features[None], state[:, :split], None)
+            if self.settings.separate_critic:  # whose memory must keep up
+                seen = self.critic_encoder(self._scale(tensors))
+                _, [own] = self.critic_core(seen[None], state[:, split:], None)
+                memory = torch.cat([memory, own], dim=1)
+            state = memory
+        return self.actor(features, tensors.get(MASK)), state
+
+    def _scale(self, observations: Mapping[str, Tensor]) -> list[Tensor]:
         pairs = zip(self.field_names, self.inputs, strict=True)
-        features: Tensor = self.encoder([scaler(observations[name]) for name, scaler in pairs])
-        return features
+        return [scaler(observations[name]) for name, scaler in pairs]
+
+    def _build_encoder(self, plugin: Plugin | None) -> Encoder | UserEncoder:
+        shapes: list[Any] = [each.shape for each in self.inputs]
+        if plugin is None:
+            return Encoder(shapes, self.settings)
+        blanks = [torch.zeros(2, *shape) for shape in shapes]
+        blanks = [each.permute(0, 3, 1, 2) if each.ndim == 4 else each for each in blanks]
+        return UserEncoder(plugin, self._reader.fields, blanks)

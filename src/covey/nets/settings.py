@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from covey.errors import InputError
+from covey.errors import SettingError
 from covey.settings import setting
 
 
@@ -22,6 +22,12 @@ class NetworkSettings:
     activation: str = setting(
         "silu", "The hidden layers' nonlinearity.", choices=("relu", "silu", "elu", "tanh")
     )
+    recurrent: bool = setting(False, "Put an LSTM after the encoder, as a memory of the episode.")
+    lstm_size: int = setting(64, "The LSTM's units.", low=1, high=4096)
+    lstm_bypass: bool = setting(True, "The heads see the encoder's features beside the LSTM's.")
+    separate_critic: bool = setting(
+        False, "The critic has a network and an optimiser of its own, and shares no weights."
+    )
     normalize_observations: bool = setting(
         True, "Standardise each pixel or reading by its running mean and variance."
     )
@@ -37,13 +43,17 @@ class NetworkSettings:
     initial_std: float = setting(
         0.6, "Starting noise of continuous actions, as a share of half their range.", above=0
     )
-    compile: bool = setting(True, "Act on pictures with compiled kernels, not with PyTorch.")
+    compile: bool = setting(True, "Act with compiled kernels where they fit the network.")
     bfloat16: bool = setting(
         True, "Take the convolutions' gradients in bfloat16, if the CPU has hardware for it."
     )
 
     def __post_init__(self) -> None:
         if any(0 in layer[:3] for layer in self.conv_layers):
-            raise InputError("conv_layers needs filters, kernels and strides of at least 1.")
+            raise SettingError(
+                "conv_layers", "conv_layers needs filters, kernels and strides of at least 1."
+            )
         if self.pixel_range[0] >= self.pixel_range[1]:
-            raise InputError("pixel_range must rise from black to white, as [-0.5, 0.5] does.")
+            raise SettingError(
+                "pixel_range", "pixel_range must rise from black to white, as [-0.5, 0.5] does."
+            )

@@ -1,6 +1,7 @@
 """Action distributions. Unlike torch.distributions, they draw from a generator passed in."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -9,6 +10,7 @@ import torch
 from torch import Tensor
 
 _HALF_LOG_TWO_PI = 0.5 * math.log(2 * math.pi)
+_NEVER = -1e9  # a logit of minus infinity would make the entropy NaN
 
 
 class Distribution(Protocol):
@@ -29,6 +31,10 @@ class Categorical:
 
     logits: Tensor
 
+    def masked(self, legal: Tensor | None) -> "Categorical":
+        """The same, with no probability where `legal` is false."""
+        return self if legal is None else Categorical(self.logits.where(legal, _NEVER))
+
     def sample(self, rng: np.random.Generator) -> Tensor:
         # The largest logit after Gumbel noise is a draw from the softmax.
         noise = torch.from_numpy(rng.gumbel(size=self.logits.shape))
@@ -38,7 +44,7 @@ class Categorical:
         return self.logits.argmax(-1)
 
     def log_prob(self, actions: Tensor) -> Tensor:
-        return self.logits.log_softmax(-1).gather(-1, actions.unsqueeze(-1)).squeeze(-1)
+        return self.logits.log_softmax(-1).gather(-1, actions.long().unsqueeze(-1)).squeeze(-1)
 
     def entropy(self) -> Tensor:
         log_probs = self.logits.log_softmax(-1)
@@ -65,3 +71,43 @@ class Gaussian:
 
     def entropy(self) -> Tensor:
         return (self.log_std + 0.5 + _HALF_LOG_TWO_PI).expand_as(self.mean).sum(-1)
+
+
+@dataclass(frozen=True)
+class MultiCategorical:
+    """Several independent choices. `each` has logits shaped [..., choices, options]."""
+
+    each: Categorical
+
+    def sample(self, rng: np.random.Generator) -> Tensor:
+        return self.each.sample(rng)
+
+    def mode(self) -> Tensor:
+        return self.each.mode()
+
+    def log_prob(self, actions: Tensor) -> Tensor:
+        return self.each.log_prob(actions).sum(-1)
+
+    def entropy(self) -> Tensor:
+        return self.each.entropy().sum(-1)
+
+
+@dataclass(frozen=True)
+class Joint:
+    """Independent parts, drawn side by side into one row of floats. `widths` are theirs."""
+
+    parts: Sequence[Distribution]
+    widths: Sequence[int]
+
+    def sample(self, rng: np.random.Generator) -> Tensor:
+        return torch.cat([part.sample(rng).float() for part in self.parts], dim=-1)
+
+    def mode(self) -> Tensor:
+        return torch.cat([part.mode().float() for part in self.parts], dim=-1)
+
+    def log_prob(self, actions: Tensor) -> Tensor:
+        pairs = zip(self.parts, actions.split(list(self.widths), dim=-1), strict=True)
+        return torch.stack([part.log_prob(columns) for part, columns in pairs]).sum(0)
+
+    def entropy(self) -> Tensor:
+        return torch.stack([part.entropy() for part in self.parts]).sum(0)

@@ -15,3 +15,14 @@ def value_loss(values: Tensor, targets: Tensor) -> Tensor:
     """Half the squared error, with the targets held still."""
     require_same_shape(values, targets)
     return 0.5 * (targets.detach() - values).square()
+
+
+def clipped_surrogate_loss(ratios: Tensor, advantages: Tensor, clip_range: float) -> Tensor:
+    """PPO's objective, negated (Schulman et al. 2017). `ratios` are new over old probabilities.
+
+    Moving a probability more than `clip_range` the way its advantage points gains nothing more.
+    """
+    require_same_shape(ratios, advantages)
+    advantages = advantages.detach()
+    clipped = ratios.clamp(1 - clip_range, 1 + clip_range)
+    return -(ratios * advantages).minimum(clipped * advantages)

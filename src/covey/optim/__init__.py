@@ -1,6 +1,7 @@
 """Optimisers over flat buffers, which workers can share without locks."""
 
+from covey.optim.group import OptimizerGroup
 from covey.optim.optimizer import Optimizer
 from covey.optim.settings import OptimizerSettings
 
-__all__ = ["Optimizer", "OptimizerSettings"]
+__all__ = ["Optimizer", "OptimizerGroup", "OptimizerSettings"]

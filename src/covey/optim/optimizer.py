@@ -29,6 +29,7 @@ class Optimizer:
         self._combine = combine
         matrices = list(hidden_matrices) if settings.optimizer == "muon" else []
         others = [each for each in parameters if all(each is not taken for taken in matrices)]
+        matrices, others = ([p for p in each if p.requires_grad] for each in (matrices, others))
         self.parameters = matrices + others
 
         split = sum(each.numel() for each in matrices)
@@ -58,7 +59,10 @@ class Optimizer:
 
     def gradient(self, loss: Tensor) -> Tensor:
         """The flat gradient of `loss`, in a buffer that the next call reuses."""
-        parts = torch.autograd.grad(loss, self.parameters, materialize_grads=True)
+        # The graph is kept for another optimiser that may take its share of the same loss.
+        parts = torch.autograd.grad(
+            loss, self.parameters, retain_graph=True, materialize_grads=True
+        )
         for view, part in zip(self._gradient_views, parts, strict=True):
             view.copy_(part)
         return self._gradient

@@ -11,7 +11,7 @@ from typing import Protocol
 import torch
 from torch import Tensor
 
-from covey import ops
+from covey.ops.matrices import orthogonalize
 from covey.optim.settings import OptimizerSettings
 
 
@@ -80,5 +80,5 @@ class Muon:
         torch.add(gradient, velocity, alpha=momentum, out=velocity)
         update = gradient.add(velocity, alpha=momentum)
         for layer, shape in zip(update.split(self.sizes), self.shapes, strict=True):
-            layer.view(shape).copy_(ops.orthogonalize(layer.view(shape)))
+            layer.view(shape).copy_(orthogonalize(layer.view(shape)))
         weights.sub_(update.add_(weights, alpha=self.settings.muon_weight_decay), alpha=rate)

@@ -18,6 +18,9 @@ class OptimizerSettings:
         True, "Workers share the optimiser's statistics. If false, each keeps its own."
     )
     lr: float = setting(3e-3, "The learning rate of Adam or RMSProp.", above=0, high=10)
+    critic_lr: float | None = setting(
+        None, "The rate of a separate critic's own optimiser. Unset: lr.", above=0, high=10
+    )
     max_grad_norm: float = setting(0.5, "Longer gradients are scaled down to this.", above=0)
     muon_lr_ratio: float = setting(
         12.0, "Muon's learning rate, as a multiple of lr.", above=0, high=1000

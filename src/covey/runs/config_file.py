@@ -1,17 +1,20 @@
 """`config.toml`: a run's settings, written so that `--config` can read them back."""
 
+import re
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import tomli_w
 
-from covey.errors import InputError
+from covey.errors import InputError, SettingError
 from covey.runs.files import require_known_format
 
 FORMAT_VERSION = 1
+_TABLES = ("env_args", "encoder_args", "bonus_args")
 
 
 @dataclass(frozen=True)
@@ -19,6 +22,8 @@ class ConfigFile:
     env: str | None = None
     env_args: Mapping[str, Any] = field(default_factory=dict)
     settings: Mapping[str, Any] = field(default_factory=dict)
+    path: Path | None = field(default=None, compare=False)
+    text: str = field(default="", compare=False)
 
     def to_text(self) -> str:
         values = {"format_version": FORMAT_VERSION, "env": self.env, **self.settings}
@@ -28,14 +33,35 @@ class ConfigFile:
             return tomli_w.dumps(values)
         except TypeError:
             raise InputError(
-                "env_args are saved with the run, so they must be numbers, text, booleans, or "
-                "lists or dictionaries of those. For others, use a factory: lambda: MyEnv(...)"
+                f"{', '.join(_TABLES)} are saved with the run, so they must be numbers, text, "
+                "booleans, or lists or dictionaries of those. For others, use a factory: "
+                "lambda: MyEnv(...)"
             ) from None
+
+    @contextmanager
+    def blamed(self, overridden: Collection[str]) -> Iterator[None]:
+        """Add the file and line to an error about one of this file's settings."""
+        try:
+            yield
+        except SettingError as error:
+            if error.name in overridden or error.name not in {
+                *self.settings,
+                *["env"] * bool(self.env),
+            }:
+                raise
+            raise InputError(f"{self._place(error.name)}: {error}") from None
+
+    def _place(self, name: str) -> str:
+        """tomllib keeps no positions, but a key begins its line."""
+        key = re.search(rf"""(?m)^[ \t\[]*["']?{re.escape(name)}["']?[ \t]*[=.\]]""", self.text)
+        line = self.text.count("\n", 0, key.start()) + 1 if key else 1
+        return f"{self.path}, line {line}"
 
     @classmethod
     def read(cls, path: Path) -> "ConfigFile":
         try:
-            values = tomllib.loads(path.read_text("utf-8-sig"))
+            text = path.read_text("utf-8-sig")
+            values = tomllib.loads(text)
         except OSError as error:
             raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
         except UnicodeDecodeError:
@@ -46,12 +72,15 @@ class ConfigFile:
             ) from None
         require_known_format(path, values.pop("format_version", FORMAT_VERSION), FORMAT_VERSION)
         env, env_args = values.pop("env", None), values.pop("env_args", {})
-        if not isinstance(env, str | None) or not isinstance(env_args, dict):
-            raise InputError(f"In {path}, env must be text and env_args must be a table.")
+        file = cls(env, env_args, values, path, text)
+        if not isinstance(env, str | None):
+            raise InputError(f'{file._place("env")}: env must be text, as in env = "Name-v0".')
+        if not isinstance(env_args, dict):
+            raise InputError(f"{file._place('env_args')}: env_args must be a table, [env_args].")
         for name, value in values.items():
-            if isinstance(value, dict):
+            if isinstance(value, dict) and name not in _TABLES:
                 raise InputError(
-                    f"{path} has a table [{name}]. Settings go at the top, under no heading; "
-                    "[env_args] is the only table."
+                    f"{file._place(name)}: there is a table [{name}]. Settings go at the top, "
+                    f"under no heading; the only tables are {', '.join(_TABLES)}."
                 )
-        return cls(env, env_args, values)
+        return file

@@ -2,6 +2,8 @@
 
 import itertools
 import re
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -26,6 +28,10 @@ class RunFolder:
         return self.path / "episodes.csv"
 
     @property
+    def evaluations(self) -> Path:
+        return self.path / "evaluations.csv"
+
+    @property
     def summary(self) -> Path:
         return self.path / "summary.json"
 
@@ -39,7 +45,7 @@ class RunFolder:
     def snapshot(self, step: int) -> Path:
         return self.path / "snapshots" / f"agent-{step}.safetensors"
 
-    def _require_unused(self) -> None:
+    def require_unused(self) -> None:
         ours = (
             self.config,
             self.metrics,
@@ -55,7 +61,7 @@ class RunFolder:
     def claim(self) -> None:
         """Make this folder a run's own. Of two runs that try at once, one is refused."""
         try:
-            self._require_unused()
+            self.require_unused()
             self.path.mkdir(parents=True, exist_ok=True)
             self.metrics.touch(exist_ok=False)
         except OSError as error:
@@ -76,15 +82,18 @@ class FolderTaken(InputError):
     """The folder belongs to another run."""
 
 
-def claim_new_folder(env_name: str, method: str) -> RunFolder:
-    """A folder under runs/, named for the environment, the method and the time."""
+def new_folder_names(env_name: str, kind: str) -> Iterator[Path]:
+    """Paths under runs/ to try in turn, named for the environment, the kind of run and the time."""
     label = re.sub(r"[^\w-]+", "-", env_name.rpartition(":")[2]).strip("-")[:60]
-    stem = f"{label}-{method}-{datetime.now():%Y%m%d-%H%M%S}"
-    suffixes = (f"-{number}" for number in itertools.count(2))
-    folder = RunFolder(Path("runs") / stem)
+    stem = f"{label}-{kind}-{datetime.now():%Y%m%d-%H%M%S}"
+    yield Path("runs") / stem
+    yield from (Path("runs") / f"{stem}-{number}" for number in itertools.count(2))
+
+
+def claim_new_folder(env_name: str, method: str) -> RunFolder:
+    names = new_folder_names(env_name, re.sub(r"[^\w-]", "", method.rpartition(":")[2])[:60])
     while True:
-        try:
+        with suppress(FolderTaken):
+            folder = RunFolder(next(names))
             folder.claim()
             return folder
-        except FolderTaken:
-            folder = RunFolder(Path("runs") / (stem + next(suffixes)))

@@ -2,8 +2,8 @@
 
 import hashlib
 import json
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
@@ -15,14 +15,20 @@ from torch import Tensor
 from covey.envs.atari.settings import AtariSettings
 from covey.envs.task import policy_spaces
 from covey.errors import InputError, RunFailed
-from covey.nets import NetworkSettings, Policy
+from covey.nets import Blueprint, NetworkSettings, Policy
+from covey.nets.planning import Planning
 from covey.runs.files import require_known_format, write_atomically
+from covey.runs.folder import RunFolder
 from covey.settings import build, flatten
 from covey.spaces import Spaces
 from covey.spaces.serialization import describe_space, rebuild_space
+from covey.user_code import Plugin, find_plugin
 from covey.version import __version__
 
 FORMAT_VERSION = 1
+
+FindPart = Callable[[str, str, Mapping[str, Any]], Plugin]
+"""Given a plug-in's kind and its saved name and arguments, finds it or refuses."""
 
 
 @dataclass(frozen=True)
@@ -30,6 +36,7 @@ class Model:
     """A policy, and all else that it takes to play from raw observations."""
 
     policy: Policy
+    blueprint: Blueprint
     raw_spaces: Spaces
     atari: AtariSettings | None
     env: str
@@ -53,8 +60,8 @@ class Model:
         write_atomically(path, safetensors.torch.save(tensors, metadata))
 
     @classmethod
-    def load(cls, path: Path) -> "Model":
-        """Read and verify a file. Nothing that the file names is imported or run."""
+    def load(cls, path: Path, find_part: FindPart) -> "Model":
+        """Read and verify a file. Only `find_part` may import anything that it names."""
         try:
             with safetensors.safe_open(path, framework="pt") as file:
                 metadata = file.metadata() or {}
@@ -65,7 +72,7 @@ class Model:
                 raise ValueError("its checksum does not match")
             description = json.loads(metadata["covey"])
             require_known_format(path, description["format_version"], FORMAT_VERSION)
-            return cls._rebuild(description, tensors)
+            return cls._rebuild(description, tensors, find_part)
         except InputError:
             raise
         except Exception as error:  # whatever the fault, it lies in the file
@@ -76,6 +83,7 @@ class Model:
             ) from error
 
     def _describe(self) -> dict[str, Any]:
+        planning, encoder = self.blueprint.planning, self.blueprint.encoder
         return {
             "format_version": FORMAT_VERSION,
             "covey_version": __version__,
@@ -87,16 +95,63 @@ class Model:
             "action_space": describe_space(self.raw_spaces.action),
             "network": flatten(self.policy.settings),
             "atari": flatten(self.atari) if self.atari else None,
+            "planning": planning and asdict(planning),
+            "encoder": encoder and {"name": encoder.name, "args": dict(encoder.args)},
+            "has_own_head": self.blueprint.head_owner is not None,
         }
 
     @classmethod
-    def _rebuild(cls, data: Mapping[str, Any], tensors: Mapping[str, Tensor]) -> "Model":
+    def _rebuild(
+        cls, data: Mapping[str, Any], tensors: Mapping[str, Tensor], find_part: FindPart
+    ) -> "Model":
         raw = Spaces(rebuild_space(data["observation_space"]), rebuild_space(data["action_space"]))
         atari = build(AtariSettings, data["atari"]) if data["atari"] else None
+        planning, encoder = data.get("planning"), data.get("encoder")
+        blueprint = Blueprint(
+            policy_spaces(raw, atari),
+            build(NetworkSettings, data["network"]),
+            planning and Planning(**planning),
+            encoder and find_part("encoder", encoder["name"], encoder["args"]),
+            find_part("method", data["method"], {}) if data.get("has_own_head") else None,
+        )
         with torch.random.fork_rng(devices=[]):  # loading leaves the caller's generator alone
-            policy = Policy(policy_spaces(raw, atari), build(NetworkSettings, data["network"]))
-        policy.load_state_dict(tensors)
-        return cls(policy, raw, atari, data["env"], data["env_args"], data["method"], data["step"])
+            policy = blueprint.build()
+        try:
+            policy.load_state_dict(tensors)
+        except RuntimeError:
+            if not (plugin := blueprint.encoder or blueprint.head_owner):
+                raise
+            raise InputError(
+                f"The saved weights do not fit the {plugin.kind} {plugin.name}. "
+                "Give the one that the agent was trained with, as it was then."
+            ) from None
+        facts = (data[name] for name in ("env", "env_args", "method", "step"))
+        return cls(policy, blueprint, raw, atari, *facts)
+
+
+def open_model(path: Path, best: bool, encoder: Any, method: Any) -> Model:
+    """The agent in a run folder, which is trusted to name code, or in a file, which is not."""
+    is_run = path.is_dir()
+    file = RunFolder(path).agent(best) if is_run else path
+    if not file.is_file():
+        raise InputError(f"There is no agent at {file}. Give a run folder or a model file.")
+    if best and not is_run:
+        raise InputError(f"--best chooses within a run folder, but {path} is a file. Leave it out.")
+
+    def find_part(kind: str, saved_name: str, args: Mapping[str, Any]) -> Plugin:
+        named = {"encoder": encoder, "method": method}[kind]
+        if named is None and not is_run:
+            raise never_imported(f"needs the {kind} {saved_name}", kind)
+        return find_plugin(kind, saved_name if named is None else named, args)
+
+    return Model.load(file, find_part)
+
+
+def never_imported(need: str, flag: str) -> InputError:
+    return InputError(
+        f"This agent {need}, and a model file alone never imports code. "
+        f"If you trust it, name it yourself: --{flag}, or {flag}=... in Python."
+    )
 
 
 def _checksum(description: str, tensors: Mapping[str, Tensor]) -> str:
@@ -104,5 +159,5 @@ def _checksum(description: str, tensors: Mapping[str, Tensor]) -> str:
     digest = hashlib.sha256(description.encode())
     for name, tensor in sorted(tensors.items()):
         digest.update(f"{name} {tensor.dtype} {list(tensor.shape)}".encode())
-        digest.update(tensor.numpy().tobytes())
+        digest.update(tensor.reshape(-1).view(torch.uint8).numpy().tobytes())
     return digest.hexdigest()

@@ -3,6 +3,7 @@
 import math
 import statistics
 from collections import defaultdict, deque
+from collections.abc import Mapping
 
 from covey.methods.interfaces import Metrics
 from covey.runs.logs import Row
@@ -32,14 +33,21 @@ class Tally:
     def has_news(self) -> bool:
         return self.steps > self._last_row[0]
 
-    def add_episode(self, score: float) -> None:
+    def add_episode(self, score: float, info: Mapping[str, object]) -> None:
         self.episodes += 1
         self._scores.append(score)
+        for name, value in info.items():
+            if isinstance(value, int | float):
+                self._metrics[f"info/{name}"].append(value)
 
     def add_update(self, steps: int, metrics: Metrics) -> None:
         self.steps += steps
         for name, value in metrics.items():
             self._metrics[name].append(value)
+
+    def add_evaluation(self, step: int, score: float) -> None:
+        """The next row shows the latest one."""
+        self._metrics["eval_step"], self._metrics["eval_score"] = [step], [score]
 
     def take_row(self, seconds: float) -> Row:
         """The totals, and the mean of each of the method's metrics since the last row."""
@@ -55,7 +63,7 @@ class Tally:
         }
         for name, values in self._metrics.items():
             mean = sum(values) / len(values)
-            row[name] = mean if math.isfinite(mean) else None
+            row.setdefault(name, mean if math.isfinite(mean) else None)
         self._metrics.clear()
         self._last_row = (self.steps, seconds)
         return row

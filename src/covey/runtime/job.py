@@ -4,12 +4,15 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
-import cloudpickle
 import torch
 
 from covey.envs.interfaces import Envs, Episode
 from covey.errors import InputError
-from covey.methods.interfaces import Method, Metrics, Sync
+from covey.methods.interfaces import Metrics, Sync
+from covey.methods.method import Method
+from covey.methods.rollout import Rollout
+from covey.runtime.packing import pack
+from covey.runtime.settings import CentralSettings
 from covey.seeding import Stream, derive_seed
 
 
@@ -23,15 +26,19 @@ class Job:
     workers: int
     envs_per_worker: int
     step_limit: int | None
+    central: CentralSettings
 
     def require_portable(self) -> None:
         try:
-            cloudpickle.dumps(self)
+            pack(self)
         except Exception as error:  # pickling runs the user's code, which may raise anything
             raise InputError(
-                f"The environment's factory cannot be sent to a worker process ({error}). "
-                "Create such objects inside the factory, or use --workers 1."
+                f"The environment's factory, or a plug-in, cannot be sent to another process "
+                f"({error}). Create such objects inside the factory, or use --sync local."
             ) from error
+
+    def is_done_at(self, step: int) -> bool:
+        return self.step_limit is not None and step >= self.step_limit
 
     def build_envs(self, worker: int) -> Envs:
         first = worker * self.envs_per_worker
@@ -44,13 +51,18 @@ class Job:
             return self.make_method(sync)
 
 
+class Experience(NamedTuple):
+    rollout: Rollout
+    episodes: list[tuple[int, Episode]]
+    """Each with the number of this rollout's steps that had been taken when it ended."""
+
+
 class Report(NamedTuple):
     """One rollout and the update that followed."""
 
     worker: int
     steps: int
     episodes: list[tuple[int, Episode]]
-    """Each with the number of this rollout's steps that had been taken when it ended."""
     metrics: Metrics
 
 

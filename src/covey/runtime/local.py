@@ -1,12 +1,13 @@
 """`--sync local`: one worker, in the caller's process. Equal seeds give equal bits."""
 
-from covey.methods.interfaces import Method
+from covey.methods.method import Method
 from covey.runtime.job import Job, Monitor, Report
-from covey.runtime.worker import work
+from covey.runtime.worker import own_envs, work
 
 
 def run_local(job: Job, method: Method, monitor: Monitor) -> None:
-    work(job, 0, method, _DirectLink(monitor))
+    with own_envs(job, 0, method) as source:
+        work(job, 0, method, source, _DirectLink(monitor))
 
 
 class _DirectLink:

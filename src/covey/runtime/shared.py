@@ -1,6 +1,7 @@
-"""Moving named tensors into one block of shared memory."""
+"""Named tensors in one block of shared memory. Every process uses the same names and shapes."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager
 
 import torch
 from torch import Tensor
@@ -10,22 +11,32 @@ from covey.system import SharedBlock
 _CACHE_LINE = 64
 
 
-def block_size(tensors: Mapping[str, Tensor]) -> int:
-    return sum(_padded_size(tensor) for tensor in tensors.values())
+@contextmanager
+def shared_block(tensors: Mapping[str, Tensor]) -> Iterator[SharedBlock]:
+    """A new block that holds `tensors`, which now point into it."""
+    with closing(SharedBlock.create(sum(map(_padded_size, tensors.values())))) as block:
+        for tensor, place in _places(tensors, block):
+            place.copy_(tensor)
+        move_to_block(tensors, block)
+        yield block
 
 
-def move_to_block(tensors: Mapping[str, Tensor], block: SharedBlock, *, fill: bool) -> None:
-    """Point each tensor at its place in `block`. The tensor objects stay the same ones.
+def move_to_block(tensors: Mapping[str, Tensor], block: SharedBlock) -> None:
+    """Point each tensor at its place in `block`. The tensor objects stay the same ones."""
+    for tensor, place in _places(tensors, block):
+        tensor.set_(place)  # type: ignore[call-overload]
 
-    Every process passes the same names and shapes. The one that made the block fills it.
-    """
+
+def copy_from_block(tensors: Mapping[str, Tensor], block: SharedBlock) -> None:
+    for tensor, place in _places(tensors, block):
+        tensor.copy_(place)
+
+
+def _places(tensors: Mapping[str, Tensor], block: SharedBlock) -> Iterator[tuple[Tensor, Tensor]]:
     memory = torch.frombuffer(block.map(), dtype=torch.uint8)
-    names = sorted(tensors)
-    places = memory.split([_padded_size(tensors[name]) for name in names])
-    for name, place in zip(names, places, strict=True):
-        tensor = tensors[name]
-        shared = place[: tensor.nbytes].view(tensor.dtype).view(tensor.shape)
-        tensor.set_(shared.copy_(tensor) if fill else shared)
+    ordered = [tensors[name] for name in sorted(tensors)]
+    for tensor, place in zip(ordered, memory.split(list(map(_padded_size, ordered))), strict=True):
+        yield tensor, place[: tensor.nbytes].view(tensor.dtype).view(tensor.shape)
 
 
 def _padded_size(tensor: Tensor) -> int:

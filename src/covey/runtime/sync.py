@@ -1,14 +1,18 @@
-"""`Sync` for workers that never wait for each other."""
+"""The two kinds of `Sync`."""
 
 from collections.abc import Iterable, Sequence
 
 from torch import Tensor, nn
 
+from covey.nets.moments import Gather
 from covey.optim import Optimizer, OptimizerSettings
 
 
-class AsynchronousSync:
-    """Each worker updates alone. Under `hogwild`, what it updates is shared memory."""
+class GatheringSync:
+    """Workers that update in step, joined by a function that gathers a tensor from each."""
+
+    def __init__(self, gather: Gather) -> None:
+        self._gather = gather
 
     def optimizer(
         self,
@@ -19,7 +23,15 @@ class AsynchronousSync:
         return Optimizer(parameters, settings, hidden_matrices, combine=self.mean)
 
     def mean(self, tensor: Tensor) -> Tensor:
-        return tensor
+        first, *others = self.gather(tensor)
+        return sum(others, first) / (1 + len(others)) if others else first
 
     def gather(self, tensor: Tensor) -> list[Tensor]:
-        return [tensor]
+        return self._gather(tensor)
+
+
+class AsynchronousSync(GatheringSync):
+    """Each worker updates alone. Under `hogwild`, what it updates is shared memory."""
+
+    def __init__(self) -> None:
+        super().__init__(lambda tensor: [tensor])

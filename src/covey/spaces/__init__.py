@@ -6,9 +6,19 @@ from typing import Any
 import gymnasium as gym
 
 from covey.spaces.actions import ActionDecoder
+from covey.spaces.masks import MASK, MaskFinder, MaskReader
 from covey.spaces.observations import Field, ObservationReader, Observations
 
-__all__ = ["ActionDecoder", "Field", "ObservationReader", "Observations", "Spaces"]
+__all__ = [
+    "MASK",
+    "ActionDecoder",
+    "Field",
+    "MaskFinder",
+    "MaskReader",
+    "ObservationReader",
+    "Observations",
+    "Spaces",
+]
 
 
 @dataclass(frozen=True)
@@ -17,3 +27,11 @@ class Spaces:
 
     observation: gym.Space[Any]
     action: gym.Space[Any]
+
+    def fits(self, other: "Spaces") -> bool:
+        """Whether a policy for one can play the other. The readings' bounds do not matter."""
+        return self._layout() == other._layout()
+
+    def _layout(self) -> object:
+        fields = ObservationReader(self.observation).fields
+        return [(f.name, f.space if f.is_categorical else f.shape) for f in fields], self.action

@@ -1,38 +1,105 @@
 """From a policy's choices to members of the environment's action space."""
 
+import math
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
-from gymnasium.spaces import Box, Discrete
+from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete, Tuple
 from numpy.typing import NDArray
 
 from covey.errors import InputError
+from covey.spaces.observations import leaves_of
 
 
 class ActionDecoder:
-    """Policies count discrete actions from 0, and span each bounded continuous one with [-1, 1]."""
+    """To a policy, any action is a row: discrete choices first, then continuous numbers.
+
+    Choices count from 0, and [-1, 1] spans each bounded number's range.
+    """
 
     def __init__(self, space: gym.Space[Any]) -> None:
-        if not isinstance(space, Box | Discrete):
-            raise InputError(
-                f"covey takes Discrete or Box actions, but this environment has {space}. "
-                "Wrap it with gymnasium.wrappers.TransformAction to offer one of those."
-            )
         self._space = space
-        if isinstance(space, Box):
-            # Bounds such as the largest float32 are a way of writing "none".
-            low, high = space.low.astype(np.float64), space.high.astype(np.float64)
-            bounded = (low > -1e30) & (high < 1e30)
-            low, high = np.where(bounded, low, -1.0), np.where(bounded, high, 1.0)
-            self._centre, self._radius = (high + low) / 2, (high - low) / 2
+        self.fields = list(leaves_of(space))
+        for field in self.fields:
+            if not isinstance(field.space, Box | Discrete | MultiBinary | MultiDiscrete):
+                raise InputError(
+                    f"covey cannot choose an action from {field.space}. Use Discrete, "
+                    "MultiDiscrete, MultiBinary or Box, alone or inside a Dict or Tuple."
+                )
+        self.choices = [count for field in self.fields for count in options_of(field.space)]
+        """How many options each discrete choice has."""
+        self.numbers = sum(math.prod(f.shape) for f in self.fields if isinstance(f.space, Box))
+        self.width = len(self.choices) + self.numbers
+        if self.width == 0:
+            raise InputError(f"The action space {space} is empty. Give the agent something to do.")
+        self.is_one_choice = len(self.choices) == self.width == 1
+        self.shape = () if self.is_one_choice else (self.width,)
+        """Of a row. A lone choice is a bare index."""
 
-    def __call__(self, actions: NDArray[Any]) -> NDArray[Any]:
-        """Decode a batch: `[B]` indices, or `[B, size]` numbers."""
+        self._parts: list[_Choices | _Numbers] = []
+        starts = {_Choices: 0, _Numbers: len(self.choices)}
+        for field in self.fields:
+            kind = _Numbers if isinstance(field.space, Box) else _Choices
+            first, starts[kind] = starts[kind], starts[kind] + math.prod(field.shape)
+            self._parts.append(kind(field.space, slice(first, starts[kind])))
+
+    def __call__(self, actions: NDArray[Any]) -> Sequence[Any]:
+        """A member of the space for each of a batch of rows."""
+        rows = actions.reshape(len(actions), -1)
+        columns = [part(rows) for part in self._parts]
+        if not isinstance(self._space, Dict | Tuple):
+            return columns[0]
+        return [_assemble(self._space, iter(leaves)) for leaves in zip(*columns, strict=True)]
+
+
+def options_of(space: gym.Space[Any]) -> list[int]:
+    """The number of options in each choice that a space with no nesting holds."""
+    match space:
+        case Discrete():
+            return [int(space.n)]
+        case MultiDiscrete():
+            return [int(count) for count in space.nvec.flat]
+        case MultiBinary():
+            return [2] * math.prod(space.shape)
+    return []
+
+
+class _Choices:
+    def __init__(self, space: Any, columns: slice) -> None:
+        self._space, self._columns = space, columns
+        self._start = np.asarray(getattr(space, "start", 0)).astype(np.int64)
+
+    def __call__(self, rows: NDArray[Any]) -> list[Any]:
+        indices = rows[:, self._columns].astype(np.int64).reshape(len(rows), *self._space.shape)
+        return list((indices + self._start).astype(self._space.dtype))
+
+
+class _Numbers:
+    def __init__(self, space: Any, columns: slice) -> None:
+        self._space, self._columns = space, columns
+        # Bounds such as the largest float32 are a way of writing "none".
+        low, high = space.low.astype(np.float64), space.high.astype(np.float64)
+        has_low, has_high = low > -1e30, high < 1e30
+        # With one bound, [-1, 1] lies just inside it, or every draw might be clipped alike.
+        low = np.where(has_low & (has_high | (low > -1)), low, np.minimum(high - 2, -1))
+        high = np.where(has_high & (has_low | (high < 1)), high, low + 2)
+        self._centre, self._radius = (high + low) / 2, (high - low) / 2
+        self._is_whole = not np.issubdtype(space.dtype, np.floating)
+
+    def __call__(self, rows: NDArray[Any]) -> list[Any]:
         space = self._space
-        if isinstance(space, Discrete):
-            return (actions + space.start).astype(space.dtype)  # type: ignore[no-any-return]
-        values = self._centre + self._radius * actions.reshape(-1, *space.shape)
-        if not np.issubdtype(space.dtype, np.floating):
-            values = values.round()
-        return values.clip(space.low, space.high).astype(space.dtype)  # type: ignore[no-any-return]
+        drawn = rows[:, self._columns].reshape(len(rows), *space.shape)
+        values = self._centre + self._radius * drawn
+        values = values.round() if self._is_whole else values
+        values = values.clip(space.low, space.high).astype(space.dtype)
+        return [values[row, ...] for row in range(len(rows))]  # arrays, even of shape ()
+
+
+def _assemble(space: gym.Space[Any], leaves: Iterator[Any]) -> Any:
+    if isinstance(space, Dict):
+        return {key: _assemble(child, leaves) for key, child in space.items()}
+    if isinstance(space, Tuple):
+        return tuple(_assemble(child, leaves) for child in space.spaces)
+    return next(leaves)

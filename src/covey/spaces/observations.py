@@ -67,7 +67,7 @@ class ObservationReader:
     """Copies an environment's observations into rows of a batch."""
 
     def __init__(self, space: gym.Space[Any]) -> None:
-        leaves = list(_leaves(space))
+        leaves = list(leaves_of(space))
         usable = Box | Discrete | MultiBinary | MultiDiscrete
         self.fields = [leaf for leaf in leaves if isinstance(leaf.space, usable)]
         self.left_out = [leaf for leaf in leaves if not isinstance(leaf.space, usable)]
@@ -98,12 +98,12 @@ class ObservationReader:
                 ) from None
 
 
-def _leaves(space: gym.Space[Any], path: tuple[str | int, ...] = ()) -> Iterator[Field]:
+def leaves_of(space: gym.Space[Any], path: tuple[str | int, ...] = ()) -> Iterator[Field]:
     if isinstance(space, Dict):
         for key, child in space.items():
-            yield from _leaves(child, (*path, key))
+            yield from leaves_of(child, (*path, key))
     elif isinstance(space, Tuple):
         for index, child in enumerate(space.spaces):
-            yield from _leaves(child, (*path, index))
+            yield from leaves_of(child, (*path, index))
     else:
         yield Field(path, space)

@@ -6,7 +6,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from covey.errors import InputError
+from covey.errors import SettingError
 from covey.settings import pair, setting
 
 
@@ -46,7 +46,7 @@ class AtariSettings:
 
     def __post_init__(self) -> None:
         if self.frame_skip and self.frame_skip[0] > self.frame_skip[1]:
-            raise InputError("frame_skip must be [fewest, most], such as [2, 4].")
+            raise SettingError("frame_skip", "frame_skip must be [fewest, most], such as [2, 4].")
 
     def stack_space(self, screen: gym.Space[Any]) -> gym.spaces.Box:
         """The space of stacked frames: oldest first, along the last axis."""

@@ -1,12 +1,12 @@
-"""`Policy.act` for pictures, as compiled loops. The PyTorch modules stay the reference.
+"""`Policy.act` as compiled loops. The PyTorch modules stay the reference.
 
-Between emulator steps PyTorch's long call paths fall out of the CPU's caches, so acting in a few
-environments costs several times its arithmetic. docs/performance.md has the timings.
+Between environment steps PyTorch's long call paths fall out of the CPU's caches, so acting in a
+few environments costs several times its arithmetic. docs/performance.md has the timings.
 """
 
 from collections.abc import Callable
 
-from covey.nets.heads import CategoricalHead
+from covey.nets.encoders import Encoder
 from covey.nets.inputs import ScaledInput
 from covey.nets.policy import Actor, Policy
 
@@ -14,14 +14,25 @@ from covey.nets.policy import Actor, Policy
 def fastest_actor(policy: Policy) -> Callable[[], Actor]:
     """A function that gives an actor for the policy's current weights, compiled if it can be."""
     scaler, *other_fields = policy.inputs
-    sees_one_picture = (
+    sees_one_array = (
         not other_fields
         and isinstance(scaler, ScaledInput)
-        and scaler.image_shape
-        and not scaler.channels_first
+        and not (scaler.image_shape and scaler.channels_first)
     )
-    if policy.settings.compile and sees_one_picture and isinstance(policy.actor, CategoricalHead):
-        from covey.nets.compiled.actor import CompiledActor  # Numba is slow to load
+    has_our_layers = isinstance(policy.encoder, Encoder) and any(
+        True for _ in policy.encoder.parameters()
+    )
+    if not (policy.settings.compile and sees_one_array and has_our_layers):
+        return lambda: policy
 
-        return CompiledActor(policy).refresh
-    return lambda: policy
+    actor = None
+
+    def refreshed() -> Actor:
+        # Numba is slow to load, and a process that never acts should not wait for it.
+        from covey.nets.compiled.actor import CompiledActor
+
+        nonlocal actor
+        actor = actor or CompiledActor(policy)
+        return actor.refresh()
+
+    return refreshed

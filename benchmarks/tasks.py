@@ -1,0 +1,159 @@
+"""Small tasks, each of which needs one thing of a method."""
+
+import time
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete, Text, Tuple
+
+
+class Corridor(gym.Env):
+    """The right end pays 1. With `near_reward`, the left end pays that and ends the episode."""
+
+    action_space = Discrete(2)
+
+    def __init__(self, cells: int = 10, limit: int = 20, near_reward: float = 0.0) -> None:
+        self.observation_space = Discrete(cells)
+        self.ends, self.limit = {0: near_reward, cells - 1: 1.0}, limit
+
+    def reset(self, *, seed=None, options=None):
+        self.cell, self.steps = 1, 0
+        return self.cell, {}
+
+    def step(self, action):
+        self.cell = max(0, self.cell + (1 if action else -1))
+        self.steps += 1
+        reward = self.ends.get(self.cell, 0.0)
+        return self.cell, reward, reward > 0, self.steps == self.limit, {}
+
+
+class Recall(gym.Env):
+    """Shows one of two cues for one step, and pays 1 for naming it `delay` steps later."""
+
+    observation_space = Box(-1, 1, (2,))
+    action_space = Discrete(2)
+
+    def __init__(self, delay: int = 10) -> None:
+        self.delay = delay
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.cue, self.steps = int(self.np_random.integers(2)), 0
+        return np.array([2 * self.cue - 1, 0], np.float32), {}
+
+    def step(self, action):
+        asked = self.steps == self.delay
+        self.steps += 1
+        observation = np.array([0, self.steps == self.delay], np.float32)
+        return observation, float(asked and action == self.cue), asked, False, {}
+
+
+class Password(gym.Env):
+    """Pays 1 for the actions 0, 1, 1, 0, and shows nothing."""
+
+    observation_space = Discrete(1)
+    action_space = Discrete(2)
+
+    def reset(self, *, seed=None, options=None):
+        self.typed = []
+        return 0, {}
+
+    def step(self, action):
+        self.typed.append(action)
+        return 0, float(self.typed == [0, 1, 1, 0]), len(self.typed) == 4, False, {}
+
+
+class Sleeper(Recall):
+    """Waits as a remote simulator would."""
+
+    SECONDS = 0.02
+
+    def step(self, action):
+        time.sleep(self.SECONDS)
+        return super().step(action)
+
+
+def _picture(cue: int) -> np.ndarray:
+    image = np.zeros((40, 60, 3), np.uint8)
+    image[:, 15 * cue : 15 * cue + 15, cue % 3] = 255
+    return image
+
+
+def _bits(cue: int) -> np.ndarray:
+    return np.array([cue // 2, cue % 2], np.int8)
+
+
+def _hot(cue: int) -> np.ndarray:
+    return np.eye(4, dtype=np.float32)[cue]
+
+
+# For each kind of space: an example, and its member that stands for each of four cues.
+OBSERVATIONS: dict[str, Any] = {
+    "vector": (Box(0, 1, (4,)), _hot),
+    "large readings": (Box(0, 2e5, (1,), np.float64), lambda cue: np.array([1e5 + 10.0 * cue])),
+    "picture": (Box(0, 255, (40, 60, 3), np.uint8), _picture),
+    "channels first": (
+        Box(0, 255, (3, 40, 60), np.uint8),
+        lambda c: _picture(c).transpose(2, 0, 1),
+    ),
+    "discrete": (Discrete(4, start=-7), lambda cue: cue - 7),
+    "multi-discrete": (MultiDiscrete([2, 3]), _bits),
+    "multi-binary": (MultiBinary(2), _bits),
+    "nested": (
+        Dict(note=Text(5), inner=Tuple([Discrete(2), Dict(bit=Box(0, 1, ()))])),
+        lambda cue: {"note": "hello", "inner": (cue // 2, {"bit": np.float32(cue % 2)})},
+    ),
+}
+ACTIONS: dict[str, Any] = {
+    "discrete": (Discrete(4, start=5), lambda cue: cue + 5),
+    "multi-discrete": (MultiDiscrete([4, 3], start=[1, -1]), lambda cue: [cue + 1, cue % 3 - 1]),
+    "multi-binary": (MultiBinary(2), _bits),
+    "box": (
+        Box(np.float32([0, -1]), np.float32([5, 1])),
+        lambda cue: [1 + cue, 0.5 - cue % 2],
+    ),
+    "nested": (
+        Dict(lever=Discrete(2), dials=Tuple([Box(-1, 1, (1,)), MultiBinary(1)])),
+        lambda cue: {"lever": cue // 2, "dials": ([cue % 2 - 0.5], [cue % 2])},
+    ),
+}
+
+
+class ReadOff(gym.Env):
+    """Ten steps, each with a new cue in plain sight. The right action earns 0.1.
+
+    A continuous action earns less the further off it is. `masked` makes a wrong action illegal.
+    """
+
+    def __init__(self, sees: str = "vector", does: str = "discrete", masked: bool = False) -> None:
+        self.observation_space, self.show = OBSERVATIONS[sees]
+        self.action_space, self.answer = ACTIONS[does]
+        self.masked = masked
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.steps = 0
+        return self._next_cue()
+
+    def step(self, action):
+        assert action in self.action_space
+        assert not self.masked or self.legal[action - self.action_space.start]
+        reward = 0.1 * _closeness(self.action_space, action, self.answer(self.cue))
+        self.steps += 1
+        observation, info = self._next_cue()
+        return observation, reward, False, self.steps == 10, info
+
+    def _next_cue(self):
+        self.cue, offset = self.np_random.integers((0, 1), 4).tolist()
+        self.legal = np.arange(4) != (self.cue + offset) % 4
+        return self.show(self.cue), {"action_mask": self.legal} if self.masked else {}
+
+
+def _closeness(space, action, right) -> float:
+    if isinstance(space, Dict | Tuple):
+        keys = space.keys() if isinstance(space, Dict) else range(len(space))
+        return float(np.prod([_closeness(space[key], action[key], right[key]) for key in keys]))
+    if isinstance(space, Box):
+        return max(0.0, 1 - 2 * float((np.abs(action - right) / (space.high - space.low)).mean()))
+    return float(np.array_equal(action, right))

@@ -1,0 +1,44 @@
+"""A method of your own: advantage-weighted regression, on-policy (after Peng et al. 2019).
+
+The policy imitates its own actions, each weighted by the exponential of its advantage.
+
+covey train CartPole-v1 --method examples/method.py:WeightedRegression --set temperature=0.5
+"""
+
+from dataclasses import dataclass
+
+import covey
+from covey import ops
+
+
+class WeightedRegression(covey.Method):
+    @dataclass(frozen=True)
+    class Settings(covey.Method.Settings):
+        temperature: float = 1.0
+
+    def learn(self, rollout, step):
+        self.observe(rollout)
+        distribution, values, next_values = self.unroll(rollout)
+        advantages = ops.generalized_advantages(
+            rollout.rewards,
+            values,
+            next_values,
+            rollout.terminated,
+            rollout.truncated,
+            self.settings.gamma,
+            gae_lambda=0.95,
+        )
+        returns = advantages + values.detach()
+        unit = self.observe_returns(returns)
+
+        scores = (advantages - advantages.mean()) / (advantages.std(correction=0) + 1e-8)
+        weights = (scores / self.settings.temperature).exp().clamp(max=20)
+        policy_loss = -(weights * distribution.log_prob(rollout.actions)).mean()
+        value_loss = ops.value_loss(values / unit, returns / unit).mean()
+        metrics = self.optimizer.minimize(policy_loss + value_loss)
+        return metrics | {"policy_loss": policy_loss.item(), "value_loss": value_loss.item()}
+
+
+if __name__ == "__main__":
+    run = covey.train("CartPole-v1", method=WeightedRegression, steps=30_000)
+    print(covey.evaluate(run.agent).mean)

@@ -1,0 +1,40 @@
+"""A first look at an environment, so that one that cannot work is refused before a run starts."""
+
+from contextlib import closing
+from typing import NamedTuple
+
+from covey.envs.source import EnvSource
+from covey.errors import InputError
+from covey.spaces import ActionDecoder, MaskFinder, MaskReader, ObservationReader, Spaces
+from covey.user_code import describe_failure
+
+
+class Probe(NamedTuple):
+    spaces: Spaces
+    notes: list[str]
+    """What the user should know of how the environment is read."""
+
+
+def probe(source: EnvSource) -> Probe:
+    """Build one copy, read its spaces and its first observation, and close it."""
+    with closing(source.make_checked()) as env:
+        spaces = Spaces(env.observation_space, env.action_space)
+        reader, actions = ObservationReader(spaces.observation), ActionDecoder(spaces.action)
+        notes = [
+            f"{field.name} is left out: covey cannot learn from a {type(field.space).__name__}."
+            for field in reader.left_out
+        ]
+        try:
+            observation, info = env.reset(seed=0)
+            mask = MaskFinder(env)(observation, info)
+        except InputError:
+            raise
+        except Exception as error:
+            raise InputError(
+                f"{source.name} could not be reset: {describe_failure(error)}. Fix that first."
+            ) from error
+        reader.write(observation, reader.allocate(1), 0)
+        if mask is not None and actions.choices:
+            MaskReader(spaces.action)(mask)
+            notes.append("The environment has an action mask, so only legal actions are taken.")
+    return Probe(spaces, notes)

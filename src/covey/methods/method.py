@@ -1,0 +1,151 @@
+"""`Method`: what every method has, the ones that users write too."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar
+
+import torch
+from torch import Tensor
+
+from covey.methods.bonus import Bonus, BonusSettings
+from covey.methods.interfaces import Metrics, State, Sync, optimizer_state
+from covey.methods.rollout import Rollout
+from covey.nets import Actor, Blueprint, Policy
+from covey.nets.compiled import fastest_actor
+from covey.ops import Distribution
+from covey.optim import OptimizerGroup, OptimizerSettings
+from covey.settings import setting
+from covey.user_code import Plugin
+
+
+@dataclass(frozen=True)
+class MethodSettings:
+    """Every method"""
+
+    rollout_steps: int = setting(
+        32, "Steps of each environment between updates (T).", low=1, high=100_000
+    )
+    gamma: float = setting(0.99, "The discount on each later step's reward.", low=0, high=1)
+    clip_rewards: bool = setting(False, "Learn from rewards clipped to [-1, 1]. Scores stay raw.")
+
+
+@dataclass(frozen=True)
+class Parts:
+    """What a run gives any method to build itself from."""
+
+    blueprint: Blueprint
+    optimization: OptimizerSettings
+    envs: int
+    """B: the environments in one worker's rollout."""
+    bonus: Plugin | None
+    bonus_settings: BonusSettings
+    first_weights: Mapping[str, Tensor] | None
+
+
+class Method:
+    """A learning method: a network, its optimiser, and `learn`, which a subclass writes.
+
+    `step` is always the run's step count, summed over workers.
+    """
+
+    Settings: ClassVar[type[MethodSettings]] = MethodSettings
+    """A frozen dataclass. Each of its fields is a setting that users can give."""
+
+    def __init__(self, parts: Parts, settings: Any, sync: Sync) -> None:
+        self.settings, self.sync = settings, sync
+        self.network = parts.blueprint.build().to(torch.get_default_device())
+        if parts.first_weights:
+            self.network.load_state_dict(parts.first_weights)
+        self.optimizer = _optimize(self.network, parts.optimization, sync)
+        self._current_actor = fastest_actor(self.network)
+        self._bonus = parts.bonus and Bonus(
+            parts.bonus, parts.blueprint.spaces, parts.bonus_settings, sync
+        )
+
+    @property
+    def policy(self) -> Policy:
+        """The policy to evaluate and save, up to date with `state()`."""
+        self.optimizer.pull()
+        return self.network
+
+    def actor(self, step: int) -> Actor:
+        """What collects the next rollout."""
+        self.optimizer.pull()
+        return self._current_actor()
+
+    def update(self, rollout: Rollout, step: int) -> Metrics:
+        """What the worker loop calls: `learn`, on rewards that are clipped and hold any bonus."""
+        rewards = self._clip(rollout.rewards)
+        metrics: Metrics = {}
+        if self._bonus:
+            extra, metrics = self._bonus.update(rollout)
+            rewards = self._clip(rewards + extra)
+        return {**self.learn(replace(rollout, rewards=rewards), step), **metrics}
+
+    def learn(self, rollout: Rollout, step: int) -> Metrics:
+        """Improve the network from a rollout, and return numbers to log."""
+        raise NotImplementedError
+
+    def observe(self, rollout: Rollout) -> None:
+        """Take a rollout into the running statistics that scale observations."""
+        self.network.observe(rollout.observations, self.sync.gather)
+
+    def observe_returns(self, returns: Tensor) -> float:
+        """Take value targets into the critic's statistics, and return the unit for its errors."""
+        self.network.critic.observe(returns, self.sync.gather)
+        return self.network.critic.unit
+
+    def unroll(self, rollout: Rollout, newest: bool = True) -> tuple[Distribution, Tensor, Tensor]:
+        """The [T, B] action distributions and values, and the true next observations' values.
+
+        The last carry no gradient. `newest` first takes in other workers' updates since acting.
+        """
+        if newest:
+            self.optimizer.pull()
+        network = self.network
+        distribution, values, states = network(
+            rollout.observations, rollout.initial_state, rollout.reset
+        )
+        with torch.no_grad():
+            # Only the observations that no row holds need another pass.
+            ended, batch = rollout.ended, values.shape[1]
+            unseen = {
+                name: torch.cat([last, rollout.final_observations[name]]).unsqueeze(0)
+                for name, last in rollout.last_observations.items()
+            }
+            [unseen_values] = network(unseen, torch.cat([states[-1], states[ended]])).values
+            next_values = torch.cat([values[1:], unseen_values[None, :batch]])
+            next_values[ended] = unseen_values[batch:]
+        gamma, gather = self.settings.gamma, self.sync.gather
+        return (
+            distribution,
+            values,
+            network.critic.limit(next_values, rollout.rewards, gamma, gather),
+        )
+
+    def state(self) -> State:
+        """Every array that the method keeps. A subclass adds its own to these."""
+        state = State(summed=dict(self.network.named_buffers()))
+        for prefix, optimizer in self.optimizer.members.items():
+            state |= optimizer_state(optimizer, prefix)
+        return state | self._bonus.state() if self._bonus else state
+
+    def _clip(self, rewards: Tensor) -> Tensor:
+        return rewards.clamp(-1, 1) if self.settings.clip_rewards else rewards
+
+
+def _optimize(network: Policy, settings: OptimizerSettings, sync: Sync) -> OptimizerGroup:
+    critics = set(network.critic_parameters() if network.settings.separate_critic else ())
+    shares = {"": (False, settings)}
+    if critics:
+        shares["critic_"] = (True, replace(settings, lr=settings.critic_lr or settings.lr))
+    return OptimizerGroup(
+        {
+            prefix: sync.optimizer(
+                [each for each in network.parameters() if (each in critics) == is_critic],
+                own_settings,
+                [each for each in network.hidden_matrices() if (each in critics) == is_critic],
+            )
+            for prefix, (is_critic, own_settings) in shares.items()
+        }
+    )

@@ -1,0 +1,149 @@
+"""Heads that choose a plan: the actions of several steps, in one decision.
+
+A plan is a row of floats. It holds actions, each as `ActionDecoder` lays one out, and last of all
+the number of steps less one.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from covey.nets.heads import POLICY_GAIN, CategoricalHead, build_action_head
+from covey.nets.layers import lstm_cell, orthogonal
+from covey.nets.settings import NetworkSettings
+from covey.ops import Categorical, Distribution
+from covey.ops.distributions import Joint, MultiCategorical
+from covey.spaces import ActionDecoder
+
+
+class RepeatHead(nn.Module):
+    """An action and, independently, how many steps it lasts (Sharma et al. 2017)."""
+
+    allowed: Tensor
+    """The most repeats that may be drawn so far. It starts at 1, and the method raises it."""
+
+    def __init__(
+        self, features_dim: int, actions: ActionDecoder, longest: int, settings: NetworkSettings
+    ) -> None:
+        super().__init__()
+        self.actions, self.slots, self.longest = actions, 1, longest
+        self.action = build_action_head(features_dim, actions, settings)
+        self.repeats = CategoricalHead(features_dim, longest)
+        self.register_buffer("allowed", torch.ones((), dtype=torch.int64))
+
+    def forward(self, features: Tensor, mask: Tensor | None) -> Joint:
+        repeats = self.repeats(features, torch.arange(self.longest) < self.allowed)
+        parts = [_as_row(part) for part in (self.action(features, mask), repeats)]
+        return Joint(parts, (self.actions.width, 1))
+
+
+class SequenceHead(nn.Module):
+    """An LSTM decoder that emits actions, each fed back to it, until it emits STOP."""
+
+    def __init__(
+        self, features_dim: int, actions: ActionDecoder, longest: int, settings: NetworkSettings
+    ) -> None:
+        super().__init__()
+        self.actions, self.slots, self.longest = actions, longest, longest
+        self.token_size = sum(actions.choices) + actions.numbers
+        self.cell = lstm_cell(features_dim + self.token_size, settings.lstm_size)
+        size = features_dim + settings.lstm_size
+        self.action = build_action_head(size, actions, settings)
+        self.stop = orthogonal(nn.Linear(size, 1), POLICY_GAIN)
+
+    def forward(self, features: Tensor, mask: Tensor | None) -> "ActionSequence":
+        return ActionSequence(self, features, mask)
+
+
+class _Decoding:
+    """One pass of the decoder over a batch of [N] features. Drawing and scoring share it."""
+
+    def __init__(self, sequence: "ActionSequence") -> None:
+        self._head = sequence.head
+        self._features = sequence.features.flatten(0, -2)
+        self._mask = None if sequence.mask is None else sequence.mask.flatten(0, -2)
+        self._token = torch.zeros(len(self._features), self._head.token_size)  # the start token
+        self._memory: tuple[Tensor, Tensor] | None = None
+
+    def next(self) -> tuple[Categorical, Distribution]:
+        """Whether to stop here (1) or go on (0), and the action if it goes on."""
+        head, is_first = self._head, self._memory is None
+        hidden, _ = self._memory = head.cell(
+            torch.cat([self._features, self._token], dim=1), self._memory
+        )
+        outputs = torch.cat([self._features, hidden], dim=1)
+        # The mask speaks of this step alone. A later action is checked when its turn comes.
+        action = head.action(outputs, self._mask if is_first else None)
+        stop = head.stop(outputs)
+        # For one discrete choice, the two draws are one softmax over the actions and STOP.
+        is_softmax = isinstance(action, Categorical)
+        go_on = action.logits.logsumexp(1, keepdim=True) if is_softmax else torch.zeros_like(stop)
+        ending = Categorical(torch.cat([go_on, stop], dim=1))
+        return ending.masked(torch.tensor([True, not is_first])), _as_row(action)
+
+    def feed(self, actions: Tensor) -> None:
+        choices = self._head.actions.choices
+        hot = [
+            nn.functional.one_hot(actions[:, column].long(), options)
+            for column, options in enumerate(choices)
+        ]
+        self._token = torch.cat([*hot, actions[:, len(choices) :]], dim=1).float()
+
+
+@dataclass
+class ActionSequence:
+    """The decoder's distribution over plans. `entropy` follows the plans last scored."""
+
+    head: SequenceHead
+    features: Tensor
+    mask: Tensor | None
+
+    def sample(self, rng: np.random.Generator) -> Tensor:
+        return self._decode(rng)
+
+    def mode(self) -> Tensor:
+        return self._decode(None)
+
+    def log_prob(self, actions: Tensor) -> Tensor:
+        """The sum over the tokens that were drawn, STOP included, by teacher forcing."""
+        plans = actions.flatten(0, -2)
+        steps, lengths = plans[:, :-1].unflatten(1, (self.head.slots, -1)), plans[:, -1] + 1
+        decoding = _Decoding(self)
+        log_probs = entropies = torch.zeros(len(plans))
+        for position in range(min(int(lengths.max()) + 1, self.head.longest)):
+            ending, action = decoding.next()
+            drawn, acted = position <= lengths, position < lengths
+            log_probs = log_probs + drawn * ending.log_prob(~acted)
+            log_probs = log_probs + acted * action.log_prob(steps[:, position])
+            going_on = ending.logits.softmax(1)[:, 0]
+            entropies = entropies + drawn * (ending.entropy() + going_on * action.entropy())
+            decoding.feed(steps[:, position])
+        self._entropies = entropies.view(actions.shape[:-1])
+        return log_probs.view(actions.shape[:-1])
+
+    def entropy(self) -> Tensor:
+        """The sum of the tokens' entropies, along the plans last given to `log_prob`."""
+        return self._entropies
+
+    def _decode(self, rng: np.random.Generator | None) -> Tensor:
+        head, decoding, count = self.head, _Decoding(self), self.features[..., 0].numel()
+        steps = torch.zeros(count, head.slots, head.actions.width)
+        lengths, going = torch.zeros(count, 1), torch.ones(count, 1, dtype=torch.bool)
+        for position in range(head.longest):
+            ending, action = decoding.next()
+            going &= (ending.mode() if rng is None else ending.sample(rng)).unsqueeze(1) == 0
+            if not going.any():
+                break
+            steps[:, position] = going * (action.mode() if rng is None else action.sample(rng))
+            lengths += going
+            decoding.feed(steps[:, position])
+        return torch.cat([steps.flatten(1), lengths - 1], dim=1).view(*self.features.shape[:-1], -1)
+
+
+def _as_row(distribution: Distribution) -> Distribution:
+    """A lone choice is drawn as a bare index, but a plan needs it as a row of one."""
+    if isinstance(distribution, Categorical):
+        return MultiCategorical(Categorical(distribution.logits.unsqueeze(-2)))
+    return distribution

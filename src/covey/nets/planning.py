@@ -1,0 +1,98 @@
+"""A policy that decides on several steps at once, and keeps the pending ones in its state."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from covey.nets.plan_heads import RepeatHead, SequenceHead
+from covey.nets.policy import Choice, Encode, Policy
+from covey.nets.settings import NetworkSettings
+from covey.spaces import MASK, ActionDecoder, Observations, Spaces
+from covey.user_code import Plugin
+
+_HEADS: dict[str, type[RepeatHead | SequenceHead]] = {
+    "repeat": RepeatHead,
+    "sequence": SequenceHead,
+}
+
+
+@dataclass(frozen=True)
+class Planning:
+    kind: str
+    """"repeat" or "sequence"."""
+    longest: int
+    """The most steps in a plan."""
+
+
+class PlanState(NamedTuple):
+    """The parts of a planning policy's state."""
+
+    memory: Tensor
+    plan: Tensor
+    taken: Tensor
+    """How many of the plan's steps have been taken. So 1 after a decision, and 0 before any."""
+
+    @property
+    def is_done(self) -> Tensor:
+        return (self.taken == 0) | (self.taken > self.plan[..., -1])
+
+
+class PlanningPolicy(Policy):
+    """`forward` gives distributions over plans. `act` gives one step's action, like any policy's.
+
+    The network, and so its memory, runs only where a decision is due: when the last plan is
+    done, or when its next action has become illegal.
+    """
+
+    actor: RepeatHead | SequenceHead
+
+    def __init__(
+        self, spaces: Spaces, settings: NetworkSettings, planning: Planning, encoder: Plugin | None
+    ) -> None:
+        actions, head = ActionDecoder(spaces.action), _HEADS[planning.kind]
+        super().__init__(
+            spaces, settings, encoder, lambda size: head(size, actions, planning.longest, settings)
+        )
+        self._actions = actions
+        self._first_options = np.cumsum([0, *actions.choices[:-1]])
+        self.plan_size = self.actor.slots * actions.width + 1
+
+    def initial_state(self, batch: int) -> Tensor:
+        return torch.zeros(batch, self.memory_size + self.plan_size + 1)
+
+    def split(self, state: Tensor) -> PlanState:
+        memory, plan, taken = state.split([self.memory_size, self.plan_size, 1], dim=-1)
+        return PlanState(memory, plan, taken.squeeze(-1))
+
+    @torch.inference_mode()
+    def act(
+        self,
+        observations: Observations,
+        state: Tensor,
+        rng: np.random.Generator | None,
+        encode: Encode | None = None,
+    ) -> Choice:
+        """A step has no probability of its own, so the log-probabilities are NaN."""
+        parts = self.split(state)
+        due = parts.is_done.numpy()
+        if MASK in observations:
+            options = self._upcoming(state)[:, : len(self._actions.choices)].astype(np.int64)
+            due |= ~np.take_along_axis(observations[MASK], options + self._first_options, 1).all(1)
+        if due.any():
+            distribution, memory = self._consider(observations, parts.memory, encode)
+            plan = distribution.mode() if rng is None else distribution.sample(rng)
+            fresh = torch.cat([memory, plan, torch.zeros(len(plan), 1)], dim=1)
+            state = fresh.where(torch.from_numpy(due).unsqueeze(1), state)
+        actions = self._upcoming(state).reshape(len(state), *self._actions.shape)
+        state = state.clone()
+        state[:, -1] += 1
+        return Choice(actions, np.full(len(state), np.nan, np.float32), state)
+
+    def _upcoming(self, state: Tensor) -> np.ndarray[tuple[int, ...], np.dtype[np.float32]]:
+        rows = state.numpy()
+        slots = rows[:, self.memory_size : -2].reshape(len(rows), self.actor.slots, -1)
+        taken = np.minimum(rows[:, -1].astype(np.int64), self.actor.slots - 1)
+        return slots[np.arange(len(rows)), taken]

@@ -1,0 +1,78 @@
+"""`--init-from`: a new run that starts with a saved agent's weights and normalisers."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from covey.errors import InputError
+from covey.methods.registry import METHODS
+from covey.nets import Blueprint
+from covey.runs.model_file import Model, open_model
+from covey.settings import flatten
+from covey.user_code import Plugin
+
+# What the weights do not depend on, so the new run's own defaults apply.
+_FREE = ("compile", "bfloat16", "normalizer_memory", "initial_std")
+
+
+@dataclass(frozen=True)
+class WarmStart:
+    path: Path
+    model: Model
+
+    @classmethod
+    def load(cls, path: str, plug_ins: Mapping[str, Any]) -> "WarmStart":
+        model = open_model(Path(path), False, plug_ins.get("encoder"), plug_ins.get("method"))
+        return cls(Path(path).absolute(), model)
+
+    @property
+    def method(self) -> Any:
+        """The agent's method, if it can be had without importing anything more."""
+        owner = self.model.blueprint.head_owner
+        if owner:
+            return owner.target if owner.name.startswith("<") else owner.name
+        return self.model.method if self.model.method in METHODS else None
+
+    @property
+    def encoder(self) -> Plugin | None:
+        return self.model.blueprint.encoder
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The network and preprocessing, which the user then need not repeat."""
+        model, planning = self.model, self.model.blueprint.planning
+        values = flatten(model.blueprint.network) | (flatten(model.atari) if model.atari else {})
+        if planning:
+            values[f"max_{planning.kind}"] = planning.longest
+        if self.encoder and self.encoder.args:
+            values["encoder_args"] = dict(self.encoder.args)
+        return {name: value for name, value in values.items() if name not in _FREE}
+
+    def weights_for(self, blueprint: Blueprint) -> dict[str, Tensor]:
+        saved = self.model.blueprint
+        if not blueprint.spaces.fits(saved.spaces):
+            raise InputError(
+                f"The agent in {self.path} has observations {saved.spaces.observation} and actions "
+                f"{saved.spaces.action}, but this run has {blueprint.spaces.observation} and "
+                f"{blueprint.spaces.action}. Use an environment like {self.model.env}."
+            )
+        weights = self.model.policy.state_dict()
+        with torch.random.fork_rng(devices=[]):
+            wanted = blueprint.build().state_dict()
+        ours, theirs = flatten(blueprint.network), flatten(saved.network)
+        changed = [name for name in ours if ours[name] != theirs[name] and name not in _FREE]
+        if changed or _shapes(wanted) != _shapes(weights):
+            cause = ", ".join(changed) or "its method or encoder"
+            raise InputError(
+                f"This run's network differs from that of {self.path} ({self.model.method}) in "
+                f"{cause}. Leave that as the saved agent has it, or drop --init-from."
+            )
+        return weights
+
+
+def _shapes(tensors: Mapping[str, Tensor]) -> dict[str, torch.Size]:
+    return {name: tensor.shape for name, tensor in tensors.items()}

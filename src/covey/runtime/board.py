@@ -1,0 +1,79 @@
+"""Counters in shared memory, through which processes keep in touch without locks."""
+
+import threading
+import time
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from covey.runtime.job import Report
+
+_EAGER_SECONDS = 0.002  # a longer wait sleeps, and leaves the core to whoever is awaited
+_NAP_SECONDS = 0.0005
+_REPORT_SECONDS = 0.05  # each message wakes the supervisor, which takes a core from a worker
+
+
+class Abandoned(Exception):
+    """Another process failed, so what this one waits for will never come."""
+
+
+class Board:
+    """Named arrays of integers. Each entry has one writer, so none is ever lost.
+
+    The supervisor writes `stop` (finish the current work and end) and `abandon` (end now).
+    """
+
+    def __init__(self, **sizes: int) -> None:
+        self.tensors: dict[str, Tensor] = {
+            f"board.{name}": torch.zeros(size, dtype=torch.int64, device="cpu")
+            for name, size in (sizes | {"stop": 1, "abandon": 1}).items()
+        }
+
+    def __getitem__(self, name: str) -> NDArray[Any]:
+        return self.tensors[f"board.{name}"].numpy()
+
+    def request_stop(self, failed: bool) -> None:
+        self["stop"][0] = 1
+        self["abandon"][0] |= failed
+
+    def wait_until(self, condition: Callable[[], object], eagerly: bool = False) -> None:
+        """Afterwards, whatever was written before `condition` came true can be read."""
+        abandon, patience = self["abandon"], time.monotonic() + _EAGER_SECONDS * eagerly
+        while not condition():
+            if abandon[0]:
+                raise Abandoned
+            time.sleep(0 if time.monotonic() < patience else _NAP_SECONDS)
+        fence()
+
+
+def fence() -> None:
+    """Keep memory accesses on their side of this call, as ARM would not.
+
+    Releasing a lock and then taking one does that. This one is private, and never contended.
+    """
+    lock = threading.Lock()
+    for _ in range(2):
+        lock.acquire()
+        lock.release()
+
+
+class Outbox:
+    """Sends reports to the supervisor in batches."""
+
+    def __init__(self, send: Callable[[list[Report]], None]) -> None:
+        self._send = send
+        self._unsent: list[Report] = []
+        self._send_at = 0.0
+
+    def add(self, report: Report) -> None:
+        self._unsent.append(report)
+        if time.monotonic() >= self._send_at:
+            self.close()
+            self._send_at = time.monotonic() + _REPORT_SECONDS
+
+    def close(self) -> None:
+        self._send(self._unsent)
+        self._unsent = []

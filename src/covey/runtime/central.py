@@ -1,0 +1,109 @@
+"""`--sync central`: workers only act, and one more process learns from their rollouts.
+
+The actors go on collecting while it optimises. It has a private copy of the method, which may be
+on a GPU, and after each update writes that to the shared memory from which the actors read.
+"""
+
+from contextlib import closing
+from functools import partial
+from itertools import islice
+
+import torch
+from torch import Tensor
+
+from covey.errors import InputError
+from covey.methods.method import Method
+from covey.runtime.board import Board, Outbox
+from covey.runtime.job import Experience, Job, Monitor, Report
+from covey.runtime.rollout_queue import RolloutQueue, allocate_slots, side_by_side
+from covey.runtime.shared import move_to_block, shared_block
+from covey.runtime.supervisor import Send, Task, supervise
+from covey.runtime.sync import AsynchronousSync
+from covey.runtime.worker import own_envs, work
+from covey.system import SharedBlock
+
+
+def require_device(device: str) -> None:
+    if device == "cpu":
+        return
+    found = torch.cuda.device_count()
+    if (torch.device(device).index or 0) >= found:
+        cause = f"PyTorch sees {found or 'no'} CUDA GPU{'s' * (found != 1)} on this machine"
+        if not torch.backends.cuda.is_built():
+            cause = "there is no GPU to use: this PyTorch was built for the CPU alone"
+        raise InputError(f"--device {device} needs a CUDA GPU, but {cause}. Use --device cpu.")
+
+
+def run_central(job: Job, method: Method, monitor: Monitor) -> None:
+    """Run the actors and the learner. `method` joins the shared memory, as the actors' do."""
+    board = _make_board(job)
+    with (
+        shared_block(method.state().common | board.tensors) as state,
+        closing(allocate_slots(job, method)) as slots,
+    ):
+        tasks: dict[str, Task] = {"The learner": partial(_run_learner, job, state, slots)}
+        for n in range(job.workers):
+            tasks[f"Worker {n}"] = partial(_run_actor, job, n, state, slots)
+        supervise(tasks, [state, slots], monitor, board.request_stop)
+
+
+def _make_board(job: Job) -> Board:
+    return Board(**dict.fromkeys(("steps", "sent", "taken", "finished"), job.workers))
+
+
+def _run_actor(job: Job, worker: int, state: SharedBlock, slots: SharedBlock, _: Send) -> None:
+    method, board = job.build_method(AsynchronousSync()), _make_board(job)
+    move_to_block(method.state().common | board.tensors, state)
+    queue, steps = RolloutQueue(job, board, slots), board["steps"]
+    with own_envs(job, worker, method) as source:
+        while not board["stop"][0] and (experience := source(int(steps.sum()))):
+            steps[worker] += experience.rollout.steps
+            queue.put(worker, experience)
+            queue.wait_for_room(worker)  # before acting, so that the weights are fresh
+    board["finished"][worker] = 1
+
+
+def _run_learner(job: Job, state: SharedBlock, slots: SharedBlock, send: Send) -> None:
+    if job.central.device != "cpu":
+        torch.set_default_device(job.central.device)
+    method, board = job.build_method(AsynchronousSync()), _make_board(job)
+    own = method.state().common
+    published = {name: torch.empty_like(each, device="cpu") for name, each in own.items()}
+    move_to_block(published | board.tensors, state)
+    for name, tensor in own.items():
+        tensor.copy_(published[name])
+
+    queue = RolloutQueue(job, board, slots)
+    source = partial(_take_batch, queue, board, job.central.learner_batch or job.workers)
+    with closing(Outbox(send)) as outbox:
+        work(job, 0, method, source, _LearnerLink(own, published, outbox))
+
+
+def _take_batch(queue: RolloutQueue, board: Board, size: int, _: int) -> Experience | None:
+    """The last batch may be short, so that every step that was taken is learned and reported."""
+    parts: list[Experience] = []
+    finished = board["finished"]
+    while len(parts) < size:
+        board.wait_until(lambda: finished.all() or queue.has_any())
+        if not queue.has_any():
+            break
+        parts += islice(queue.take_waiting(), size - len(parts))
+    return side_by_side(parts) if parts else None
+
+
+class _LearnerLink:
+    def __init__(
+        self, own: dict[str, Tensor], published: dict[str, Tensor], outbox: Outbox
+    ) -> None:
+        self._own, self._published, self._outbox = own, published, outbox
+        self.step = 0
+
+    def should_stop(self) -> bool:
+        return False  # the actors stop, and then the queue runs dry
+
+    def report(self, report: Report) -> None:
+        # An actor may read a mix of two updates. It records the probabilities that it really used.
+        for name, tensor in self._own.items():
+            self._published[name].copy_(tensor)
+        self.step += report.steps
+        self._outbox.add(report)

@@ -1,0 +1,68 @@
+"""`covey.train_seeds`: the same run with several seeds."""
+
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from covey.envs.source import EnvLike
+from covey.errors import InputError
+from covey.runs.folder import RunFolder, new_folder_names
+from covey.runs.settings import RunSettings
+from covey.settings import build
+from covey.training import PathLike, Run, train
+from covey.user_code import bracketed_name
+
+_MOST_SEEDS = 1000
+
+
+def train_seeds(
+    env: EnvLike | None = None,
+    seeds: Iterable[int] | str = "1-3",
+    *,
+    out: PathLike | None = None,
+    **keywords: Any,
+) -> list[Run]:
+    """Train once for each seed, in turn, into `out/seed-N`. Other keywords are `train`'s.
+
+    `seeds` is a list or a range, or text such as "1-5" or "1,4,9".
+    """
+    if keywords.pop("seed", None) is not None or "seed" in (keywords.get("settings") or {}):
+        raise InputError("Give --seed or --seeds, not both.")
+    numbers = _read_seeds(seeds)
+    if out is None:
+        label = env if isinstance(env, str) else bracketed_name(env) if env else "run"
+        out = next(path for path in new_folder_names(label, "seeds") if not path.exists())
+    folders = [Path(out) / f"seed-{seed}" for seed in numbers]
+    for folder in (Path(out), *folders):  # now, not hours in
+        RunFolder(folder).require_unused()
+    return [
+        train(env, seed=seed, out=folder, **keywords)
+        for seed, folder in zip(numbers, folders, strict=True)
+    ]
+
+
+def _read_seeds(seeds: Iterable[int] | str) -> list[int]:
+    refusal = InputError(
+        f"seeds must be 1 to {_MOST_SEEDS} different whole numbers, as in 1-5 or 1,4,9, "
+        f"but it is {seeds!r}."
+    )
+    groups: list[Iterable[int]] = []
+    if isinstance(seeds, str):
+        for part in seeds.strip("[] ").split(","):
+            ends = re.fullmatch(r"\s*(\d{1,19})\s*(?:-\s*(\d{1,19})\s*)?", part)
+            if ends is None or int(ends[1]) > int(ends[2] or ends[1]):
+                raise refusal
+            groups.append(range(int(ends[1]), int(ends[2] or ends[1]) + 1))
+    elif isinstance(seeds, Iterable):
+        groups.append(seeds)
+
+    numbers: list[int] = []
+    for seed in (each for group in groups for each in group):
+        number = build(RunSettings, {"seed": seed}).seed
+        if number is None or number in numbers or len(numbers) == _MOST_SEEDS:
+            raise refusal
+        numbers.append(number)
+    if not numbers:
+        raise refusal
+    return numbers

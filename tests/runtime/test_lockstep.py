@@ -1,0 +1,73 @@
+"""Real worker processes, in step."""
+
+import psutil
+import pytest
+import safetensors.torch
+import torch
+from support.commands import EXAMPLES, read_episodes
+from support.envs import Faulty
+from torch.testing import assert_close
+
+import covey
+
+
+def weights_of(run):
+    return safetensors.torch.load_file(run.path / "agent.safetensors")
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"method": "a2c", "target_score": 40},
+        {
+            "method": "ppo",
+            "steps": 4000,
+            "bonus": f"{EXAMPLES / 'curiosity.py'}:Curiosity",
+            "settings": {"recurrent": True, "envs_per_worker": 4},
+        },
+    ],
+    ids=["a2c to a score", "recurrent ppo with a bonus"],
+)
+def test_equal_seeds_give_equal_bits(options):
+    first, second = (
+        covey.train("CartPole-v1", workers=2, seed=3, quiet=True, **options) for _ in range(2)
+    )
+    assert_close(weights_of(first), weights_of(second), rtol=0, atol=0)
+    episodes = [
+        [row | {"seconds": 0} for row in read_episodes(run.path)] for run in (first, second)
+    ]
+    assert episodes[0] == episodes[1]
+    assert {row["worker"] for row in episodes[0]} == {"0", "1"}
+
+
+def test_three_workers_make_the_update_of_one_with_all_their_environments():
+    # Greedy actions, so that both runs see the same steps. The gradient needs several slots.
+    settings = {
+        "epsilon_greedy": True,
+        "epsilon_start": 0,
+        "epsilon_end": 0,
+        "optimizer": "rmsprop",
+    }
+    settings |= {"hidden_sizes": [600, 600], "rollout_steps": 20, "lr": 0.1}
+    common = {"method": "a2c", "settings": settings, "seed": 1, "quiet": True}
+    together = covey.train("CartPole-v1", workers=3, envs_per_worker=2, steps=240, **common)
+    alone = covey.train("CartPole-v1", workers=1, envs_per_worker=6, steps=240, **common)
+    earlier = covey.train("CartPole-v1", workers=1, envs_per_worker=6, steps=120, **common)
+    assert together.summary["steps"] == 240
+    assert_close(weights_of(together), weights_of(alone), rtol=1e-4, atol=2e-5)
+    name = "critic.linear.weight"
+    assert not torch.allclose(weights_of(alone)[name], weights_of(earlier)[name], atol=1e-4)
+
+
+def test_workers_with_different_numbers_of_decisions_stay_in_step():
+    settings = {"repeat_warmup": 0, "rollout_steps": 2, "envs_per_worker": 1}
+    run = covey.train(
+        "CartPole-v1", method="a3c-repeat", sync="lockstep", workers=2, steps=400, settings=settings
+    )
+    assert (run.summary["steps"], run.summary["stop_reason"]) == (400, "steps")
+
+
+def test_the_others_do_not_wait_for_a_failed_worker():
+    with pytest.raises(covey.RunFailed, match=r"(?s)Worker 1 failed.*the reactor melted"):
+        covey.train(Faulty, env_args={"only": 1}, workers=2, envs_per_worker=1, time="1h")
+    assert not psutil.Process().children()
