@@ -21,6 +21,7 @@ from covey.system import usable_cores
 RESULTS = Path(__file__).with_name("results")
 COVEY = [sys.executable, "-m", "covey"]
 PONG = "PongDeterministic-v4"
+SEEDS = (101, 102, 103, 104, 105)  # never used for tuning
 
 
 @dataclass(frozen=True)
@@ -39,9 +40,9 @@ class Trained:
         return facts | {"seconds": round(self.seconds, 1), "steps_per_second": rate}
 
     def steady_rate(self) -> int:
-        """Steps a second once the workers have started: the median of the run's metrics."""
-        lines = (self.folder / "metrics.jsonl").read_text().splitlines()
-        return round(statistics.median(json.loads(line)["steps_per_second"] for line in lines))
+        """Steps a second once the workers have started: from the first row of metrics on."""
+        first, *_, last = map(json.loads, (self.folder / "metrics.jsonl").read_text().splitlines())
+        return round((last["step"] - first["step"]) / (last["seconds"] - first["seconds"]))
 
     def scores(self) -> list[tuple[int, float, float]]:
         """(step, seconds, the mean of the last 20 episodes) at the end of each episode."""
@@ -57,9 +58,6 @@ class Trained:
     def curve(self, points: int = 40) -> list[tuple[int, float, float]]:
         scores = self.scores()
         return scores[:: -max(1, len(scores) // points)][::-1]
-
-    def steps_to(self, target: float) -> int | None:
-        return next((step for step, _, score in self.scores()[19:] if score >= target), None)
 
     def evaluate(self) -> float:
         command = [*COVEY, "eval", str(self.folder), "--episodes", "20", "--json"]

@@ -1,6 +1,7 @@
 """Measure covey on its default settings, beside its baselines.
 
-`speed`, `pong` and `scaling` are timed, so run nothing else meanwhile. The rest count steps.
+`speed`, `pong`, `pong_family`, `waiting` and `scaling` are timed, so run nothing else meanwhile.
+The rest count steps.
 
 python benchmarks/run.py speed pong     # writes benchmarks/results/speed.json and pong.json
 """
@@ -16,29 +17,48 @@ from pathlib import Path
 from typing import Any
 
 import psutil
+import torch
 from ablations import ablations
 from baselines import bare_emulator_rate, sb3_a2c_rate
-from harness import PONG, RESULTS, save, train
+from harness import PONG, RESULTS, SEEDS, save, train
+from learning import classic, harder, memory, spaces
+from tasks import Sleeper
 
 from covey.system import usable_cores
 
-SEEDS = (101, 102, 103, 104, 105)  # never used for tuning
+
+def _pong_to_18(seed: int, *flags: object) -> dict[str, Any]:
+    bare_before = bare_emulator_rate(usable_cores())
+    with train(PONG, "--target-score", 18, "--seed", seed, *flags) as run:
+        bare = (bare_before + bare_emulator_rate(usable_cores())) / 2
+        facts = run.timed_facts()
+        facts["bare_emulator"] = round(bare)
+        facts["share_of_bare"] = round(facts["steps_per_second"] / bare, 3)
+        return facts | {"eval": run.evaluate(), "curve": run.curve()}
 
 
 def pong() -> dict[str, Any]:
     """Steps and time to a score of 18, and the saved agent's score on the stock game."""
-    runs = []
-    for seed in SEEDS:
-        bare_before = bare_emulator_rate(usable_cores())
-        with train(PONG, "--target-score", 18, "--seed", seed) as run:
-            bare = (bare_before + bare_emulator_rate(usable_cores())) / 2
-            facts = run.timed_facts()
-            facts["bare_emulator"] = round(bare)
-            facts["share_of_bare"] = round(facts["steps_per_second"] / bare, 3)
-            runs.append(facts | {"eval": run.evaluate(), "curve": run.curve()})
+    runs = [_pong_to_18(seed) for seed in SEEDS]
     columns = ("steps", "seconds", "steps_per_second", "share_of_bare", "eval")
     medians = {name: statistics.median(run[name] for run in runs) for name in columns}
     return {"medians": medians, "runs": runs}
+
+
+def pong_family() -> dict[str, Any]:
+    """The same for the other methods, one seed each."""
+    methods = ("a3c-lstm", "a2c", "ppo", "impala")
+    return {"runs": [{"method": m} | _pong_to_18(SEEDS[0], "--method", m) for m in methods]}
+
+
+def waiting() -> dict[str, Any]:
+    """impala's eight workers on an environment that sleeps, against what the sleeping allows."""
+    env, workers = f"{Path(__file__).with_name('tasks.py')}:Sleeper", 8
+    with train(env, "--method", "impala", "--workers", workers, "--steps", "40k") as run:
+        facts, allowed = run.timed_facts(), workers / Sleeper.SECONDS
+        rates = {"whole_command": facts["steps_per_second"], "steady": run.steady_rate()}
+        shares = {f"{name}_share": round(rate / allowed, 3) for name, rate in rates.items()}
+        return facts | {"allowed": allowed, "steady_rate": rates["steady"]} | shares
 
 
 def speed() -> dict[str, Any]:
@@ -68,14 +88,15 @@ def speed() -> dict[str, Any]:
 
 
 def scaling() -> dict[str, Any]:
-    """Pong with more and more workers, until a score of 18 or for 90 seconds."""
-    runs, limits = [], ("--target-score", 18, "--time", 90, "--seed", SEEDS[0])
-    for workers in (count for count in (2, 4, 8, 16) if count <= usable_cores()):
-        bare = round(bare_emulator_rate(workers, seconds=3))
-        with train(PONG, "--workers", workers, *limits) as run:
-            runs.append(
-                run.timed_facts() | {"steady_rate": run.steady_rate(), "bare_emulator": bare}
-            )
+    """Half a minute of Pong in each parallel mode, on two workers and on one for every core."""
+    runs, limits = [], ("--time", 30, "--seed", SEEDS[0])
+    learner = ("--device", "cuda" if torch.cuda.is_available() else "cpu")
+    for workers in sorted({2, usable_cores()}, reverse=True):
+        for flags in (("a3c",), ("a2c",), ("impala", *learner)):
+            with train(PONG, "--workers", workers, *limits, "--method", *flags) as run:
+                facts = run.timed_facts() | {"steady_rate": run.steady_rate()}
+                runs.append({"method": " ".join(flags)} | facts)
+                print(runs[-1], flush=True)
     return {"runs": runs}
 
 
@@ -104,19 +125,12 @@ def breakout() -> dict[str, Any]:
         return run.facts() | {"eval": run.evaluate(), "memory": samples, "curve": run.curve()}
 
 
-def classic() -> dict[str, Any]:
-    """CartPole and Pendulum for the default budget, and when each first reached its target."""
-    runs = []
-    for env, target in {"CartPole-v1": 475, "Pendulum-v1": -250}.items():
-        for seed in SEEDS[:3]:
-            with train(env, "--seed", seed) as run:
-                reached = {"target": target, "steps_to_target": run.steps_to(target)}
-                runs.append({"env": env} | run.facts() | reached | {"eval": run.evaluate()})
-    return {"runs": runs}
-
-
 PARTS: dict[str, Callable[[], dict[str, Any]]] = {
-    part.__name__: part for part in (speed, pong, classic, sticky, breakout, ablations, scaling)
+    part.__name__: part
+    for part in (
+        *(speed, pong, pong_family, waiting, scaling),
+        *(classic, harder, spaces, memory, sticky, breakout, ablations),
+    )
 }
 
 

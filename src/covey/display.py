@@ -11,8 +11,10 @@ from covey.methods.method import Method
 from covey.runs.config import Config
 from covey.runs.folder import RunFolder
 from covey.runs.logs import Row
+from covey.system import usable_cores
 
 _LOG_SECONDS = 10.0
+_SLOW_RATE = 500  # steps a second; below it, more workers soon repay their start
 _ENDINGS = {
     "steps": "Finished",
     "time": "Time is up",
@@ -46,6 +48,7 @@ class Display:
         self._is_live = self._console.is_interactive and not quiet
         self._log_due = 0.0
         self._is_first_row = True
+        self._idle_cores = usable_cores() - config.workers
         self._evaluated: list[str] = []
 
     def __enter__(self) -> Self:
@@ -73,6 +76,7 @@ class Display:
             waits += [run.time - seconds] if run.time else []
             bound = "" if run.target_score is None else "at most "
             parts += [f"{rate:,.0f} steps/s", f"{bound}{_clock(max(0, min(waits)))} left"]
+            self._suggest_workers(rate)
         self._is_first_row = False
 
         if self._is_live:
@@ -88,6 +92,14 @@ class Display:
             f"{steps:,} steps in {_clock(seconds)} ({steps / seconds:,.0f} steps/s).\n"
             f"To evaluate the agent: covey eval {shlex.quote(self._folder.path.as_posix())}"
         )
+
+    def _suggest_workers(self, rate: float) -> None:
+        """Defaults never depend on a timing, so that equal seeds give equal runs."""
+        if rate < _SLOW_RATE and self._idle_cores > 0:
+            self._console.print(
+                f"Steps are slow here. --workers {usable_cores()} would use every core."
+            )
+            self._idle_cores = 0
 
     def _introduction(self) -> list[str]:
         config, run = self._config, self._config.run

@@ -15,12 +15,12 @@ from covey.envs.source import EnvLike
 from covey.errors import InputError, RunFailed
 from covey.evaluator import BackgroundEvaluator
 from covey.methods.method import Method
-from covey.runs.config import resolve
 from covey.runs.config_file import ConfigFile
 from covey.runs.files import write_atomically
 from covey.runs.folder import RunFolder, claim_new_folder
 from covey.runs.logs import Row
 from covey.runs.recorder import Recorder
+from covey.runs.resolve import resolve
 from covey.runtime.modes import MODES
 from covey.runtime.process_state import DeferredSignals, one_compute_thread
 from covey.runtime.sync import AsynchronousSync

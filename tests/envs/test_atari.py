@@ -9,7 +9,7 @@ from covey.envs.atari.fast import FastAtari
 from covey.envs.atari.frames import FrameStack
 from covey.envs.atari.rules import Rules
 from covey.envs.task import make_plain_env
-from covey.runs.config import resolve
+from covey.runs.resolve import resolve
 
 
 def make_task(env_id, env_args=None, **settings):

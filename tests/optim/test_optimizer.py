@@ -8,6 +8,7 @@ from torch.testing import assert_close
 
 from covey.ops.matrices import orthogonalize
 from covey.optim import Optimizer, OptimizerSettings
+from covey.optim.rules import Muon
 
 
 def make_optimizer(parameters, matrices=(), **settings):
@@ -86,3 +87,14 @@ def test_the_network_changes_only_on_pull():
     assert parameter.item() == 0
     optimizer.pull()
     assert parameter.item() == 1
+
+
+@pytest.mark.parametrize(("damping", "share"), [(False, 1), (True, 0.1 / math.sqrt(1.01 / 2))])
+def test_damping_shortens_muons_step_when_the_gradient_fades(damping, share):
+    settings = OptimizerSettings(muon_damping=damping, muon_momentum=0, muon_weight_decay=0)
+    rule, steps = Muon([(2, 2)], settings), []
+    for size in (1, 0.1, 5):
+        weights = torch.zeros(4)
+        rule.apply(weights, size * torch.eye(2).flatten(), lr=1)
+        steps.append(weights.norm().item())
+    assert [each / steps[0] for each in steps] == pytest.approx([1, share, 1], rel=1e-3)

@@ -8,8 +8,8 @@ import covey
 from covey import InputError, presets
 from covey.envs.atari.settings import AtariSettings
 from covey.methods.registry import METHODS
-from covey.runs.config import COMMON_GROUPS, resolve
 from covey.runs.config_file import ConfigFile
+from covey.runs.resolve import COMMON_GROUPS, resolve
 from covey.settings import declared
 from covey.system import usable_cores
 

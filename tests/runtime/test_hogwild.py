@@ -14,7 +14,7 @@ from support.envs import Awkward, Cue, Faulty, Witness
 from support.methods import all_arrays, build_method
 
 import covey
-from covey.runs.config import resolve
+from covey.runs.resolve import resolve
 from covey.runtime.hogwild import run_hogwild
 from covey.runtime.sync import AsynchronousSync
 

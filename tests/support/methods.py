@@ -1,6 +1,6 @@
 """Building a method and its rollouts the way a worker does."""
 
-from covey.runs.config import resolve
+from covey.runs.resolve import resolve
 from covey.runtime.collector import Collector
 from covey.runtime.sync import AsynchronousSync
 

@@ -151,7 +151,7 @@ class Player:
             report = self._findings.problem if field.is_categorical else self._findings.warning
             report(
                 f"bounds {name}",
-                f"{name}{list(place) or ''} is {numbers[place]:g} at {self._call}, outside its "
+                f"{name}{list(place) or ''} is {values[place]} at {self._call}, outside its "
                 f"space, which allows {low[place]:g} to {high[place]:g}.",
                 "Widen observation_space, or clip the observation to it.",
             )

@@ -37,7 +37,7 @@ def _list_presets() -> None:
 def _list_settings() -> None:
     from covey.envs.atari.settings import AtariSettings
     from covey.methods.registry import METHODS
-    from covey.runs.config import COMMON_GROUPS
+    from covey.runs.resolve import COMMON_GROUPS
 
     click.echo("Give any of these as --set KEY=VALUE. Presets change some of the defaults.")
     # A method's settings build on broader groups, and each is shown under the broadest.

@@ -28,10 +28,13 @@ class EitherApi(gym.Wrapper[Any, Any, Any, Any]):
     def __init__(self, env: gym.Env[Any, Any]) -> None:
         super().__init__(env)
         self._inner: Any = env.inner if isinstance(env, _Foreign) else env
-        parameters = inspect.signature(self._inner.reset).parameters
+        # The old Gym's wrappers pass any keyword on, so the innermost `reset` decides.
+        innermost = (
+            self._inner if env is self._inner else getattr(self._inner, "unwrapped", self._inner)
+        )
+        parameters = inspect.signature(innermost.reset).parameters
         takes_any = any(each.kind is each.VAR_KEYWORD for each in parameters.values())
-        # The old Gym's wrappers pass any keyword on to a `reset` that takes none.
-        self._takes_seed = "seed" in parameters or (takes_any and not hasattr(self._inner, "seed"))
+        self._takes_seed = "seed" in parameters or takes_any
         self.has_four_values = False
 
     def __getattr__(self, name: str) -> Any:

@@ -5,6 +5,7 @@ same moment. Those races are intended (Recht et al. 2011): at worst one loses pa
 A sync mode may move a statistic to other memory, so rules keep no views of them.
 """
 
+import math
 from collections.abc import Sequence
 from typing import Protocol
 
@@ -69,16 +70,33 @@ class Muon:
     tall layer is not scaled up by its aspect ratio.
     """
 
+    _USUAL_DECAY = 0.999
+
     def __init__(self, shapes: Sequence[tuple[int, int]], settings: OptimizerSettings) -> None:
         self.shapes, self.settings = shapes, settings
         self.sizes = [rows * columns for rows, columns in shapes]
         self.statistics = {"muon.velocity": torch.zeros(sum(self.sizes))}
+        if settings.muon_damping:
+            self.statistics["muon.usual"] = torch.zeros(2)
 
     def apply(self, weights: Tensor, gradient: Tensor, lr: float) -> None:
         rate, momentum = lr * self.settings.muon_lr_ratio, self.settings.muon_momentum
         velocity = self.statistics["muon.velocity"]
         torch.add(gradient, velocity, alpha=momentum, out=velocity)
         update = gradient.add(velocity, alpha=momentum)
+        if self.settings.muon_damping:
+            rate *= self._damping(update)
         for layer, shape in zip(update.split(self.sizes), self.shapes, strict=True):
             layer.view(shape).copy_(orthogonalize(layer.view(shape)))
         weights.sub_(update.add_(weights, alpha=self.settings.muon_weight_decay), alpha=rate)
+
+    def _damping(self, update: Tensor) -> float:
+        """This update's length over the usual one, up to 1.
+
+        An orthogonal update is as long for noise as for signal, so once a task is solved and the
+        gradient fades, plain Muon wanders at full speed until the policy fails again.
+        """
+        usual, square = self.statistics["muon.usual"], update.dot(update).item()
+        usual.lerp_(usual.new_tensor([square, 1]), 1 - self._USUAL_DECAY)
+        mean_square, weight = usual.tolist()  # as in Adam, the weight undoes the start from zero
+        return 1.0 if square * weight >= mean_square else math.sqrt(square * weight / mean_square)

@@ -27,6 +27,9 @@ class OptimizerSettings:
     )
     muon_momentum: float = setting(0.6, "Muon's Nesterov momentum.", low=0, below=1)
     muon_weight_decay: float = setting(0.05, "Muon's decoupled weight decay.", low=0, high=1)
+    muon_damping: bool = setting(
+        False, "Shorten Muon's step where the gradient is smaller than it has usually been."
+    )
     adam_betas: tuple[float, float] = setting(
         (0.9, 0.999), "Decay of Adam's mean and mean square.", low=0, below=1
     )

@@ -1,39 +1,16 @@
-"""From what the user asked for to every setting of a run."""
+"""Everything about a run, and the job that carries it to the workers."""
 
-import secrets
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from covey import presets
-from covey.envs.atari.rules import Rules, is_atari
-from covey.envs.atari.settings import AtariSettings
-from covey.envs.probe import probe
-from covey.envs.source import EnvLike, find_source
-from covey.envs.task import Task, policy_spaces
-from covey.errors import InputError, SettingError, unknown
-from covey.methods.bonus import BonusSettings
+from covey.envs.task import Task
 from covey.methods.method import MethodSettings, Parts
-from covey.methods.registry import METHODS, MethodEntry, find_method
-from covey.nets import Blueprint, NetworkSettings
-from covey.optim import OptimizerSettings
+from covey.methods.registry import MethodEntry
 from covey.runs.settings import RunSettings
-from covey.runs.warm_start import WarmStart
-from covey.runtime.central import require_device
 from covey.runtime.job import Job
 from covey.runtime.settings import CentralSettings
-from covey.settings import build, declared, flatten
-from covey.spaces import ActionDecoder, ObservationReader, Spaces
-from covey.system import usable_cores
-from covey.user_code import Plugin, find_plugin
-
-COMMON_GROUPS = (RunSettings, NetworkSettings, OptimizerSettings, BonusSettings, CentralSettings)
-"""The settings that every method takes, beside its own and Atari's."""
-
-_PLUG_INS = ("method", "encoder", "bonus")
-_MOST_DEFAULT_WORKERS = 4  # with more, gradients are too stale for the tuned rates
+from covey.settings import flatten
 
 
 @dataclass(frozen=True)
@@ -71,163 +48,3 @@ class Config:
             step_limit=self.run.steps,
             central=self.central,
         )
-
-
-def resolve(env: EnvLike, env_args: Mapping[str, Any], given: Mapping[str, Any]) -> Config:
-    """Lay the `given` settings over the preset's, and those over the defaults.
-
-    A plug-in may be given as the object itself, in place of its name.
-    """
-    given = {name: value for name, value in given.items() if value is not None}
-    references = {name: given[name] for name in _PLUG_INS if name in given}
-    objects = {name: "<object>" for name, each in references.items() if _is_object(each)}
-    asked = build(RunSettings, given | objects)
-    with _about("init_from"):
-        start = WarmStart.load(asked.init_from, references) if asked.init_from else None
-    with _about("env"):
-        source = find_source(env, env_args)
-    on_atari = is_atari(source)
-    usual = (start and start.method) or presets.method_of(asked.preset)
-    with _about("method"):
-        method = find_method(references.get("method") or usual or ("a3c" if on_atari else "ppo"))
-    _require_known(given, method, on_atari, source.name)
-
-    spaces, notes = probe(source)
-    given = {**(start.settings if start else {}), **method.fixed, **given}
-    values = _with_preset(given, asked, method, {source.name, *_traits(spaces, on_atari)})
-    encoder = _find_part("encoder", values) or (start.encoder if start else None)
-    bonus = _find_part("bonus", values)
-    values |= {"method": method.name, "init_from": start and str(start.path)}
-    values |= {each.kind: each.name for each in (encoder, bonus) if each}
-
-    central = build(CentralSettings, values)
-    with _about("device"):
-        require_device(central.device)
-    run = build(RunSettings, values)
-    workers = run.workers or min(usable_cores(), _MOST_DEFAULT_WORKERS)
-    sync = _choose_sync(run.sync, method, workers, central.device)
-    seed = secrets.randbelow(10**6) if run.seed is None else run.seed
-    run = replace(run, workers=workers, sync=sync, seed=seed)
-
-    atari = build(AtariSettings, values) if on_atari else None
-    notes = [*source.notes, *notes]
-    if atari:
-        notes.append(f"Atari: {Rules.of(source, atari).describe()}.")
-    settings = build(method.method_class.Settings, values)
-    blueprint = Blueprint(
-        policy_spaces(spaces, atari),
-        build(NetworkSettings, values),
-        method.planning(settings),
-        encoder,
-        method.head_owner,
-    )
-    parts = Parts(
-        blueprint,
-        build(OptimizerSettings, values),
-        run.envs_per_worker,
-        bonus,
-        build(BonusSettings, values),
-        start.weights_for(blueprint) if start else None,
-    )
-    task = Task(source, spaces, atari)
-    return Config(task, run, method, settings, parts, central, workers, sync, seed, notes)
-
-
-@contextmanager
-def _about(name: str) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        raise SettingError(name, str(error)) from error.__cause__
-
-
-def _find_part(kind: str, values: Mapping[str, Any]) -> Plugin | None:
-    if kind not in values:
-        return None
-    with _about(kind):
-        return find_plugin(kind, values[kind], values.get(f"{kind}_args"))
-
-
-def _is_object(reference: Any) -> bool:
-    return callable(reference) or hasattr(reference, "reward")
-
-
-def _require_known(
-    given: Mapping[str, Any], method: MethodEntry, on_atari: bool, env_name: str
-) -> None:
-    def names(*groups: type) -> list[str]:
-        return [each.name for group in groups for each in declared(group)]
-
-    known = names(*COMMON_GROUPS, method.method_class.Settings)
-    for name in given:
-        if name in known or (on_atari and name in names(AtariSettings)):
-            continue
-        owners = [key for key, each in METHODS.items() if name in names(each.method_class.Settings)]
-        if name in names(AtariSettings):
-            message = (
-                f"{name} applies only to an Atari id seen through its colour screen, which "
-                f"{env_name} is not. Leave it out, or preprocess with Gymnasium's wrappers."
-            )
-        elif owners:
-            message = (
-                f"{name} is a setting of {', '.join(owners)}, not of {method.name}. "
-                f"Leave it out, or use --method {owners[0]}."
-            )
-        else:
-            cure = "`covey list settings` shows them all."
-            message = str(unknown("setting", name, known + names(AtariSettings), cure))
-        raise SettingError(name, message)
-
-
-def _traits(spaces: Spaces, on_atari: bool) -> set[str]:
-    """What presets know an environment by."""
-    fields = ObservationReader(spaces.observation).fields
-    return {
-        "any",
-        "images" if any(field.image_shape for field in fields) else "vectors",
-        "continuous" if ActionDecoder(spaces.action).numbers else "discrete",
-        *["atari"] * on_atari,
-    }
-
-
-def _with_preset(
-    given: Mapping[str, Any], asked: RunSettings, method: MethodEntry, traits: set[str]
-) -> dict[str, Any]:
-    for name, value in method.fixed.items():
-        if given[name] != value:
-            raise SettingError(
-                name, f"{method.name} always has {name}={value}. Use --method {method.variant_of}."
-            )
-    if build(NetworkSettings, given).recurrent:
-        traits = traits | {"recurrent"}
-    is_built_in = method.name in METHODS
-    family = [name for name in (method.variant_of, method.name * is_built_in) if name]
-    values = presets.settings_for(asked.preset, family, traits)
-    if asked.time is not None:  # either limit replaces the default budget
-        values.pop("steps", None)
-    if asked.sync == "local":
-        values["workers"] = 1
-    return values | dict(given)
-
-
-def _choose_sync(asked: str | None, method: MethodEntry, workers: int, device: str) -> str:
-    usual = method.modes[0]
-    if workers == 1 and usual != "central":
-        usual = "local"
-    sync = asked or (usual if device == "cpu" else "central")
-    if device != "cpu" and (sync != "central" or sync not in method.modes):
-        raise InputError(
-            f"--device {device} is for the one learner of --sync central, which impala and ppo "
-            "can use. Choose one of those methods and that mode, or use --device cpu."
-        )
-    if sync not in method.modes:
-        raise SettingError(
-            "sync",
-            f"{method.name} must learn from its own latest policy, and under --sync {sync} actors "
-            f"lag. Use --sync {method.modes[0]}, or --method impala, which corrects for that.",
-        )
-    if sync == "local" and workers > 1:
-        raise InputError(
-            f"--sync local runs one worker, not {workers}. Use --sync {method.modes[0]}."
-        )
-    return sync

@@ -1,0 +1,65 @@
+"""What each method learns on its default settings."""
+
+from typing import Any
+
+from harness import SEEDS
+from tasks import ACTIONS, OBSERVATIONS, ReadOff, Recall
+from trials import Trial, run_trials
+
+from covey.methods.registry import METHODS
+
+MAIN_METHODS = ("a3c", "a2c", "ppo", "impala")
+
+
+def classic() -> dict[str, Any]:
+    """CartPole, Pendulum and Acrobot, for the default budget."""
+    methods = {"CartPole-v1": METHODS, "Pendulum-v1": MAIN_METHODS, "Acrobot-v1": MAIN_METHODS}
+    return run_trials(
+        Trial({"env": env, "method": method}, env, {"method": method})
+        for env in methods
+        for method in methods[env]
+    )
+
+
+def harder() -> dict[str, Any]:
+    """ppo on Hopper, LunarLander and FrozenLake, for the default budget."""
+    plans = {
+        "Hopper-v5": {"seeds": SEEDS[:1]},
+        "LunarLander-v3": {},
+        "FrozenLake-v1": {"episodes": 1000},  # twenty would not tell 60% from 75%
+    }
+    return run_trials(Trial({"env": env}, env, {}, **plan) for env, plan in plans.items())
+
+
+def spaces() -> dict[str, Any]:
+    """Steps until each method reads the right action off each kind of space."""
+    kinds = [{"sees": kind} for kind in OBSERVATIONS]
+    kinds += [{"does": kind} for kind in ACTIONS if kind != "discrete"] + [{"masked": True}]
+    return run_trials(
+        Trial(
+            {"method": method, **kind},
+            ReadOff,
+            {
+                "method": method,
+                "env_args": kind,
+                "steps": 50_000 if method == "ppo" else 200_000,
+                # Sampling keeps a continuous action's training score below its evaluation.
+                "target_score": 0.7 if kind.get("does") in ("box", "nested") else 0.9,
+            },
+        )
+        for method in METHODS
+        for kind in kinds
+    )
+
+
+def memory() -> dict[str, Any]:
+    """A cue that must be named ten steps later. Chance is 0.5."""
+    variants = {
+        "a3c": {"method": "a3c"},
+        "a3c-lstm": {"method": "a3c-lstm"},
+        "ppo, recurrent": {"method": "ppo", "settings": {"recurrent": True}},
+    }
+    return run_trials(
+        Trial({"variant": name}, Recall, options | {"steps": 100_000}, episodes=200)
+        for name, options in variants.items()
+    )
