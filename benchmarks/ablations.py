@@ -137,7 +137,7 @@ def ablations() -> dict[str, Any]:
                 "ppo, 30-cell corridor",
                 partial(Corridor, cells=30, limit=60),
                 {"method": "ppo", "steps": 40_000},
-                {"curiosity": {"bonus": CURIOSITY}, "no bonus": {}},
+                {"curiosity": {"bonus": CURIOSITY, "bonus_lr": 0.01}, "no bonus": {}},
             ),
         ]
     )

@@ -35,18 +35,16 @@ def spaces() -> dict[str, Any]:
     """Steps until each method reads the right action off each kind of space."""
     kinds = [{"sees": kind} for kind in OBSERVATIONS]
     kinds += [{"does": kind} for kind in ACTIONS if kind != "discrete"] + [{"masked": True}]
+
+    def options(method: str, kind: dict[str, Any]) -> dict[str, Any]:
+        # Sampling keeps a continuous action's training score low, so there it cannot stop the run.
+        is_continuous = kind.get("does") in ("box", "nested")
+        limits = {"steps": 100_000} if is_continuous else {"steps": 200_000, "target_score": 0.9}
+        limits |= {"steps": 49_152} if method == "ppo" else {}  # whole rollouts within 50k
+        return {"method": method, "env_args": kind} | limits
+
     return run_trials(
-        Trial(
-            {"method": method, **kind},
-            ReadOff,
-            {
-                "method": method,
-                "env_args": kind,
-                "steps": 50_000 if method == "ppo" else 200_000,
-                # Sampling keeps a continuous action's training score below its evaluation.
-                "target_score": 0.7 if kind.get("does") in ("box", "nested") else 0.9,
-            },
-        )
+        Trial({"method": method, **kind}, ReadOff, options(method, kind))
         for method in METHODS
         for kind in kinds
     )

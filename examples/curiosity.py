@@ -3,7 +3,7 @@
 It pays for what a forward model fails to predict. The prediction is made in features that an
 inverse model learns, so they hold what the agent's actions affect and little else.
 
-covey train FrozenLake-v1 --env-arg map_name=8x8 --bonus examples/curiosity.py:Curiosity
+covey train FrozenLake-v1 --bonus examples/curiosity.py:Curiosity --set bonus_lr=0.01
 """
 
 import torch
@@ -19,7 +19,7 @@ def mlp(inputs, outputs):
 class Curiosity(nn.Module):
     """For Box or Discrete observations, and Box or Discrete actions."""
 
-    def __init__(self, observation_space, action_space, features=16, scale=0.05, beta=0.2):
+    def __init__(self, observation_space, action_space, features=16, scale=0.005, beta=0.2):
         super().__init__()
         self.observation_space, self.action_space = observation_space, action_space
         self.scale, self.beta = scale, beta
@@ -63,6 +63,8 @@ class Curiosity(nn.Module):
 if __name__ == "__main__":
     import covey
 
-    lake = {"map_name": "8x8", "is_slippery": False}
-    run = covey.train("FrozenLake-v1", env_args=lake, bonus=Curiosity, steps=40_000)
+    # A path so long that random play all but never reaches the reward at its end.
+    path = {"desc": ["S" + "F" * 28 + "G"], "is_slippery": False}
+    settings = {"bonus_lr": 0.01, "target_score": 0.9}
+    run = covey.train("FrozenLake-v1", env_args=path, bonus=Curiosity, settings=settings)
     print(covey.evaluate(run.agent).mean)

@@ -2,8 +2,8 @@
 
 Each worker copies the shared weights, acts for T steps, and applies its clipped gradient. Under
 `hogwild` it does so without waiting or locking, which is A3C. Under `lockstep` the workers'
-gradients are averaged into one update, which is A2C. docs/methods.md lists where the defaults depart
-from the paper.
+gradients are averaged into one update, which is A2C. docs/methods.md lists where the defaults
+depart from the paper.
 """
 
 from dataclasses import dataclass

@@ -16,7 +16,9 @@ class ValueHead(nn.Module):
 
     def __init__(self, features_dim: int, normalize: bool) -> None:
         super().__init__()
-        self.linear = orthogonal(nn.Linear(features_dim, 1), gain=1.0)
+        # Until the first reward, standardising would blow a random start up into advantages, and
+        # the policy would stop exploring to follow them. From zero, they are exactly zero.
+        self.linear = orthogonal(nn.Linear(features_dim, 1), gain=0.0 if normalize else 1.0)
         self.returns = RunningMoments(()) if normalize else None
         self.register_buffer("largest_reward", torch.zeros(()), persistent=False)
 
