@@ -58,6 +58,11 @@ def memory() -> dict[str, Any]:
         "ppo, recurrent": {"method": "ppo", "settings": {"recurrent": True}},
     }
     return run_trials(
-        Trial({"variant": name}, Recall, options | {"steps": 100_000}, episodes=200)
+        Trial(
+            {"variant": name},
+            Recall,
+            options | {"steps": 100_000 if "ppo" in name else 250_000},
+            episodes=200,
+        )
         for name, options in variants.items()
     )

@@ -84,7 +84,9 @@ def test_the_repeat_head_waits_for_the_warm_up_and_then_adds_its_entropy():
     assert (early["entropy"], late["entropy"]) == pytest.approx(np.log([2, 10]), abs=0.01)
 
 
-@pytest.mark.parametrize("options", [REPEAT, {"method": "a3c-sequence", "max_sequence": 9}])
+@pytest.mark.parametrize(
+    "options", [REPEAT | {"max_repeat": 9}, {"method": "a3c-sequence", "max_sequence": 9}]
+)
 def test_folding_equals_a_plain_scan_of_the_steps(options):
     settings = {"envs_per_worker": 3, "rollout_steps": 5, "recurrent": True, "lstm_size": 4}
     method, collect = build_method("CartPole-v1", **settings | options)

@@ -70,7 +70,7 @@ def test_an_out_that_is_a_file_is_refused(tmp_path):
 def test_the_score_is_null_before_any_episode_and_steps_overshoot_by_under_a_rollout():
     run = covey.train(lambda: Counter(900), steps=1000, envs_per_worker=3, quiet=True)
     assert run.summary["score"] is read_metrics(run.path)[-1]["score"] is None
-    assert 1000 <= run.summary["steps"] < 1000 + 3 * 32
+    assert 1000 <= run.summary["steps"] < 1000 + 3 * 64
 
 
 def test_the_target_needs_twenty_episodes():

@@ -88,8 +88,6 @@ class Recorder:
 
     def poll(self) -> bool:
         seconds, run = self._seconds, self._config.run
-        if self._is_interrupted():
-            self._stop("interrupted")
         if run.steps and self._tally.steps >= run.steps:
             self._stop("steps")
         if run.time and seconds >= run.time and self._tally.steps:
@@ -106,6 +104,8 @@ class Recorder:
             self._add_row(wait=False)
             if seconds >= self._save_due or self._tally.settled_score > self._best_score:
                 self._save_agents()
+        if self._is_interrupted():
+            self._stop("interrupted")
         return self._stop_reason is not None
 
     def finish(self, failed: bool = False) -> dict[str, Any]:
