@@ -81,10 +81,10 @@ def ablations() -> dict[str, Any]:
             *compare(
                 "a3c, CartPole",
                 "CartPole-v1",
-                {"method": "a3c"},
+                {"method": "a3c", "steps": 150_000},
                 {
                     "defaults": {},
-                    "muon_damping=false": {"muon_damping": False},
+                    "muon_damping=true": {"muon_damping": True},
                     "epsilon_greedy=true": {"epsilon_greedy": True, "epsilon_steps": 100_000},
                     "preset=separate-greedy": {"preset": "separate-greedy"},
                 },
@@ -99,13 +99,13 @@ def ablations() -> dict[str, Any]:
             *compare(
                 "a3c-repeat, 40-cell corridor",
                 partial(Corridor, cells=40, limit=80),
-                {"method": "a3c-repeat", "steps": 30_000, "repeat_warmup": 0},
+                {"method": "a3c-repeat", "steps": 60_000, "repeat_warmup": 0},
                 {"max_repeat=10": {"max_repeat": 10}, "max_repeat=1": {"max_repeat": 1}},
             ),
             *compare(
                 "a3c-sequence, unseen password",
                 Password,
-                {"method": "a3c-sequence", "steps": 20_000},
+                {"method": "a3c-sequence", "steps": 50_000},
                 {"defaults": {}, "max_sequence=1": {"max_sequence": 1}},
                 episodes=200,
                 deterministic=False,
@@ -136,7 +136,7 @@ def ablations() -> dict[str, Any]:
             *compare(
                 "ppo, 30-cell corridor",
                 partial(Corridor, cells=30, limit=60),
-                {"method": "ppo", "steps": 40_000},
+                {"method": "ppo", "steps": 60_000},
                 {"curiosity": {"bonus": CURIOSITY, "bonus_lr": 0.01}, "no bonus": {}},
             ),
         ]

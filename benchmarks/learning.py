@@ -61,7 +61,7 @@ def memory() -> dict[str, Any]:
         Trial(
             {"variant": name},
             Recall,
-            options | {"steps": 100_000 if "ppo" in name else 250_000},
+            options | {"steps": 100_000},
             episodes=200,
         )
         for name, options in variants.items()

@@ -16,10 +16,12 @@ class ValueHead(nn.Module):
 
     def __init__(self, features_dim: int, normalize: bool) -> None:
         super().__init__()
-        # Until the first reward, standardising would blow a random start up into advantages, and
-        # the policy would stop exploring to follow them. From zero, they are exactly zero.
-        self.linear = orthogonal(nn.Linear(features_dim, 1), gain=0.0 if normalize else 1.0)
+        self.linear = orthogonal(nn.Linear(features_dim, 1), gain=1.0)
         self.returns = RunningMoments(()) if normalize else None
+        if self.returns is not None:
+            # So every value is exactly zero until the first reward. Standardising would blow any
+            # other start up into advantages, and the policy would stop exploring to follow them.
+            self.returns.variance.zero_()
         self.register_buffer("largest_reward", torch.zeros(()), persistent=False)
 
     @property
@@ -29,7 +31,9 @@ class ValueHead(nn.Module):
 
     def forward(self, features: Tensor) -> Tensor:
         values: Tensor = self.linear(features).squeeze(-1)
-        return values if self.returns is None else values * self.unit + self.returns.mean.item()
+        if self.returns is None:
+            return values
+        return values * math.sqrt(self.returns.variance.item()) + self.returns.mean.item()
 
     def limit(self, values: Tensor, rewards: Tensor, gamma: float, gather: Gather) -> Tensor:
         """Keep values within twice what the largest reward so far could add up to.
