@@ -2,9 +2,8 @@
 
 from typing import Any
 
-from harness import SEEDS
 from tasks import ACTIONS, OBSERVATIONS, ReadOff, Recall
-from trials import Trial, run_trials
+from trials import SEEDS, Trial, run_trials
 
 from covey.methods.registry import METHODS
 

@@ -7,10 +7,10 @@ from collections.abc import Iterable
 from concurrent.futures import ProcessPoolExecutor
 from typing import Any, NamedTuple
 
-from harness import SEEDS
-
 import covey
 from covey.system import usable_cores
+
+SEEDS = (201, 202, 203)  # never used for tuning
 
 
 class Trial(NamedTuple):
@@ -18,7 +18,7 @@ class Trial(NamedTuple):
     env: Any
     options: dict[str, Any]
     """Keywords for `covey.train`."""
-    seeds: tuple[int, ...] = SEEDS[:3]
+    seeds: tuple[int, ...] = SEEDS
     episodes: int = 20
     deterministic: bool | None = None
     metric: str | None = None

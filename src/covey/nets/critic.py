@@ -12,7 +12,7 @@ from covey.nets.moments import Gather, RunningMoments
 class ValueHead(nn.Module):
     """Predicts values in reward units, from a layer that works in standardised ones."""
 
-    largest_reward: Tensor
+    reward_range: Tensor
 
     def __init__(self, features_dim: int, normalize: bool) -> None:
         super().__init__()
@@ -22,7 +22,7 @@ class ValueHead(nn.Module):
             # So every value is exactly zero until the first reward. Standardising would blow any
             # other start up into advantages, and the policy would stop exploring to follow them.
             self.returns.variance.zero_()
-        self.register_buffer("largest_reward", torch.zeros(()), persistent=False)
+        self.register_buffer("reward_range", torch.zeros(2), persistent=False)
 
     @property
     def unit(self) -> float:
@@ -35,18 +35,21 @@ class ValueHead(nn.Module):
             return values
         return values * math.sqrt(self.returns.variance.item()) + self.returns.mean.item()
 
-    def limit(self, values: Tensor, rewards: Tensor, gamma: float, gather: Gather) -> Tensor:
-        """Keep values within twice what the largest reward so far could add up to.
+    def limit(self, values: Tensor, gamma: float) -> Tensor:
+        """Keep values within what the rewards so far could add up to. Gradients pass unchanged.
 
-        A critic that bootstraps from states it never trains on, such as the last count of a
-        clock, can feed on its own error. In units that grow with it, it would soon overflow.
+        Targets are made of values, and values are in units of the targets' deviation. Unbounded,
+        an error could feed on itself until it overflowed.
         """
         if self.returns is None or gamma == 1:
             return values
-        for largest in gather(rewards.abs().max()):
-            self.largest_reward.clamp_(min=largest)
-        bound = 2 * self.largest_reward.item() / (1 - gamma)
-        return values.clamp(-bound, bound)
+        lowest, highest = (self.reward_range / (1 - gamma)).tolist()
+        return values.detach().clamp(lowest, highest) + (values - values.detach())
+
+    def observe_rewards(self, rewards: Tensor, gather: Gather) -> None:
+        if self.returns is not None:
+            seen = torch.cat([self.reward_range, *gather(torch.stack(rewards.aminmax()))])
+            self.reward_range.copy_(torch.stack(seen.aminmax()))
 
     def observe(self, returns: Tensor, gather: Gather) -> None:
         if self.returns is not None:
