@@ -1,7 +1,7 @@
 """Measure covey on its default settings, beside its baselines.
 
-`speed`, `pong`, `pong_family`, `waiting` and `scaling` are timed, so run nothing else meanwhile.
-The rest count steps.
+`speed`, `pong`, `pong_family`, `waiting`, `scaling` and `overhead` are timed, so run nothing else
+meanwhile. The rest count steps, or inject faults.
 
 python benchmarks/run.py speed pong     # writes benchmarks/results/speed.json and pong.json
 """
@@ -20,6 +20,11 @@ import psutil
 import torch
 from ablations import ablations
 from baselines import bare_emulator_rate, sb3_a2c_rate
+from faults.damage import damage
+from faults.disks import disks
+from faults.endurance import overhead, pong_with_kills, soak
+from faults.kills import kills
+from faults.stops import stops
 from harness import PONG, RESULTS, SEEDS, save, train
 from learning import classic, harder, memory, spaces
 from tasks import Sleeper
@@ -130,6 +135,7 @@ PARTS: dict[str, Callable[[], dict[str, Any]]] = {
     for part in (
         *(speed, pong, pong_family, waiting, scaling),
         *(classic, harder, spaces, memory, sticky, breakout, ablations),
+        *(kills, stops, damage, disks, pong_with_kills, soak, overhead),
     )
 }
 

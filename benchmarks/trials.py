@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import covey
 from covey.system import usable_cores
 
-SEEDS = (201, 202, 203)  # never used for tuning
+SEEDS = (301, 302, 303)  # never used for tuning
 
 
 class Trial(NamedTuple):

@@ -13,8 +13,10 @@ if TYPE_CHECKING:
     from covey.methods.interfaces import State
     from covey.methods.method import Method
     from covey.methods.rollout import Rollout
+    from covey.resuming import resume
+    from covey.running import Run
     from covey.seeds import train_seeds
-    from covey.training import Run, train
+    from covey.training import train
 
 __all__ = [
     "Agent",
@@ -30,6 +32,7 @@ __all__ = [
     "evaluate",
     "load",
     "ops",
+    "resume",
     "train",
     "train_seeds",
 ]
@@ -40,7 +43,8 @@ _HOME_OF = {
     "load": "covey.agent",
     "Evaluation": "covey.evaluation",
     "evaluate": "covey.evaluation",
-    "Run": "covey.training",
+    "Run": "covey.running",
+    "resume": "covey.resuming",
     "train": "covey.training",
     "train_seeds": "covey.seeds",
     "Method": "covey.methods.method",

@@ -1,6 +1,5 @@
 """Progress on standard error: one live line in a terminal, plain lines in a log."""
 
-import shlex
 from collections.abc import Mapping
 from typing import Any, Self
 
@@ -24,7 +23,10 @@ _ENDINGS = {
 
 
 class Display:
-    def __init__(self, config: Config, method: Method, folder: RunFolder, quiet: bool) -> None:
+    def __init__(
+        self, config: Config, method: Method, folder: RunFolder, first_step: int, quiet: bool
+    ) -> None:
+        self._first_step, self._is_quiet = first_step, quiet
         self._config, self._method, self._folder = config, method, folder
         # Names and paths are the user's text, never markup.
         self._console = Console(
@@ -62,6 +64,12 @@ class Display:
         if self._is_live:
             self._bar.stop()
 
+    def warn(self, text: str) -> None:
+        """Shown even when progress is not."""
+        self._console.quiet = False
+        self._console.print(text)
+        self._console.quiet = self._is_quiet
+
     def update(self, row: Row) -> None:
         run = self._config.run
         step, seconds = int(row["step"] or 0), row["seconds"] or 0.0
@@ -87,11 +95,16 @@ class Display:
 
     def conclude(self, summary: Mapping[str, Any]) -> None:
         steps, seconds = summary["steps"], summary["seconds"]
+        reason, folder = summary["stop_reason"], self._folder.shell_name
         self._console.print(
-            f"{_ENDINGS[summary['stop_reason']]}: score {_score(summary['score'])} after "
-            f"{steps:,} steps in {_clock(seconds)} ({steps / seconds:,.0f} steps/s).\n"
-            f"To evaluate the agent: covey eval {shlex.quote(self._folder.path.as_posix())}"
+            f"{_ENDINGS[reason]}: score {_score(summary['score'])} after "
+            f"{steps:,} steps in {_clock(seconds)} ({steps / seconds:,.0f} steps/s)."
         )
+        if reason == "interrupted":
+            self._console.print(f"To continue: covey resume {folder}")
+        elif steps == self._first_step:
+            self._console.print("It was there already. To go on, give --steps or --time.")
+        self._console.print(f"To evaluate the agent: covey eval {folder}")
 
     def _suggest_workers(self, rate: float) -> None:
         """Defaults never depend on a timing, so that equal seeds give equal runs."""
@@ -111,6 +124,7 @@ class Display:
         return [
             f"Training {run.method} on {config.task.source.name}: preset {run.preset}, "
             f"seed {config.seed}, a network of {weights:,} weights.",
+            *[f"Resuming from step {self._first_step:,}."] * bool(self._first_step),
             *config.notes,
             f"Workers: {config.workers} ({config.sync}), each with {run.envs_per_worker} "
             f"environments and rollouts of {config.method_settings.rollout_steps} steps.{learner}",

@@ -5,8 +5,9 @@ from contextlib import closing
 from dataclasses import dataclass
 
 from covey.agent import Agent
-from covey.envs.batch import read_reward
+from covey.envs.slot import read_reward
 from covey.errors import InputError
+from covey.pulse import pulse
 from covey.runs.settings import EvaluationSettings
 from covey.runtime.process_state import one_compute_thread
 from covey.seeding import Stream, derive_seed
@@ -72,6 +73,7 @@ def evaluate(
                 action = player.act(observation, result.deterministic, mask)
                 observation, reward, terminated, truncated, info = env.step(action)
                 score, length = score + read_reward(reward), length + 1
+                pulse.beat()
             result.scores.append(score)
             result.lengths.append(length)
             result.truncated.append(not terminated)

@@ -1,8 +1,7 @@
 """`eval_every`: a process that evaluates the agent beside training, which never waits for it."""
 
 import queue
-import signal
-import tempfile
+import shutil
 import time
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
@@ -10,11 +9,13 @@ from pathlib import Path
 
 from covey.agent import Agent
 from covey.envs.source import EnvSource
-from covey.errors import RunFailed
 from covey.evaluation import evaluate
+from covey.pulse import pulse
 from covey.runs.config import Config
+from covey.runs.incidents import Incidents
 from covey.runs.model_file import Model
-from covey.runtime.process import ChildProcess, Message, describe_failure
+from covey.runtime.job import Failure
+from covey.runtime.process import AskedToEnd, ChildProcess, Ended, Event
 from covey.user_code import Plugin
 
 _MOST_PENDING = 16  # beyond this, a new agent replaces the newest that is waiting
@@ -22,52 +23,52 @@ _POLL_SECONDS = 0.05
 
 
 class BackgroundEvaluator:
-    """Agents reach the process as model files, named by their step, in a temporary folder."""
+    """Agents reach the process as model files in `folder`, named by their step."""
 
-    def __init__(self, config: Config) -> None:
-        self._folder = tempfile.TemporaryDirectory(prefix="covey-", ignore_cleanup_errors=True)
-        self._inbox: queue.SimpleQueue[Message] = queue.SimpleQueue()
-        self._has_ended = False
+    def __init__(self, config: Config, folder: Path, incidents: Incidents) -> None:
+        self._folder, self._incidents = folder, incidents
+        self._inbox: queue.SimpleQueue[Event] = queue.SimpleQueue()
         self._last_step = self._last_result = 0
-        blueprint, run = config.parts.blueprint, config.run
         task = partial(
             _evaluate_each,
-            Path(self._folder.name),
+            folder.absolute(),
             config.task.source,
-            {each.kind: each for each in (blueprint.encoder, blueprint.head_owner) if each},
-            config.workers * run.envs_per_worker,  # the first env_index that training leaves free
-            run.eval_episodes,
+            config.parts.blueprint.plug_ins,
+            config.workers * config.run.envs_per_worker,  # an env_index that training leaves free
+            config.run.eval_episodes,
         )
-        self._process = ChildProcess(task, self._inbox.put)
+        self._start = partial(ChildProcess, task, self._inbox.put, config.recovery.worker_timeout)
+        self._process = self._start()
 
     def submit(self, model: Model) -> None:
-        folder = Path(self._folder.name)
-        if len(pending := _pending(folder)) >= _MOST_PENDING:
+        if len(pending := _pending(self._folder)) >= _MOST_PENDING:
             pending[-1].unlink()
-        model.save(folder / f"{model.step}.safetensors")
+        model.save(self._folder / f"{model.step}.safetensors")
         self._last_step = model.step
 
     def results(self, wait: Callable[[], bool]) -> Iterator[tuple[int, float, float]]:
-        while not self._has_ended:
+        while True:
             is_awaited = self._last_step != self._last_result and wait()
             try:
-                message = self._inbox.get(is_awaited, _POLL_SECONDS)
+                event = self._inbox.get(is_awaited, _POLL_SECONDS)
             except queue.Empty:
                 if is_awaited:
                     continue
                 return
-            if isinstance(message, list):
-                self._last_result = message[0]
-                yield message[0], message[1], message[2]
-                continue
-            self._has_ended = True
-            # SIGTERM to the process group ends this process too, and is no failure.
-            if message != -signal.SIGTERM:
-                raise RunFailed(describe_failure("The evaluator", message))
+            match event:
+                case [step, mean, std] if step > self._last_result:  # a restart may repeat one
+                    self._last_result = step
+                    yield step, mean, std
+                case AskedToEnd():
+                    self._process.end("was ended by SIGTERM.")
+                case Ended(problem):
+                    self._process.close()
+                    self._incidents.restart(Failure("The evaluator", f"The evaluator {problem}"))
+                    self._process = self._start()
 
     def close(self) -> None:
         self._process.close()
-        self._folder.cleanup()
+        shutil.rmtree(self._folder, ignore_errors=True)
 
 
 def _pending(folder: Path) -> list[Path]:
@@ -86,6 +87,7 @@ def _evaluate_each(
         for file in _pending(folder)[:1]:
             model = Model.load(file, lambda kind, *_: parts[kind])
             result = evaluate(Agent(model, source, source.args, env_index), episodes)
-            file.unlink()
             send([model.step, result.mean, result.std])
+            file.unlink()
+        pulse.beat(starting=True)
         time.sleep(_POLL_SECONDS)

@@ -14,6 +14,7 @@ class Stream(IntEnum):
     EVALUATION_EPISODES = 3
     EVALUATION_ACTIONS = 4
     PLUG_INS = 5
+    FRESH_STARTS = 6
 
 
 def derive_seed(seed: int, stream: Stream, *path: int) -> int:

@@ -7,10 +7,11 @@ from typing import Any
 
 from covey.envs.source import EnvLike
 from covey.errors import InputError
+from covey.running import Run
 from covey.runs.folder import RunFolder, new_folder_names
 from covey.runs.settings import RunSettings
 from covey.settings import build
-from covey.training import PathLike, Run, train
+from covey.training import PathLike, train
 from covey.user_code import bracketed_name
 
 _MOST_SEEDS = 1000

@@ -2,42 +2,20 @@
 
 import os
 import time
-import traceback
 from collections.abc import Callable, Mapping
-from contextlib import ExitStack, closing
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from covey.agent import Agent, load
-from covey.display import Display
 from covey.envs.source import EnvLike
-from covey.errors import InputError, RunFailed
-from covey.evaluator import BackgroundEvaluator
+from covey.errors import InputError
 from covey.methods.method import Method
+from covey.running import Callback, Run, prepare_method, see_through
+from covey.runs.checkpoints import Checkpoint
 from covey.runs.config_file import ConfigFile
-from covey.runs.files import write_atomically
 from covey.runs.folder import RunFolder, claim_new_folder
-from covey.runs.logs import Row
-from covey.runs.recorder import Recorder
-from covey.runs.resolve import resolve
-from covey.runtime.modes import MODES
-from covey.runtime.process_state import DeferredSignals, one_compute_thread
-from covey.runtime.sync import AsynchronousSync
+from covey.runs.resolve import overlay, resolve
 
 PathLike = str | os.PathLike[str]
-
-
-@dataclass(frozen=True)
-class Run:
-    """A finished run."""
-
-    path: Path
-    """The run folder."""
-    summary: dict[str, Any]
-    """What its summary.json holds."""
-    agent: Agent
-    """The agent as training left it."""
 
 
 def train(
@@ -62,7 +40,7 @@ def train(
     lr: float | None = None,
     env_args: Mapping[str, Any] | None = None,
     settings: Mapping[str, Any] | None = None,
-    callback: Callable[[Row], object] | None = None,
+    callback: Callback | None = None,
     quiet: bool = False,
 ) -> Run:
     """Train an agent. The keywords mirror the flags of `covey train`.
@@ -81,8 +59,8 @@ def train(
 
     Raises:
         InputError: The request cannot work. Nothing has been started or written.
-        RunFailed: A worker failed. The folder holds the agent so far.
-        KeyboardInterrupt: After Ctrl-C, once the agent is saved.
+        RunFailed: Failures kept coming, or the disk is full. The run can be resumed.
+        KeyboardInterrupt: After Ctrl-C, once the run is saved.
     """
     keywords = {
         "method": method,
@@ -112,7 +90,7 @@ def launch(
     config_path: PathLike | None,
     out: PathLike | None,
     *,
-    callback: Callable[[Row], object] | None = None,
+    callback: Callback | None = None,
     quiet: bool = False,
     started: float | None = None,
 ) -> Run:
@@ -124,70 +102,14 @@ def launch(
     if env is None:
         raise InputError("Name an environment to train on, as in: covey train CartPole-v1")
     with file.blamed(overridden):
-        config = resolve(env, {**file.env_args, **env_args}, _overlay(file.settings, given))
-    source = config.task.source
-    config_text = ConfigFile(source.name, source.args, config.values()).to_text()
-
-    with one_compute_thread():
-        job = config.job()
-        if config.sync != "local" or config.run.eval_every:
-            job.require_portable()
-        method = job.build_method(AsynchronousSync())
-        # All input has passed by now, so a refusal leaves no folder behind.
-        if out is None:
-            folder = claim_new_folder(source.name, config.method.name)
-        else:
-            folder = RunFolder(Path(out))
-            folder.claim()
-
-        with ExitStack() as stack:
-            signals = stack.enter_context(DeferredSignals())
-            display = stack.enter_context(Display(config, method, folder, quiet))
-            write_atomically(folder.config, config_text.encode())
-            evaluator = None
-            if config.run.eval_every:
-                evaluator = stack.enter_context(closing(BackgroundEvaluator(config)))
-            listeners = [display.update, *([callback] if callback else [])]
-            recorder = Recorder(
-                config,
-                folder,
-                method,
-                listeners,
-                lambda: signals.received is not None,
-                started,
-                evaluator,
-            )
-            try:
-                MODES[config.sync](job, method, recorder)
-            except Exception as error:
-                recorder.finish(failed=True)
-                if isinstance(error, RunFailed):
-                    raise
-                raise RunFailed(f"Training failed:\n{traceback.format_exc()}") from error
-            except BaseException:  # a second signal
-                recorder.finish()
-                raise
-            summary = recorder.finish()
-            display.conclude(summary)
-
-    blueprint = config.parts.blueprint
-    agent = load(
-        folder.path,
-        env=None if isinstance(env, str) else env,
-        env_args=source.args,
-        encoder=blueprint.encoder and blueprint.encoder.target,
-        method=config.method.method_class,
-    )
-    return Run(folder.path, summary, agent)
-
-
-def _overlay(from_file: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
-    """A new worker count, device or sync mode frees those of the file's that cannot go with it."""
-    freed = set()
-    if "workers" in given and from_file.get("sync") == "local":
-        freed = {"sync"}
-    elif given.get("sync") == "local":
-        freed = {"workers"}
-    if given.get("device", "cpu") != "cpu":
-        freed.add("sync")
-    return {name: value for name, value in from_file.items() if name not in freed} | dict(given)
+        config = resolve(env, {**file.env_args, **env_args}, overlay(file.settings, given))
+    beginning = Checkpoint(config.to_text())
+    method = prepare_method(config)
+    # All input has passed by now, so a refusal leaves no folder behind.
+    if out is None:
+        folder = claim_new_folder(config.task.source.name, config.method.name)
+    else:
+        folder = RunFolder(Path(out))
+        folder.claim()
+    with folder.locked():
+        return see_through(config, folder, method, beginning, started, callback, quiet, [])

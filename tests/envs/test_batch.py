@@ -42,3 +42,17 @@ def test_a_value_that_is_not_finite_is_named(fault, named):
         envs.step(np.zeros(1, int))
     with pytest.raises(FloatingPointError, match=named):
         envs.step(np.zeros(1, int))
+
+
+def test_a_failed_environment_is_rebuilt_and_the_others_play_on():
+    failures = []
+    envs = EnvBatch(
+        lambda index: Faulty(only=1, env_index=index), range(2), 0, lambda *f: failures.append(f)
+    )
+    *_, step = (envs.step(np.zeros(2, int)) for _ in range(50))
+    assert step.lost.tolist() == step.truncated.tolist() == [False, True]
+    assert (step.rewards.tolist(), step.episodes) == ([2, 0], [])
+    assert envs.observations["obs"].tolist() == [[2], [0]]
+    [(index, traceback)] = failures
+    assert index == 1
+    assert "the reactor melted" in traceback

@@ -5,6 +5,7 @@ from gymnasium.spaces import Box, Discrete
 
 from covey import InputError
 from covey.nets import NetworkSettings, Policy
+from covey.nets.encoders import MlpEncoder
 from covey.spaces import Spaces
 
 PICTURES = Spaces(Box(0, 255, (42, 40, 2), np.uint8), Discrete(6))
@@ -37,3 +38,10 @@ def test_bfloat16_gradients_point_the_same_way():
 def test_convolutions_that_leave_nothing_are_refused():
     with pytest.raises(InputError, match="shrink a 42x40 image"):
         Policy(PICTURES, NetworkSettings(conv_layers=((8, 41, 1, 0),)))
+
+
+def test_an_untrained_tanh_encoder_tells_middling_readings_from_extreme_ones():
+    torch.manual_seed(0)
+    encoder = MlpEncoder(1, NetworkSettings(activation="tanh"))
+    features = encoder(torch.tensor([[-1.5], [-0.5], [0.5], [1.5]]))
+    assert (features[[0, 3]].mean(0) - features[[1, 2]].mean(0)).abs().mean() > 0.1

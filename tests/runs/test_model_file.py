@@ -1,9 +1,12 @@
 import json
 import pickle
+import re
 import shutil
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
+import psutil
 import pytest
 import safetensors.torch
 import torch
@@ -14,6 +17,7 @@ import covey
 from covey import InputError
 from covey.runs import model_file
 from covey.runs.model_file import Model
+from covey.runtime.job import Rollback
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 reuses_its_folder = settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
@@ -52,9 +56,46 @@ def test_weights_that_are_not_finite_never_replace_a_good_file(cartpole_run, tmp
     path = Path(shutil.copy(cartpole_run.path / "agent.safetensors", tmp_path))
     model, before = Model.load(path, None), path.read_bytes()
     model.policy.critic.linear.bias.data.fill_(torch.nan)
-    with pytest.raises(covey.RunFailed, match="finite"):
+    with pytest.raises(Rollback, match="finite"):
         model.save(path)
     assert path.read_bytes() == before
+
+
+@pytest.mark.parametrize(
+    "claim",
+    [
+        {"network": {"hidden_sizes": [60_000] * 20}},
+        {"network": {"hidden_sizes": [1] * 100_000}},
+        {"network": {"recurrent": True, "lstm_size": 10**9}},
+        {"observation_space": {"shape": [10**6, 10**6]}},
+        {"action_space": {"n": 10**12}},
+        {"planning": {"kind": "repeat", "length": 10**12}},
+    ],
+    ids=lambda claim: str(claim)[:50],
+)
+def test_absurd_sizes_are_refused_without_being_allocated(cartpole_run, claim):
+    description, tensors = model_file._read(cartpole_run.path / "agent.safetensors")
+    for key, changes in claim.items():
+        assert description[key] is None or changes.keys() <= description[key].keys()
+        description[key] = (description[key] or {}) | changes
+    text = json.dumps(description)
+    sealed = {"covey": text, "sha256": model_file._checksum(text, tensors)}
+    safetensors.torch.save_file(tensors, "absurd.safetensors", sealed)
+    with memory_capped(extra=500 << 20), pytest.raises(InputError) as refusal:
+        covey.load("absurd.safetensors")
+    assert "absurd.safetensors" in str(refusal.value)
+    assert not re.search("alloc|memory", str(refusal.value), re.I)
+
+
+@contextmanager
+def memory_capped(extra):
+    resource = pytest.importorskip("resource")
+    before = resource.getrlimit(resource.RLIMIT_AS)
+    resource.setrlimit(resource.RLIMIT_AS, (psutil.Process().memory_info().vms + extra, before[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_AS, before)
 
 
 def test_a_bare_model_file_never_imports_but_its_run_folder_may(tmp_path):
@@ -83,3 +124,16 @@ def test_run_folders_of_every_format_still_open_whole(folder):
     np.testing.assert_allclose(agent.act(observation, True), expected["action"], rtol=1e-4)
     again = covey.train(config=folder / "config.toml", steps=10, quiet=True)
     assert again.summary["seed"] == json.loads((folder / "summary.json").read_text())["seed"]
+
+
+@pytest.mark.parametrize(
+    "folder", sorted(FIXTURES.glob("format-*/*/checkpoints")), ids=lambda p: p.parent.name
+)
+def test_checkpoints_of_every_format_still_resume_whole(folder):
+    copy = Path(shutil.copytree(folder.parent, "copy"))
+    saved = safetensors.torch.load_file(copy / "agent.safetensors")
+    (copy / "agent.safetensors").unlink()
+    steps = covey.resume(copy, quiet=True).summary["steps"]
+    torch.testing.assert_close(safetensors.torch.load_file(copy / "agent.safetensors"), saved)
+    assert covey.resume(copy, steps=steps + 1, quiet=True).summary["steps"] > steps
+    assert not (copy / "incidents.log").exists()  # so its open episodes went on

@@ -1,14 +1,12 @@
 """Real actor and learner processes."""
 
-import os
 import time
 from pathlib import Path
 
-import psutil
 import pytest
 import torch
 from support.commands import read_episodes
-from support.envs import Counter, Cue, Faulty
+from support.envs import Counter, Cue
 from support.methods import build_method, column_of
 from torch.testing import assert_close
 
@@ -46,22 +44,6 @@ def test_actors_collect_while_the_learner_works_until_the_queue_is_full():
         Tallied, method=Slow, sync="central", steps=60, settings=settings, callback=rows.append
     )
     assert rows[0]["ahead"] == 30
-
-
-def test_the_run_ends_when_the_learner_dies():
-    class Dies(covey.Method):
-        def learn(self, rollout, step):
-            os._exit(9)
-
-    with pytest.raises(covey.RunFailed, match="The learner exited with status 9"):
-        covey.train("CartPole-v1", method=Dies, sync="central", time="1h", quiet=True)
-    assert not psutil.Process().children()
-
-
-def test_the_run_ends_when_an_actor_fails():
-    with pytest.raises(covey.RunFailed, match=r"(?s)Worker 0 failed.*the reactor melted"):
-        covey.train(Faulty, method="impala", time="1h", quiet=True)
-    assert not psutil.Process().children()
 
 
 def test_rollouts_side_by_side_keep_each_environments_own_rows():

@@ -1,33 +1,43 @@
 """Real worker processes."""
 
+import math
 import os
-import signal
 import subprocess
 import sys
 from collections import Counter
 
-import psutil
 import pytest
 import torch
-from support.commands import COVEY, ENVS, read_episodes, read_metrics, read_summary, wait_until
-from support.envs import Awkward, Cue, Faulty, Witness
+from support.commands import read_episodes, read_metrics
+from support.envs import Awkward, Cue, Witness
 from support.methods import all_arrays, build_method
 
 import covey
 from covey.runs.resolve import resolve
 from covey.runtime.hogwild import run_hogwild
+from covey.runtime.job import Report, Start
 from covey.runtime.sync import AsynchronousSync
-
-posix_only = pytest.mark.skipif(sys.platform == "win32", reason="sends POSIX signals")
 
 
 class Tape:
+    """A monitor that keeps the reports, and never stops a run or takes a checkpoint."""
+
+    first_step = 0
+
     def __init__(self):
         self.reports = []
-        self.record = self.reports.append
+
+    def start_of(self, worker, again):
+        return Start(worker, 1, {})
+
+    def record(self, message):
+        self.reports += [message] * isinstance(message, Report)
 
     def poll(self):
         return False
+
+    def seconds_to_checkpoint(self):
+        return math.inf
 
 
 @pytest.mark.parametrize("shared", [True, False])
@@ -96,99 +106,3 @@ def test_a_script_needs_no_main_guard_and_may_register_ids_and_use_pytorch_first
         [sys.executable, "script.py"], capture_output=True, text=True, timeout=120
     )
     assert done.stdout.splitlines() == ["script ran", "steps"], done.stderr
-
-
-@pytest.mark.parametrize(
-    ("workers", "fault", "message"),
-    [
-        (1, "raise", r'(?s)envs.py", line \d+, in step.*ZeroDivisionError: the reactor melted'),
-        (2, "raise", r'(?s)Worker 1 failed.*envs.py", line \d+, in step.*the reactor melted'),
-        (2, "exit", "Worker 1 exited with status 0 before its work was done"),
-    ],
-)
-def test_a_failed_worker_ends_the_run_and_the_agent_is_kept(workers, fault, message, tmp_path):
-    with pytest.raises(covey.RunFailed, match=message):
-        covey.train(
-            Faulty,
-            env_args={"fault": fault, "only": workers - 1},
-            workers=workers,
-            envs_per_worker=1,
-            time="1h",
-            out="run",
-            quiet=True,
-        )
-    assert read_summary(tmp_path / "run")["stop_reason"] == "failed"
-    assert covey.load("run").act([0.0]) in (0, 1)
-    assert not psutil.Process().children()
-
-
-@pytest.fixture
-def start_training(tmp_path):
-    """Starts the command in a process group of its own, as a shell does."""
-    started = []
-
-    def start(*flags, env="CartPole-v1"):
-        command = [*COVEY, "train", env, "--time", "1h", "--out", "run", *flags]
-        process = subprocess.Popen(command, stderr=subprocess.PIPE, text=True, process_group=0)
-        started.append(process)
-        metrics = tmp_path / "run" / "metrics.jsonl"
-        wait_until(lambda: process.poll() is not None or (metrics.exists() and metrics.read_text()))
-        return process, [] if process.returncode else psutil.Process(process.pid).children()
-
-    yield start
-    for process in started:
-        process.kill()
-        process.communicate()
-
-
-def have_ended(processes):
-    def has_ended(process):
-        try:
-            return process.status() == psutil.STATUS_ZOMBIE
-        except psutil.NoSuchProcess:
-            return True
-
-    return all(map(has_ended, processes))
-
-
-@posix_only
-@pytest.mark.parametrize("workers", [1, 2])
-@pytest.mark.parametrize(("number", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, 143)])
-def test_a_signal_leaves_a_usable_agent(start_training, workers, number, status, tmp_path):
-    process, children = start_training("--workers", str(workers))
-    assert covey.load("run").act([0, 0, 0, 0]) in (0, 1)  # even while it trains
-    os.killpg(process.pid, number)
-    _, errors = process.communicate(timeout=60)
-    assert process.returncode == status
-    assert "covey eval run" in errors
-    assert "Traceback" not in errors
-    summary = read_summary(tmp_path / "run")
-    assert summary["stop_reason"] == "interrupted"
-    assert f"{summary['steps']:,} steps" in repr(covey.load("run"))
-    assert have_ended(children)
-
-
-@posix_only
-def test_a_killed_worker_is_named_and_ends_the_run(start_training):
-    process, children = start_training("--workers", "2")
-    children[0].kill()
-    _, errors = process.communicate(timeout=60)
-    assert process.returncode == 1
-    assert "was ended by signal 9" in errors
-    assert have_ended(children)
-
-
-@posix_only
-def test_a_crash_in_native_code_shows_the_users_line(start_training):
-    flags = ["--workers", "2", "--env-arg", "fault=crash"]
-    process, _ = start_training(*flags, env=f"{ENVS}:Faulty")
-    _, errors = process.communicate(timeout=60)
-    assert process.returncode == 1
-    assert f'{ENVS}", line' in errors
-
-
-def test_workers_end_when_the_supervisor_is_killed(start_training):
-    process, children = start_training("--workers", "2")
-    assert len(children) >= 2
-    process.kill()
-    wait_until(lambda: have_ended(children), seconds=10)

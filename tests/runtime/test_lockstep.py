@@ -1,11 +1,9 @@
 """Real worker processes, in step."""
 
-import psutil
 import pytest
 import safetensors.torch
 import torch
 from support.commands import EXAMPLES, read_episodes
-from support.envs import Faulty
 from torch.testing import assert_close
 
 import covey
@@ -65,9 +63,3 @@ def test_workers_with_different_numbers_of_decisions_stay_in_step():
         "CartPole-v1", method="a3c-repeat", sync="lockstep", workers=2, steps=400, settings=settings
     )
     assert (run.summary["steps"], run.summary["stop_reason"]) == (400, "steps")
-
-
-def test_the_others_do_not_wait_for_a_failed_worker():
-    with pytest.raises(covey.RunFailed, match=r"(?s)Worker 1 failed.*the reactor melted"):
-        covey.train(Faulty, env_args={"only": 1}, workers=2, envs_per_worker=1, time="1h")
-    assert not psutil.Process().children()

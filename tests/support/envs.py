@@ -1,6 +1,7 @@
 """Tiny environments, each built to show one thing."""
 
 import os
+import subprocess
 import threading
 import time
 from pathlib import Path
@@ -66,17 +67,20 @@ class Aim(gym.Env):
 
 
 class Faulty(Counter):
-    """Goes wrong at its 50th step, in the way named. With `only`, just that copy does."""
+    """Goes wrong at its 50th step, in the way named. With `only`, just that copy does.
 
-    def __init__(self, fault="raise", only=None, env_index=0):
+    With `once`, no copy in any process does after the first.
+    """
+
+    def __init__(self, fault="raise", only=None, once=False, env_index=0):
         super().__init__()
         self.fault = fault if only in (None, env_index) else None
-        self.steps = 0
+        self.steps, self.once = 0, once
 
     def step(self, action):
         observation, reward, *rest = super().step(action)
         self.steps += 1
-        if self.steps == 50:
+        if self.steps == 50 and self.fault and (not self.once or first_time()):
             match self.fault:
                 case "raise":
                     raise ZeroDivisionError("the reactor melted")
@@ -84,11 +88,22 @@ class Faulty(Counter):
                     os._exit(0)
                 case "crash":
                     os.abort()
+                case "hang":
+                    time.sleep(3600)
                 case "nan-reward":
                     reward = float("nan")
                 case "nan-observation":
                     observation = np.array([np.nan], np.float32)
         return observation, reward, *rest
+
+
+def first_time():
+    """True once in a test, whichever process asks."""
+    try:
+        Path("it-has-happened").touch(exist_ok=False)
+    except FileExistsError:
+        return False
+    return True
 
 
 class Awkward(Counter):
@@ -119,3 +134,12 @@ class Witness(Counter):
             time.sleep(0.01)
         time.sleep(0.001)
         return super().step(action)
+
+
+class Simulator(Counter):
+    """Starts a program of its own, and then sticks in native code that holds the GIL."""
+
+    def step(self, action):
+        self.program = subprocess.Popen(["sleep", "600"])
+        Path("stuck").touch()
+        sum(range(10**15))

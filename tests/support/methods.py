@@ -26,7 +26,9 @@ def build_method(env, seed=1, **settings):
     """A method, a3c unless told, and a function that collects its next rollout."""
     job = resolve(env, {}, {"method": "a3c", "seed": seed, "workers": 1} | settings).job()
     method = job.build_method(AsynchronousSync())
-    collect = Collector(job.build_envs(0), method.actor, method.settings.rollout_steps, seed, 0)
+    collect = Collector(
+        job.build_envs(0, seed), method.actor, method.settings.rollout_steps, seed, 0
+    )
     return method, lambda step=0: collect(step).rollout
 
 

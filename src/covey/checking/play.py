@@ -13,7 +13,7 @@ from gymnasium.spaces import Box, MultiBinary
 from numpy.typing import NDArray
 
 from covey.checking.findings import Findings
-from covey.envs.batch import read_reward
+from covey.envs.slot import read_reward
 from covey.errors import InputError
 from covey.spaces import ActionDecoder, Field, MaskFinder, MaskReader, ObservationReader
 from covey.user_code import describe_failure

@@ -12,6 +12,7 @@ import click
 from covey.cli.check import check_command
 from covey.cli.evaluate import eval_command
 from covey.cli.listing import list_command
+from covey.cli.resume import resume_command
 from covey.cli.train import train_command
 from covey.errors import InputError, RunFailed
 from covey.version import __version__
@@ -20,7 +21,7 @@ _FAILED, _BAD_INPUT, _SIGNALLED = 1, 2, 128
 
 
 @click.group(
-    commands=[train_command, eval_command, check_command, list_command],
+    commands=[train_command, resume_command, eval_command, check_command, list_command],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__, prog_name="covey")

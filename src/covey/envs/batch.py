@@ -1,122 +1,148 @@
 """`Envs` made of Gymnasium environments, stepped in turn."""
 
-import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+import time
+import traceback
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
 from numpy.typing import NDArray
 
-from covey.envs.interfaces import Episode, Step
-from covey.seeding import Stream, derive_seed
-from covey.spaces import (
-    MASK,
-    ActionDecoder,
-    MaskFinder,
-    MaskReader,
-    ObservationReader,
-    Observations,
-)
+from covey.envs.interfaces import Episode, NotRestorable, OnFailure, Step
+from covey.envs.slot import Slot
+from covey.spaces import MASK, ActionDecoder
+from covey.user_code import describe_failure
 
 ENDS_RETURN = "covey.ends_return"
 """An `info` key: this step counts as a termination for learning, though the episode goes on."""
 
 _LONGEST_INFO_TEXT = 200
-
-
-@dataclass
-class _Slot:
-    env: gym.Env[Any, Any]
-    index: int
-    find_mask: MaskFinder
-    is_masked: bool = False
-    episodes: int = 0
-    score: float = 0.0
-    length: int = 0
+_REBUILD_PAUSES = (0.2, 1.0)  # a simulator may take a moment to give up its port
 
 
 class EnvBatch:
-    """`indices` number the environments across the run, and with `seed` fix every episode."""
+    """`indices` number the environments across the run, and with `seed` fix every episode.
+
+    Given `on_failure`, an environment that fails is rebuilt, and loses only its episode.
+    """
 
     def __init__(
         self,
         make_env: Callable[[int], gym.Env[Any, Any]],
         indices: range,
         seed: int,
+        on_failure: OnFailure | None = None,
         log_info: Sequence[str] = (),
     ) -> None:
-        self._seed, self._log_info = seed, log_info
-        envs = [make_env(index) for index in indices]
-        self._slots = [_Slot(env, i, MaskFinder(env)) for env, i in zip(envs, indices, strict=True)]
-        example = self._slots[0].env
-        self._reader = ObservationReader(example.observation_space)
-        self._decode = ActionDecoder(example.action_space)
-        # Seeding an Atari emulator reloads its ROM, which costs as much as hundreds of steps.
-        self._seed_once = hasattr(example.unwrapped, "ale")
-        self.observations = self._reader.allocate(len(indices))
-        self._read_mask = MaskReader(example.action_space)
-        if self._read_mask.size:
-            self.observations[MASK] = np.ones((len(indices), self._read_mask.size), bool)
-        for row in range(len(indices)):
-            self._reset(row)
-        _require_finite(self.observations)
+        self._on_failure, self._log_info = on_failure, log_info
+        self._slots = [Slot(make_env, index, seed) for index in indices]
+        example = self._slots[0]
+        self._decode = ActionDecoder(example.env.action_space)
+        self._action_dtype = np.dtype(np.int64)
+        self.observations = example.reader.allocate(len(indices))
+        if example.read_mask.size:
+            self.observations[MASK] = np.ones((len(indices), example.read_mask.size), bool)
+        self._floats = [rows for rows in self.observations.values() if rows.dtype == np.float32]
+        for row, slot in enumerate(self._slots):
+            slot.show_in(self.observations, row)
+            self._reset(slot)
 
     def step(self, actions: NDArray[Any]) -> Step:
-        size = len(self._slots)
-        terminations, truncations, resets = np.zeros((3, size), bool)
-        step = Step(np.zeros(size, np.float32), terminations, truncations, resets, [], [])
+        size, self._action_dtype = len(self._slots), actions.dtype
+        terminations, truncations, resets, lost = np.zeros((4, size), bool)
+        step = Step(np.zeros(size, np.float32), terminations, truncations, resets, lost, [], [])
+        ends: dict[int, tuple[bool, bool, dict[str, Any]]] = {}
+        errors: dict[int, Exception] = {}
         for row, (slot, action) in enumerate(zip(self._slots, self._decode(actions), strict=True)):
-            observation, reward, terminated, truncated, info = slot.env.step(action)
-            self._write(row, observation, info, ended=terminated or truncated)
-            reward = read_reward(reward)
-            if not math.isfinite(reward):
-                raise FloatingPointError(f"The environment returned a reward of {reward}.")
-            step.rewards[row] = reward
-            slot.score += reward
-            slot.length += 1
+            try:
+                step.rewards[row], terminated, truncated, info = slot.step(action, actions[row])
+                if terminated or truncated or info.get(ENDS_RETURN, False):
+                    ends[row] = terminated, truncated, info
+            except Exception as error:
+                errors[row] = error
+        if not all(np.isfinite(rows).all() for rows in self._floats):  # cheaper than row by row
+            for row, slot in enumerate(self._slots):
+                try:
+                    slot.require_finite()
+                except FloatingPointError as error:
+                    errors.setdefault(row, error)
 
-            learning_ends = terminated or info.get(ENDS_RETURN, False)
-            if learning_ends or truncated:
-                step.terminated[row], step.truncated[row] = learning_ends, truncated
-                final = {name: rows[[row]] for name, rows in self.observations.items()}
-                _require_finite(final)
-                step.final_observations.append(final)
-            if terminated or truncated:
-                logged = tuple(_plain(info.get(name)) for name in self._log_info)
-                episode = Episode(slot.index, slot.score, slot.length, not terminated, logged)
-                step.episodes.append(episode)
-                step.reset[row] = True
-                self._reset(row)
-        _require_finite(self.observations)
+        for row, failure in errors.items():  # all at once, since they may have one cause
+            self._report(self._slots[row], failure)
+        for row in sorted(ends | errors):
+            if row in errors:
+                self._rebuild(self._slots[row])
+                step.rewards[row] = 0
+                step.lost[row] = step.truncated[row] = step.reset[row] = True
+                step.final_observations.append(self._slots[row].shown())
+            else:
+                self._end(step, row, *ends[row])
         return step
+
+    def snapshot(self) -> dict[str, Any]:
+        slots = [slot.snapshot() for slot in self._slots]
+        return {"action_dtype": self._action_dtype.name, "slots": slots}
+
+    def restore(self, saved: Mapping[str, Any], seconds: float) -> dict[int, str]:
+        self._action_dtype = np.dtype(saved["action_dtype"])
+        deadline, fresh = time.monotonic() + seconds, {}
+        for row, (slot, episode) in enumerate(zip(self._slots, saved["slots"], strict=True)):
+            try:
+                if not seconds:
+                    raise NotRestorable("replay_timeout is 0")
+                slot.restore(episode, self._action_dtype, deadline)
+            except Exception as error:
+                fresh[row] = str(error)
+                if not isinstance(error, NotRestorable):
+                    fresh[row] = f"replaying raised {describe_failure(error)}"
+                    slot.rebuild()
+                slot.skip(episode)
+                self._reset(slot)
+        return fresh
 
     def close(self) -> None:
         for slot in self._slots:
             slot.env.close()
 
-    def _reset(self, row: int) -> None:
+    def _end(
+        self, step: Step, row: int, terminated: bool, truncated: bool, info: dict[str, Any]
+    ) -> None:
         slot = self._slots[row]
-        seed = None
-        if slot.episodes == 0 or not self._seed_once:
-            seed = derive_seed(self._seed, Stream.EPISODES, slot.index, slot.episodes)
-        self._write(row, *slot.env.reset(seed=seed))
-        slot.episodes += 1
-        slot.score, slot.length = 0.0, 0
+        step.terminated[row] = terminated or info.get(ENDS_RETURN, False)
+        step.truncated[row] = truncated
+        step.final_observations.append(slot.shown())
+        if terminated or truncated:
+            logged = tuple(_plain(info.get(name)) for name in self._log_info)
+            episode = Episode(slot.index, slot.score, slot.length, not terminated, logged)
+            step.episodes.append(episode)
+            step.reset[row] = True
+            self._reset(slot)
 
-    def _write(self, row: int, observation: Any, info: dict[str, Any], ended: bool = False) -> None:
-        self._reader.write(observation, self.observations, row)
-        slot = self._slots[row]
-        mask = slot.find_mask(observation, info) if self._read_mask.size else None
-        if mask is not None or slot.is_masked:
-            self.observations[MASK][row] = True if mask is None else self._read_mask(mask, ended)
-            slot.is_masked = mask is not None
+    def _reset(self, slot: Slot) -> None:
+        try:
+            slot.reset()
+        except Exception as error:
+            self._report(slot, error)
+            self._rebuild(slot)
 
+    def _report(self, slot: Slot, error: Exception) -> None:
+        if self._on_failure is None:
+            raise error
+        self._on_failure(slot.index, "".join(traceback.format_exception(error)))
 
-def read_reward(reward: Any) -> float:
-    """A number, though it may come as an array of one."""
-    return float(reward.item() if isinstance(reward, np.ndarray) else reward)
+    def _rebuild(self, slot: Slot) -> None:
+        """If this keeps failing, so does the batch."""
+        for pause in (*_REBUILD_PAUSES, None):
+            try:
+                slot.rebuild()
+                slot.reset()
+                return
+            except Exception as error:
+                if pause is None:
+                    raise
+                self._report(slot, error)
+                time.sleep(pause)
 
 
 def _plain(value: Any) -> float | str | None:
@@ -128,10 +154,3 @@ def _plain(value: Any) -> float | str | None:
     if value is None or type(value) in (int, float):
         return value  # type: ignore[no-any-return]
     return str(value)[:_LONGEST_INFO_TEXT]
-
-
-def _require_finite(observations: Observations) -> None:
-    """One NaN would spoil the running statistics, and so every later input, for good."""
-    for name, rows in observations.items():
-        if rows.dtype == np.float32 and not np.isfinite(rows).all():
-            raise FloatingPointError(f"The environment returned NaN or infinity in {name}.")

@@ -1,11 +1,16 @@
 """`Envs`: a batch of environments that step together."""
 
-from typing import Any, NamedTuple, Protocol
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from covey.spaces import Observations
+
+OnFailure: TypeAlias = Callable[[int, str], None]
+"""Hears of an environment's failure: its index, and the traceback."""
 
 
 class Episode(NamedTuple):
@@ -27,6 +32,8 @@ class Step(NamedTuple):
     truncated: NDArray[np.bool_]
     reset: NDArray[np.bool_]
     """A new episode began. After a lost life, which counts as terminated, none does."""
+    lost: NDArray[np.bool_]
+    """The environment failed. That counts as a truncation, whose final observation is unknown."""
     final_observations: list[Observations]
     """A batch of one for each environment that terminated or was truncated, in order."""
     episodes: list[Episode]
@@ -42,4 +49,25 @@ class Envs(Protocol):
     def step(self, actions: NDArray[Any]) -> Step:
         """Take one action in each environment, given as the policy drew them."""
 
+    def snapshot(self) -> dict[str, Any]:
+        """The open episodes, as plain data and arrays."""
+
+    def restore(self, saved: Mapping[str, Any], seconds: float) -> dict[int, str]:
+        """Go back to a snapshot, within `seconds`. Returns the rows that began afresh, and why."""
+
     def close(self) -> None: ...
+
+
+class NotRestorable(Exception):
+    """A saved episode cannot go on. The message says why."""
+
+
+class Clonable(ABC):
+    """An environment that can save its state, so that its episodes need no replaying."""
+
+    @abstractmethod
+    def clone(self) -> dict[str, Any]: ...
+
+    @abstractmethod
+    def restore(self, clone: Mapping[str, Any]) -> Any:
+        """Returns the observation at that state, or raises `NotRestorable`."""

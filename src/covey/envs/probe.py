@@ -6,6 +6,7 @@ from typing import NamedTuple
 from covey.envs.source import EnvSource
 from covey.errors import InputError
 from covey.spaces import ActionDecoder, MaskFinder, MaskReader, ObservationReader, Spaces
+from covey.spaces.serialization import require_storable
 from covey.user_code import describe_failure
 
 
@@ -19,6 +20,7 @@ def probe(source: EnvSource) -> Probe:
     """Build one copy, read its spaces and its first observation, and close it."""
     with closing(source.make_checked()) as env:
         spaces = Spaces(env.observation_space, env.action_space)
+        require_storable(spaces.observation, spaces.action)
         reader, actions = ObservationReader(spaces.observation), ActionDecoder(spaces.action)
         notes = [
             f"{field.name} is left out: covey cannot learn from a {type(field.space).__name__}."

@@ -10,7 +10,7 @@ from covey.envs.atari.rules import Rules
 from covey.envs.atari.settings import AtariSettings
 from covey.envs.atari.stock import make_stock_game
 from covey.envs.batch import EnvBatch
-from covey.envs.interfaces import Envs
+from covey.envs.interfaces import Envs, OnFailure
 from covey.envs.source import EnvSource
 from covey.spaces import Spaces
 
@@ -21,15 +21,25 @@ class Task:
     raw_spaces: Spaces
     atari: AtariSettings | None
 
-    def make_envs(self, indices: range, seed: int, log_info: Sequence[str] = ()) -> Envs:
+    def make_envs(
+        self,
+        indices: range,
+        seed: int,
+        on_failure: OnFailure | None = None,
+        log_info: Sequence[str] = (),
+    ) -> Envs:
         """Training's batch. Atari games take the fast path."""
         if self.atari is None:
-            return EnvBatch(self.source.make, indices, seed, log_info)
+            return EnvBatch(self.source.make, indices, seed, on_failure, log_info)
         from covey.envs.atari.fast import FastAtari  # needs the extra, and Numba is slow to load
 
         rules, settings = Rules.of(self.source, self.atari), self.atari
         return EnvBatch(
-            lambda _: FastAtari(rules, settings, self.raw_spaces), indices, seed, log_info
+            lambda _: FastAtari(rules, settings, self.raw_spaces),
+            indices,
+            seed,
+            on_failure,
+            log_info,
         )
 
 

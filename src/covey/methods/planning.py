@@ -14,7 +14,7 @@ from covey.methods.method import Method, Parts
 from covey.methods.rollout import Rollout
 from covey.nets import Actor
 from covey.nets.plan_heads import RepeatHead
-from covey.nets.planning import PlanningPolicy
+from covey.nets.planning import LONGEST_PLAN, PlanningPolicy
 from covey.settings import setting
 
 
@@ -22,7 +22,9 @@ from covey.settings import setting
 class RepeatSettings(AsynchronousSettings):
     """a3c-repeat"""
 
-    max_repeat: int = setting(8, "The most steps that one action may last (W).", low=1, high=1000)
+    max_repeat: int = setting(
+        8, "The most steps that one action may last (W).", low=1, high=LONGEST_PLAN
+    )
     repeat_warmup: float = setting(
         0.2, "For this share of schedule_steps, every action lasts one step.", low=0, high=1
     )
@@ -32,7 +34,7 @@ class RepeatSettings(AsynchronousSettings):
 class SequenceSettings(AsynchronousSettings):
     """a3c-sequence"""
 
-    max_sequence: int = setting(4, "The most actions in one plan (L).", low=1, high=1000)
+    max_sequence: int = setting(4, "The most actions in one plan (L).", low=1, high=LONGEST_PLAN)
 
 
 class _PlanningA3C(Method):

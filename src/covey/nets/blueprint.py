@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 
-from torch import nn
+import torch
+from torch import Tensor, nn
 
 from covey.nets.planning import Planning, PlanningPolicy
 from covey.nets.policy import Policy
@@ -19,6 +20,17 @@ class Blueprint:
     encoder: Plugin | None = None
     head_owner: Plugin | None = None
     """A user's method that brings an action head of its own, as its `Head`."""
+
+    @property
+    def plug_ins(self) -> dict[str, Plugin]:
+        return {each.kind: each for each in (self.encoder, self.head_owner) if each}
+
+    def outline(self) -> dict[str, Tensor] | None:
+        """The policy's tensors, with sizes but no memory. A user's parts must really be built."""
+        if self.plug_ins:
+            return None
+        with torch.device("meta"):
+            return self.build().state_dict()
 
     def build(self) -> Policy:
         if self.planning:

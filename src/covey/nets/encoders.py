@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from covey.errors import InputError
-from covey.nets.layers import activation, orthogonal
+from covey.nets.layers import activation, orthogonal, widening
 from covey.nets.settings import NetworkSettings
 
 
@@ -44,7 +44,10 @@ class MlpEncoder(nn.Sequential):
     def __init__(self, size: int, settings: NetworkSettings) -> None:
         super().__init__()
         for width in settings.hidden_sizes:
-            self.append(orthogonal(nn.Linear(size, width)))
+            is_widening = not self and size < width
+            self.append(
+                widening(size, width) if is_widening else orthogonal(nn.Linear(size, width))
+            )
             self.append(activation(settings.activation))
             size = width
         self.features_dim = size

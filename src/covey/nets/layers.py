@@ -16,6 +16,17 @@ def orthogonal(layer: Layer, gain: float = math.sqrt(2)) -> Layer:
     return layer
 
 
+def widening(inputs: int, units: int) -> nn.Linear:
+    """A layer with more units than inputs, whose units bend at different points of the inputs.
+
+    With the usual small weights and zero biases, a tanh network starts out nearly linear and
+    exactly odd. It is then slow to tell a middling reading from an extreme one.
+    """
+    layer = orthogonal(nn.Linear(inputs, units), gain=math.sqrt(2 * units / inputs))
+    nn.init.normal_(layer.bias, std=0.5)
+    return layer
+
+
 def activation(name: str) -> nn.Module:
     return {"relu": nn.ReLU(), "silu": nn.SiLU(), "elu": nn.ELU(), "tanh": nn.Tanh()}[name]
 

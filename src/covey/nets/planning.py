@@ -18,6 +18,8 @@ _HEADS: dict[str, type[RepeatHead | SequenceHead]] = {
     "sequence": SequenceHead,
 }
 
+LONGEST_PLAN = 1000
+
 
 @dataclass(frozen=True)
 class Planning:
@@ -25,6 +27,12 @@ class Planning:
     """"repeat" or "sequence"."""
     longest: int
     """The most steps in a plan."""
+
+    def __post_init__(self) -> None:  # a model file may claim anything
+        if self.kind not in ("repeat", "sequence") or self.longest not in range(
+            1, LONGEST_PLAN + 1
+        ):
+            raise ValueError("its plans are of no known kind or length")
 
 
 class PlanState(NamedTuple):

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from covey.errors import SettingError
 from covey.settings import setting
 
+_MOST_LAYERS = 100
+
 
 @dataclass(frozen=True)
 class NetworkSettings:
@@ -49,9 +51,14 @@ class NetworkSettings:
     )
 
     def __post_init__(self) -> None:
-        if any(0 in layer[:3] for layer in self.conv_layers):
+        for name in ("conv_layers", "hidden_sizes"):
+            if len(getattr(self, name)) > _MOST_LAYERS:
+                raise SettingError(name, f"{name} takes up to {_MOST_LAYERS} layers.")
+        if any(0 in layer[:3] or layer[3] >= layer[1] for layer in self.conv_layers):
             raise SettingError(
-                "conv_layers", "conv_layers needs filters, kernels and strides of at least 1."
+                "conv_layers",
+                "conv_layers needs filters, kernels and strides of at least 1, "
+                "and padding smaller than the kernel.",
             )
         if self.pixel_range[0] >= self.pixel_range[1]:
             raise SettingError(

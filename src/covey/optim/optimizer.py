@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from covey.optim.rules import Adam, Muon, RMSProp, Rule
 from covey.optim.settings import OptimizerSettings
+from covey.pulse import pulse
 
 
 class Optimizer:
@@ -69,6 +70,7 @@ class Optimizer:
 
     def step(self, gradient: Tensor, lr_scale: float = 1.0) -> dict[str, float]:
         """Clip a flat gradient and apply it. One that is not finite is dropped untouched."""
+        pulse.beat()
         gradient = self._combine(gradient)
         norm = gradient.norm().item()
         lr = self.settings.lr * lr_scale

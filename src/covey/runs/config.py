@@ -7,9 +7,10 @@ from typing import Any
 from covey.envs.task import Task
 from covey.methods.method import MethodSettings, Parts
 from covey.methods.registry import MethodEntry
+from covey.runs.config_file import ConfigFile
 from covey.runs.settings import RunSettings
 from covey.runtime.job import Job
-from covey.runtime.settings import CentralSettings
+from covey.runtime.settings import CentralSettings, RecoverySettings
 from covey.settings import flatten
 
 
@@ -23,6 +24,7 @@ class Config:
     method_settings: MethodSettings
     parts: Parts
     central: CentralSettings
+    recovery: RecoverySettings
     workers: int
     sync: str
     seed: int
@@ -32,11 +34,16 @@ class Config:
     def values(self) -> dict[str, Any]:
         """Every setting by name. Given these, `resolve` makes the same config."""
         parts = self.parts
-        groups = [self.run, self.method_settings, parts.blueprint.network, parts.optimization]
+        groups = [self.run, self.recovery, self.method_settings]
+        groups += [parts.blueprint.network, parts.optimization]
         groups += [parts.bonus_settings] if parts.bonus else []
         groups += [self.central] if self.sync == "central" else []
         groups += [self.task.atari] if self.task.atari else []
         return {name: value for group in groups for name, value in flatten(group).items()}
+
+    def to_text(self) -> str:
+        """What config.toml holds."""
+        return ConfigFile(self.task.source.name, self.task.source.args, self.values()).to_text()
 
     def job(self) -> Job:
         return Job(
@@ -47,4 +54,5 @@ class Config:
             envs_per_worker=self.run.envs_per_worker,
             step_limit=self.run.steps,
             central=self.central,
+            recovery=self.recovery,
         )

@@ -60,12 +60,16 @@ class ConfigFile:
     @classmethod
     def read(cls, path: Path) -> "ConfigFile":
         try:
-            text = path.read_text("utf-8-sig")
-            values = tomllib.loads(text)
+            return cls.parse(path.read_text("utf-8-sig"), path)
         except OSError as error:
             raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
         except UnicodeDecodeError:
             raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+
+    @classmethod
+    def parse(cls, text: str, path: Path) -> "ConfigFile":
+        try:
+            values = tomllib.loads(text)
         except tomllib.TOMLDecodeError as error:
             raise InputError(
                 f'{path} is not valid TOML: {error}. Lines read like lr = 0.001 or env = "Name-v0".'

@@ -2,11 +2,15 @@
 
 import itertools
 import re
+import shlex
+import tempfile
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
+
+import filelock
 
 from covey.errors import InputError
 
@@ -39,11 +43,58 @@ class RunFolder:
     def tensorboard(self) -> Path:
         return self.path / "tensorboard"
 
+    @property
+    def checkpoints(self) -> Path:
+        return self.path / "checkpoints"
+
+    @property
+    def incidents(self) -> Path:
+        return self.path / "incidents.log"
+
+    @property
+    def evaluating(self) -> Path:
+        """Agents on their way to the evaluator."""
+        return self.path / ".evaluating"
+
+    @property
+    def shell_name(self) -> str:
+        """The path, as a command that we print must have it."""
+        return shlex.quote(self.path.as_posix())
+
     def agent(self, best: bool = False) -> Path:
         return self.path / ("best.safetensors" if best else "agent.safetensors")
 
     def snapshot(self, step: int) -> Path:
         return self.path / "snapshots" / f"agent-{step}.safetensors"
+
+    def require_run(self) -> None:
+        if any(each.exists() for each in (self.metrics, self.config, self.checkpoints)):
+            return
+        cure = "Give the folder that `covey train` wrote."
+        if inner := sorted(self.path.glob(f"*/{self.config.name}")):
+            cure = f"Give one of the runs inside it, such as {inner[0].parent}."
+        elif self.path.is_file():
+            cure += " To start a new run from a model file, use `covey train --init-from`."
+        raise InputError(f"There is no run at {self.path}, so no checkpoint to resume. {cure}")
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """The lock is the operating system's, so it goes with the process, however that ends."""
+        with ExitStack() as stack:
+            try:
+                stack.enter_context(filelock.FileLock(self.path / ".lock", blocking=False))
+                # The lock's own file may be there already, and writable in a folder that is not.
+                tempfile.TemporaryFile(dir=self.path).close()
+            except filelock.Timeout:
+                raise InputError(
+                    f"{self.path} is in use by another covey process. Stop that one first."
+                ) from None
+            except OSError as error:
+                raise InputError(
+                    f"Cannot write to {self.path}: {error.strerror}. "
+                    "Make it writable, or copy it to where it can be."
+                ) from None
+            yield
 
     def require_unused(self) -> None:
         ours = (
@@ -53,6 +104,7 @@ class RunFolder:
             self.summary,
             self.agent(),
             self.agent(True),
+            self.checkpoints,
         )
         for file in ours:
             if file.exists():
@@ -74,7 +126,7 @@ class RunFolder:
     def _taken(self, evidence: Path) -> InputError:
         return FolderTaken(
             f"{self.path} already holds a run ({evidence.name}), and a run is never overwritten. "
-            "Choose another --out, or move that folder away."
+            f"Choose another --out, or continue it with: covey resume {self.shell_name}"
         )
 
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -14,18 +15,20 @@ from torch import Tensor
 
 from covey.envs.atari.settings import AtariSettings
 from covey.envs.task import policy_spaces
-from covey.errors import InputError, RunFailed
+from covey.errors import InputError
 from covey.nets import Blueprint, NetworkSettings, Policy
 from covey.nets.planning import Planning
 from covey.runs.files import require_known_format, write_atomically
 from covey.runs.folder import RunFolder
+from covey.runtime.job import Rollback
 from covey.settings import build, flatten
 from covey.spaces import Spaces
-from covey.spaces.serialization import describe_space, rebuild_space
+from covey.spaces.serialization import describe_space, rebuild_spaces
 from covey.user_code import Plugin, find_plugin
 from covey.version import __version__
 
 FORMAT_VERSION = 1
+_LARGEST_ATARI_SCREEN = 256 * 256 * 3
 
 FindPart = Callable[[str, str, Mapping[str, Any]], Plugin]
 """Given a plug-in's kind and its saved name and arguments, finds it or refuses."""
@@ -43,6 +46,8 @@ class Model:
     env_args: Mapping[str, Any]
     method: str
     step: int
+    score: float = -math.inf
+    """In training, once that rests on 20 episodes."""
 
     def save(self, path: Path) -> None:
         # Copied first: workers go on writing the normalisers, and the checksum must match.
@@ -50,11 +55,7 @@ class Model:
             name: tensor.clone(memory_format=torch.contiguous_format)
             for name, tensor in self.policy.state_dict().items()
         }
-        if not all(tensor.isfinite().all() for tensor in tensors.values()):
-            raise RunFailed(
-                f"The weights stopped being finite by step {self.step:,}, so they were not saved. "
-                "Try a lower --lr."
-            )
+        require_finite(_are_finite(tensors), self.step)
         description = json.dumps(self._describe(), default=str)
         metadata = {"covey": description, "sha256": _checksum(description, tensors)}
         write_atomically(path, safetensors.torch.save(tensors, metadata))
@@ -63,15 +64,7 @@ class Model:
     def load(cls, path: Path, find_part: FindPart) -> "Model":
         """Read and verify a file. Only `find_part` may import anything that it names."""
         try:
-            with safetensors.safe_open(path, framework="pt") as file:
-                metadata = file.metadata() or {}
-                tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
-            if "covey" not in metadata:
-                raise ValueError("it has no description of an agent")
-            if _checksum(metadata["covey"], tensors) != metadata.get("sha256"):
-                raise ValueError("its checksum does not match")
-            description = json.loads(metadata["covey"])
-            require_known_format(path, description["format_version"], FORMAT_VERSION)
+            description, tensors = _read(path)
             return cls._rebuild(description, tensors, find_part)
         except InputError:
             raise
@@ -91,6 +84,7 @@ class Model:
             "env_args": dict(self.env_args),
             "method": self.method,
             "step": self.step,
+            "score": self.score if math.isfinite(self.score) else None,
             "observation_space": describe_space(self.raw_spaces.observation),
             "action_space": describe_space(self.raw_spaces.action),
             "network": flatten(self.policy.settings),
@@ -104,7 +98,12 @@ class Model:
     def _rebuild(
         cls, data: Mapping[str, Any], tensors: Mapping[str, Tensor], find_part: FindPart
     ) -> "Model":
-        raw = Spaces(rebuild_space(data["observation_space"]), rebuild_space(data["action_space"]))
+        raw = Spaces(*rebuild_spaces(data["observation_space"], data["action_space"]))
+        facts = [data[name] for name in ("env", "env_args", "method", "step")]
+        if list(map(type, facts)) != [str, dict, str, int]:
+            raise ValueError("its description is malformed")
+        if data["atari"] and math.prod(raw.observation.shape or ()) > _LARGEST_ATARI_SCREEN:
+            raise ValueError("no Atari screen is that large")
         atari = build(AtariSettings, data["atari"]) if data["atari"] else None
         planning, encoder = data.get("planning"), data.get("encoder")
         blueprint = Blueprint(
@@ -114,6 +113,9 @@ class Model:
             encoder and find_part("encoder", encoder["name"], encoder["args"]),
             find_part("method", data["method"], {}) if data.get("has_own_head") else None,
         )
+        outline = blueprint.outline()
+        if outline is not None and shapes_of(outline) != shapes_of(tensors):
+            raise ValueError("its tensors are not the sizes that it describes")
         with torch.random.fork_rng(devices=[]):  # loading leaves the caller's generator alone
             policy = blueprint.build()
         try:
@@ -125,7 +127,6 @@ class Model:
                 f"The saved weights do not fit the {plugin.kind} {plugin.name}. "
                 "Give the one that the agent was trained with, as it was then."
             ) from None
-        facts = (data[name] for name in ("env", "env_args", "method", "step"))
         return cls(policy, blueprint, raw, atari, *facts)
 
 
@@ -147,11 +148,51 @@ def open_model(path: Path, best: bool, encoder: Any, method: Any) -> Model:
     return Model.load(file, find_part)
 
 
+def saved_score(path: Path) -> float:
+    """The score of the agent in a file. If there is none, or it is damaged, lower than any."""
+    try:
+        return float(_read(path)[0]["score"])
+    except Exception:
+        return -math.inf
+
+
+def require_finite(is_finite: bool, step: int) -> None:
+    if not is_finite:
+        raise Rollback(
+            "The weights",
+            f"The weights stopped being finite by step {step:,}, so they were not saved. "
+            "If it happens again, lower lr.",
+        )
+
+
+def shapes_of(tensors: Mapping[str, Tensor]) -> dict[str, torch.Size]:
+    return {name: tensor.shape for name, tensor in tensors.items()}
+
+
 def never_imported(need: str, flag: str) -> InputError:
     return InputError(
         f"This agent {need}, and a model file alone never imports code. "
         f"If you trust it, name it yourself: --{flag}, or {flag}=... in Python."
     )
+
+
+def _read(path: Path) -> tuple[dict[str, Any], dict[str, Tensor]]:
+    with safetensors.safe_open(path, framework="pt") as file:
+        metadata = file.metadata() or {}
+        if "covey" not in metadata:
+            raise ValueError("it has no description of an agent")
+        tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
+    if _checksum(metadata["covey"], tensors) != metadata.get("sha256"):
+        raise ValueError("its checksum does not match")
+    description = json.loads(metadata["covey"])
+    require_known_format(path, description["format_version"], FORMAT_VERSION)
+    if not _are_finite(tensors):
+        raise ValueError("its weights are not finite")
+    return description, tensors
+
+
+def _are_finite(tensors: Mapping[str, Tensor]) -> bool:
+    return all(tensor.isfinite().all() for tensor in tensors.values())
 
 
 def _checksum(description: str, tensors: Mapping[str, Tensor]) -> str:

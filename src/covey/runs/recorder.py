@@ -1,26 +1,19 @@
-"""The owner of a run folder: it logs what workers report, saves agents, and says when to stop."""
+"""Logging what workers report, saving agents, and saying when to stop."""
 
-import json
-import math
-import platform
 import time
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import closing
-from importlib import metadata
-from typing import Any, Protocol
+from typing import Protocol
 
 from covey.errors import Stop
 from covey.methods.method import Method
+from covey.runs.checkpoints import Checkpoint
 from covey.runs.config import Config
-from covey.runs.files import write_atomically
 from covey.runs.folder import RunFolder
 from covey.runs.logs import Logs, Row
-from covey.runs.model_file import Model
+from covey.runs.model_file import Model, saved_score
 from covey.runs.tally import Tally
 from covey.runtime.job import Report
-from covey.version import __version__
 
-FORMAT_VERSION = 1
 _ROW_SECONDS = 2.0
 _SAVE_SECONDS = 10.0
 
@@ -37,8 +30,8 @@ class Evaluator(Protocol):
 class _Period:
     """Comes due whenever the steps pass a multiple of `steps`."""
 
-    def __init__(self, steps: int | None) -> None:
-        self._steps, self._passed = steps, 0
+    def __init__(self, steps: int | None, first_step: int) -> None:
+        self._steps, self._passed = steps, first_step // steps if steps else 0
 
     def is_due(self, step: int) -> bool:
         before, self._passed = self._passed, step // self._steps if self._steps else 0
@@ -46,13 +39,14 @@ class _Period:
 
 
 class Recorder:
-    """A `Monitor`. `started` is the run's beginning, by `time.monotonic`."""
+    """Goes on from `origin`. `started` is the run's beginning, by `time.monotonic`."""
 
     def __init__(
         self,
         config: Config,
         folder: RunFolder,
         method: Method,
+        origin: Checkpoint,
         listeners: Sequence[Callable[[Row], object]],
         is_interrupted: Callable[[], bool],
         started: float,
@@ -60,69 +54,62 @@ class Recorder:
     ) -> None:
         self._config, self._folder, self._method = config, folder, method
         self._listeners, self._is_interrupted, self._started = listeners, is_interrupted, started
-        self._tally = Tally()
-        self._logs = Logs(folder, config.run.log_info)
+        self.tally = Tally(origin)
+        self._first_step = origin.step
+        self.logs = Logs(folder, config.run.log_info, origin.log_sizes)
         self._evaluator = evaluator
         self._stop_reason: str | None = None
-        self._best_score = -math.inf
+        self._best_score = saved_score(folder.agent(best=True))  # which may be newer than `origin`
         self._row_due = self._save_due = 0.0
-        self._snapshots = _Period(config.run.snapshot_every)
-        self._evaluations = _Period(config.run.eval_every)
-        self._save_agents()
+        self._snapshots = _Period(config.run.snapshot_every, origin.step)
+        self._evaluations = _Period(config.run.eval_every, origin.step)
+        run = config.run
+        if run.time and origin.seconds >= run.time and origin.step:
+            self._stop("time")
+        if run.target_score is not None and self.tally.settled_score >= run.target_score:
+            self._stop_reason = "target"
 
     @property
-    def _seconds(self) -> float:
+    def seconds(self) -> float:
         return time.monotonic() - self._started
 
     def record(self, report: Report) -> None:
-        tally, run = self._tally, self._config.run
+        tally, run = self.tally, self._config.run
         for offset, episode in report.episodes:
             if self._stop_reason == "target":  # the log ends with the episode that got there
                 break
             tally.add_episode(episode.score, dict(zip(run.log_info, episode.info, strict=True)))
             worker = episode.env // run.envs_per_worker
-            self._logs.add_episode(tally.steps + offset, self._seconds, worker, episode)
+            self.logs.add_episode(tally.steps + offset, self.seconds, worker, episode)
             if run.target_score is not None and tally.settled_score >= run.target_score:
                 self._stop("target")
         tally.add_update(report.steps, report.metrics)
 
     def poll(self) -> bool:
-        seconds, run = self._seconds, self._config.run
-        if run.steps and self._tally.steps >= run.steps:
+        seconds, run = self.seconds, self._config.run
+        if run.steps and self.tally.steps >= run.steps:
             self._stop("steps")
-        if run.time and seconds >= run.time and self._tally.steps:
+        if run.time and seconds >= run.time and self.tally.steps > self._first_step:
             self._stop("time")
 
-        if self._snapshots.is_due(self._tally.steps):
-            path = self._folder.snapshot(self._tally.steps)
-            path.parent.mkdir(exist_ok=True)
-            self._model().save(path)
-        if self._evaluator and self._evaluations.is_due(self._tally.steps):
+        if self._snapshots.is_due(self.tally.steps):
+            self._model().save(self._folder.snapshot(self.tally.steps))
+        if self._evaluator and self._evaluations.is_due(self.tally.steps):
             self._evaluator.submit(self._model())
         # Once the run is stopping, the next row is `finish`'s, with the last evaluation in it.
-        if seconds >= self._row_due and self._tally.has_news and not self._stop_reason:
+        if seconds >= self._row_due and self.tally.has_news and not self._stop_reason:
             self._add_row(wait=False)
-            if seconds >= self._save_due or self._tally.settled_score > self._best_score:
-                self._save_agents()
+            if seconds >= self._save_due or self.tally.settled_score > self._best_score:
+                self.save_agents()
         if self._is_interrupted():
             self._stop("interrupted")
         return self._stop_reason is not None
 
-    def finish(self, failed: bool = False) -> dict[str, Any]:
-        """Save the agent and the summary, and return the summary."""
-        reason = "failed"
-        try:
-            with closing(self._logs):
-                self._save_agents()
-                if self._tally.has_news:
-                    self._add_row(wait=not failed and self._stop_reason != "interrupted")
-            if not failed:
-                self._stop("interrupted" if self._is_interrupted() else "steps")
-                reason = str(self._stop_reason)
-        finally:
-            summary = self._summary(reason)
-            write_atomically(self._folder.summary, (json.dumps(summary, indent=2) + "\n").encode())
-        return summary
+    def finish(self, wait: bool) -> str:
+        """Write the last row, and return why the run stopped. `wait` is for the evaluator."""
+        if self.tally.has_news:
+            self._add_row(wait and self._stop_reason != "interrupted")
+        return self._stop_reason or ("interrupted" if self._is_interrupted() else "steps")
 
     def _stop(self, reason: str) -> None:
         self._stop_reason = self._stop_reason or reason
@@ -132,24 +119,24 @@ class Recorder:
             for step, mean, std in self._evaluator.results(
                 lambda: wait and not self._is_interrupted()
             ):
-                self._logs.add_evaluation(step, mean, std)
-                self._tally.add_evaluation(step, mean)
-        row = self._tally.take_row(self._seconds)
-        self._row_due = self._seconds + _ROW_SECONDS
-        self._logs.add_row(row)
+                self.logs.add_evaluation(step, mean, std)
+                self.tally.add_evaluation(step, mean)
+        row = self.tally.take_row(self.seconds)
+        self._row_due = self.seconds + _ROW_SECONDS
+        self.logs.add_row(row)
         for listener in self._listeners:
             try:
                 listener(dict(row))
             except Stop:
                 self._stop("interrupted")
 
-    def _save_agents(self) -> None:
-        model, score = self._model(), self._tally.settled_score
+    def save_agents(self) -> None:
+        model, score = self._model(), self.tally.settled_score
         model.save(self._folder.agent())
         if score >= self._best_score:
             self._best_score = score
             model.save(self._folder.agent(best=True))
-        self._save_due = self._seconds + _SAVE_SECONDS
+        self._save_due = self.seconds + _SAVE_SECONDS
 
     def _model(self) -> Model:
         task = self._config.task
@@ -161,24 +148,6 @@ class Recorder:
             task.source.name,
             task.source.args,
             self._config.method.name,
-            self._tally.steps,
+            self.tally.steps,
+            self.tally.settled_score,
         )
-
-    def _summary(self, stop_reason: str) -> dict[str, Any]:
-        config, tally = self._config, self._tally
-        packages = ["torch", "gymnasium", "numpy", *["ale-py", "numba"] * bool(config.task.atari)]
-        return {
-            "format_version": FORMAT_VERSION,
-            "env": config.task.source.name,
-            "method": config.run.method,
-            "seed": config.seed,
-            "workers": config.workers,
-            "steps": tally.steps,
-            "seconds": round(self._seconds, 3),
-            "episodes": tally.episodes,
-            "score": tally.score,
-            "restarts": 0,
-            "stop_reason": stop_reason,
-            "versions": {"covey": __version__, "python": platform.python_version()}
-            | {name: metadata.version(name) for name in packages},
-        }

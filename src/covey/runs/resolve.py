@@ -22,13 +22,20 @@ from covey.runs.config import Config
 from covey.runs.settings import RunSettings
 from covey.runs.warm_start import WarmStart
 from covey.runtime.central import require_device
-from covey.runtime.settings import CentralSettings
+from covey.runtime.settings import CentralSettings, RecoverySettings
 from covey.settings import build, declared
 from covey.spaces import ActionDecoder, ObservationReader, Spaces
 from covey.system import usable_cores
 from covey.user_code import Plugin, find_plugin
 
-COMMON_GROUPS = (RunSettings, NetworkSettings, OptimizerSettings, BonusSettings, CentralSettings)
+COMMON_GROUPS = (
+    RunSettings,
+    RecoverySettings,
+    NetworkSettings,
+    OptimizerSettings,
+    BonusSettings,
+    CentralSettings,
+)
 """The settings that every method takes, beside its own and Atari's."""
 
 _PLUG_INS = ("method", "encoder", "bonus")
@@ -92,7 +99,20 @@ def resolve(env: EnvLike, env_args: Mapping[str, Any], given: Mapping[str, Any])
         start.weights_for(blueprint) if start else None,
     )
     task = Task(source, spaces, atari)
-    return Config(task, run, method, settings, parts, central, workers, sync, seed, notes)
+    recovery = build(RecoverySettings, values)
+    return Config(task, run, method, settings, parts, central, recovery, workers, sync, seed, notes)
+
+
+def overlay(from_file: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
+    """A new worker count, device or sync mode frees those of the file's that cannot go with it."""
+    freed = set()
+    if "workers" in given and from_file.get("sync") == "local":
+        freed = {"sync"}
+    elif given.get("sync") == "local":
+        freed = {"workers"}
+    if given.get("device", "cpu") != "cpu":
+        freed.add("sync")
+    return {name: value for name, value in from_file.items() if name not in freed} | dict(given)
 
 
 @contextmanager

@@ -6,28 +6,28 @@ from collections import defaultdict, deque
 from collections.abc import Mapping
 
 from covey.methods.interfaces import Metrics
+from covey.runs.checkpoints import Checkpoint
 from covey.runs.logs import Row
 
 SCORE_EPISODES = 20
 
 
 class Tally:
-    def __init__(self) -> None:
-        self.steps = 0
-        self.episodes = 0
-        self._scores: deque[float] = deque(maxlen=SCORE_EPISODES)
+    def __init__(self, origin: Checkpoint) -> None:
+        self.steps, self.episodes = origin.step, origin.episodes
+        self.scores = deque(origin.scores, maxlen=SCORE_EPISODES)
         self._metrics: defaultdict[str, list[float]] = defaultdict(list)
-        self._last_row = (0, 0.0)
+        self._last_row = (origin.step, origin.seconds)
 
     @property
     def score(self) -> float | None:
         """The mean raw return of the last 20 episodes, or of as many as there are."""
-        return statistics.fmean(self._scores) if self._scores else None
+        return statistics.fmean(self.scores) if self.scores else None
 
     @property
     def settled_score(self) -> float:
         """The score once it rests on 20 episodes; until then, lower than any."""
-        return statistics.fmean(self._scores) if self.episodes >= SCORE_EPISODES else -math.inf
+        return statistics.fmean(self.scores) if self.episodes >= SCORE_EPISODES else -math.inf
 
     @property
     def has_news(self) -> bool:
@@ -35,7 +35,7 @@ class Tally:
 
     def add_episode(self, score: float, info: Mapping[str, object]) -> None:
         self.episodes += 1
-        self._scores.append(score)
+        self.scores.append(score)
         for name, value in info.items():
             if isinstance(value, int | float):
                 self._metrics[f"info/{name}"].append(value)

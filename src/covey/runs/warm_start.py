@@ -11,7 +11,7 @@ from torch import Tensor
 from covey.errors import InputError
 from covey.methods.registry import METHODS
 from covey.nets import Blueprint
-from covey.runs.model_file import Model, open_model
+from covey.runs.model_file import Model, open_model, shapes_of
 from covey.settings import flatten
 from covey.user_code import Plugin
 
@@ -65,14 +65,10 @@ class WarmStart:
             wanted = blueprint.build().state_dict()
         ours, theirs = flatten(blueprint.network), flatten(saved.network)
         changed = [name for name in ours if ours[name] != theirs[name] and name not in _FREE]
-        if changed or _shapes(wanted) != _shapes(weights):
+        if changed or shapes_of(wanted) != shapes_of(weights):
             cause = ", ".join(changed) or "its method or encoder"
             raise InputError(
                 f"This run's network differs from that of {self.path} ({self.model.method}) in "
                 f"{cause}. Leave that as the saved agent has it, or drop --init-from."
             )
         return weights
-
-
-def _shapes(tensors: Mapping[str, Tensor]) -> dict[str, torch.Size]:
-    return {name: tensor.shape for name, tensor in tensors.items()}

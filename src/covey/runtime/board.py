@@ -9,7 +9,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from covey.runtime.job import Report
+from covey.pulse import pulse
+from covey.runtime.job import Message, Report, Send
 
 _EAGER_SECONDS = 0.002  # a longer wait sleeps, and leaves the core to whoever is awaited
 _NAP_SECONDS = 0.0005
@@ -23,14 +24,16 @@ class Abandoned(Exception):
 class Board:
     """Named arrays of integers. Each entry has one writer, so none is ever lost.
 
-    The supervisor writes `stop` (finish the current work and end) and `abandon` (end now).
+    The supervisor writes `stop` (finish the current work and end), `abandon` (end now) and
+    `snapshots` (how many it has asked for).
     """
 
     def __init__(self, **sizes: int) -> None:
         self.tensors: dict[str, Tensor] = {
             f"board.{name}": torch.zeros(size, dtype=torch.int64, device="cpu")
-            for name, size in (sizes | {"stop": 1, "abandon": 1}).items()
+            for name, size in (sizes | {"stop": 1, "abandon": 1, "snapshots": 1}).items()
         }
+        self._snapshots_sent = 0
 
     def __getitem__(self, name: str) -> NDArray[Any]:
         return self.tensors[f"board.{name}"].numpy()
@@ -39,12 +42,22 @@ class Board:
         self["stop"][0] = 1
         self["abandon"][0] |= failed
 
+    def ask_for_snapshots(self) -> None:
+        self["snapshots"][0] += 1
+
+    def answer(self, send_snapshot: Callable[[], None]) -> None:
+        """Send this process's snapshot, if one has been asked for since the last."""
+        if (asked := int(self["snapshots"][0])) != self._snapshots_sent:
+            self._snapshots_sent = asked
+            send_snapshot()
+
     def wait_until(self, condition: Callable[[], object], eagerly: bool = False) -> None:
         """Afterwards, whatever was written before `condition` came true can be read."""
         abandon, patience = self["abandon"], time.monotonic() + _EAGER_SECONDS * eagerly
         while not condition():
             if abandon[0]:
                 raise Abandoned
+            pulse.beat(starting=True)  # the one that is hung is the one awaited
             time.sleep(0 if time.monotonic() < patience else _NAP_SECONDS)
         fence()
 
@@ -63,9 +76,9 @@ def fence() -> None:
 class Outbox:
     """Sends reports to the supervisor in batches."""
 
-    def __init__(self, send: Callable[[list[Report]], None]) -> None:
+    def __init__(self, send: Send) -> None:
         self._send = send
-        self._unsent: list[Report] = []
+        self._unsent: list[Message] = []
         self._send_at = 0.0
 
     def add(self, report: Report) -> None:

@@ -4,6 +4,7 @@ The actors go on collecting while it optimises. It has a private copy of the met
 on a GPU, and after each update writes that to the shared memory from which the actors read.
 """
 
+from collections.abc import Callable
 from contextlib import closing
 from functools import partial
 from itertools import islice
@@ -14,12 +15,12 @@ from torch import Tensor
 from covey.errors import InputError
 from covey.methods.method import Method
 from covey.runtime.board import Board, Outbox
-from covey.runtime.job import Experience, Job, Monitor, Report
+from covey.runtime.job import Experience, Job, Monitor, Report, Send, Start
 from covey.runtime.rollout_queue import RolloutQueue, allocate_slots, side_by_side
 from covey.runtime.shared import move_to_block, shared_block
-from covey.runtime.supervisor import Send, Task, supervise
+from covey.runtime.supervisor import FreePacer, Role, supervise
 from covey.runtime.sync import AsynchronousSync
-from covey.runtime.worker import own_envs, work
+from covey.runtime.worker import started_worker, work
 from covey.system import SharedBlock
 
 
@@ -34,36 +35,49 @@ def require_device(device: str) -> None:
         raise InputError(f"--device {device} needs a CUDA GPU, but {cause}. Use --device cpu.")
 
 
-def run_central(job: Job, method: Method, monitor: Monitor) -> None:
+def run_central(job: Job, method: Method, monitor: Monitor) -> bool:
     """Run the actors and the learner. `method` joins the shared memory, as the actors' do."""
     board = _make_board(job)
+
+    def finish(worker: int, _: int, again: bool) -> None:
+        board["finished"][worker] = not again
+
     with (
         shared_block(method.state().common | board.tensors) as state,
         closing(allocate_slots(job, method)) as slots,
     ):
-        tasks: dict[str, Task] = {"The learner": partial(_run_learner, job, state, slots)}
-        for n in range(job.workers):
-            tasks[f"Worker {n}"] = partial(_run_actor, job, n, state, slots)
-        supervise(tasks, [state, slots], monitor, board.request_stop)
+        common = (job, monitor.first_step, state, slots)
+        act = partial(_run_actor, *common)
+        roles = [Role(f"Worker {n}", act, finish) for n in range(job.workers)]
+        roles.append(Role("The learner", partial(_run_learner, *common)))
+        supervise(job, roles, [state, slots], board, monitor, FreePacer(board, monitor))
+    return True
 
 
 def _make_board(job: Job) -> Board:
-    return Board(**dict.fromkeys(("steps", "sent", "taken", "finished"), job.workers))
+    return Board(**dict.fromkeys(("sent", "taken", "finished"), job.workers))
 
 
-def _run_actor(job: Job, worker: int, state: SharedBlock, slots: SharedBlock, _: Send) -> None:
+def _run_actor(
+    job: Job, first_step: int, state: SharedBlock, slots: SharedBlock, start: Start, send: Send
+) -> None:
     method, board = job.build_method(AsynchronousSync()), _make_board(job)
     move_to_block(method.state().common | board.tensors, state)
-    queue, steps = RolloutQueue(job, board, slots), board["steps"]
-    with own_envs(job, worker, method) as source:
-        while not board["stop"][0] and (experience := source(int(steps.sum()))):
-            steps[worker] += experience.rollout.steps
-            queue.put(worker, experience)
-            queue.wait_for_room(worker)  # before acting, so that the weights are fresh
-    board["finished"][worker] = 1
+    queue = RolloutQueue(job, board, slots)
+    steps_each = method.settings.rollout_steps * job.envs_per_worker
+    with started_worker(job, start, method, send) as worker:
+        while True:
+            queue.wait_for_room(start.worker)  # before acting, so that the weights are fresh
+            board.answer(worker.send_snapshot)
+            step = first_step + steps_each * int(board["sent"].sum())
+            if board["stop"][0] or not (experience := worker.collect(step)):
+                break
+            queue.put(start.worker, experience)
 
 
-def _run_learner(job: Job, state: SharedBlock, slots: SharedBlock, send: Send) -> None:
+def _run_learner(
+    job: Job, first_step: int, state: SharedBlock, slots: SharedBlock, start: Start, send: Send
+) -> None:
     if job.central.device != "cpu":
         torch.set_default_device(job.central.device)
     method, board = job.build_method(AsynchronousSync()), _make_board(job)
@@ -75,8 +89,11 @@ def _run_learner(job: Job, state: SharedBlock, slots: SharedBlock, send: Send) -
 
     queue = RolloutQueue(job, board, slots)
     source = partial(_take_batch, queue, board, job.central.learner_batch or job.workers)
-    with closing(Outbox(send)) as outbox:
-        work(job, 0, method, source, _LearnerLink(own, published, outbox))
+    with (
+        started_worker(job, start, method, send, has_envs=False) as worker,
+        closing(Outbox(send)) as outbox,
+    ):
+        work(worker, source, _LearnerLink(first_step, own, published, board, outbox))
 
 
 def _take_batch(queue: RolloutQueue, board: Board, size: int, _: int) -> Experience | None:
@@ -93,12 +110,18 @@ def _take_batch(queue: RolloutQueue, board: Board, size: int, _: int) -> Experie
 
 class _LearnerLink:
     def __init__(
-        self, own: dict[str, Tensor], published: dict[str, Tensor], outbox: Outbox
+        self,
+        step: int,
+        own: dict[str, Tensor],
+        published: dict[str, Tensor],
+        board: Board,
+        outbox: Outbox,
     ) -> None:
-        self._own, self._published, self._outbox = own, published, outbox
-        self.step = 0
+        self.step, self._own, self._published = step, own, published
+        self._board, self._outbox = board, outbox
 
-    def should_stop(self) -> bool:
+    def should_stop(self, send_snapshot: Callable[[], None]) -> bool:
+        self._board.answer(send_snapshot)
         return False  # the actors stop, and then the queue runs dry
 
     def report(self, report: Report) -> None:

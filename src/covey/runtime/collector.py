@@ -1,6 +1,6 @@
 """Acting in a batch of environments, to make rollouts."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -23,6 +23,22 @@ class Collector:
         self._envs, self._actor_at, self._length = envs, actor_at, length
         self._rng = np.random.default_rng(derive_seed(seed, Stream.ACTIONS, worker))
         self._state: Tensor | None = None
+
+    def snapshot(self) -> dict[str, Any]:
+        return {
+            "generator": self._rng.bit_generator.state,
+            "state": None if self._state is None else self._state.clone(),
+            "envs": self._envs.snapshot(),
+        }
+
+    def restore(self, saved: Mapping[str, Any], seconds: float) -> list[str]:
+        """Returns a reason for each environment that had to start a new episode."""
+        self._rng.bit_generator.state = saved["generator"]
+        fresh = self._envs.restore(saved["envs"], seconds)
+        if saved["state"] is not None:
+            self._state = saved["state"].clone()
+            self._state[list(fresh)] = 0
+        return list(fresh.values())
 
     def __call__(self, run_step: int) -> Experience:
         envs, actor, length = self._envs, self._actor_at(run_step), self._length
@@ -54,6 +70,7 @@ class Collector:
             return torch.from_numpy(np.array([getattr(each, field) for each in records]))
 
         finals = [final for step in steps for final in step.final_observations]
+        lost = stacked(steps, "lost")
         rollout = Rollout(
             observations={name: torch.from_numpy(rows[:-1]) for name, rows in observations.items()},
             actions=stacked(choices, "actions"),
@@ -72,6 +89,9 @@ class Collector:
             initial_state=initial_state,
             states=torch.stack([choice.state for choice in choices]),
         )
+        if lost.any():  # nothing is known to have come of those actions, so they lead nowhere new
+            for name, final in rollout.final_observations.items():
+                final[lost[rollout.ended]] = rollout.observations[name][lost]
         episodes = [
             ((t + 1) * batch, each) for t, step in enumerate(steps) for each in step.episodes
         ]

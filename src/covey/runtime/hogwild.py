@@ -1,45 +1,54 @@
 """`--sync hogwild`: worker processes that update shared memory without locks."""
 
+from collections.abc import Callable
 from contextlib import closing
 from functools import partial
 
 from covey.methods.method import Method
 from covey.runtime.board import Board, Outbox
-from covey.runtime.job import Job, Monitor, Report
+from covey.runtime.job import Job, Monitor, Report, Send, Start
 from covey.runtime.shared import move_to_block, shared_block
-from covey.runtime.supervisor import Send, supervise
+from covey.runtime.supervisor import FreePacer, Role, supervise
 from covey.runtime.sync import AsynchronousSync
-from covey.runtime.worker import own_envs, work
+from covey.runtime.worker import started_worker, work
 from covey.system import SharedBlock
 
 
-def run_hogwild(job: Job, method: Method, monitor: Monitor) -> None:
+def run_hogwild(job: Job, method: Method, monitor: Monitor) -> bool:
     """Run the workers. `method` joins the shared memory, so its policy follows theirs.
 
     Every worker writes the method's part of that memory, and those races are meant.
     """
     board = Board(steps=job.workers)
+
+    def forget_unreported(worker: int, reported: int, _: bool) -> None:
+        board["steps"][worker] = reported  # or the logs would end short of the budget
+
     with shared_block(method.state().common | board.tensors) as block:
-        tasks = {f"Worker {n}": partial(_run_worker, job, n, block) for n in range(job.workers)}
-        supervise(tasks, [block], monitor, board.request_stop)
+        run = partial(_run_worker, job, monitor.first_step, block)
+        roles = [Role(f"Worker {n}", run, forget_unreported) for n in range(job.workers)]
+        supervise(job, roles, [block], board, monitor, FreePacer(board, monitor))
+    return True
 
 
-def _run_worker(job: Job, worker: int, block: SharedBlock, send: Send) -> None:
+def _run_worker(job: Job, first_step: int, block: SharedBlock, start: Start, send: Send) -> None:
     method, board = job.build_method(AsynchronousSync()), Board(steps=job.workers)
     move_to_block(method.state().common | board.tensors, block)
-    with closing(Outbox(send)) as outbox, own_envs(job, worker, method) as source:
-        work(job, worker, method, source, _BoardLink(board, outbox))
+    with started_worker(job, start, method, send) as worker, closing(Outbox(send)) as outbox:
+        work(worker, worker.collect, _BoardLink(first_step, board, outbox))
 
 
 class _BoardLink:
-    def __init__(self, board: Board, outbox: Outbox) -> None:
-        self._steps, self._stop, self._outbox = board["steps"], board["stop"], outbox
+    def __init__(self, first_step: int, board: Board, outbox: Outbox) -> None:
+        self._first_step, self._board, self._outbox = first_step, board, outbox
+        self._steps, self._stop = board["steps"], board["stop"]
 
     @property
     def step(self) -> int:
-        return int(self._steps.sum())
+        return self._first_step + int(self._steps.sum())
 
-    def should_stop(self) -> bool:
+    def should_stop(self, send_snapshot: Callable[[], None]) -> bool:
+        self._board.answer(send_snapshot)
         return bool(self._stop[0])
 
     def report(self, report: Report) -> None:

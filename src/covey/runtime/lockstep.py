@@ -5,6 +5,7 @@ workers' order. After each update the workers wait for the supervisor, which tak
 in order too. So what is logged, saved or stopped at a step is the same for the same seed.
 """
 
+from collections.abc import Callable
 from functools import partial
 
 import torch
@@ -12,35 +13,37 @@ from torch import Tensor
 
 from covey.methods.method import Method
 from covey.runtime.board import Board, fence
-from covey.runtime.job import Job, Monitor, Report
+from covey.runtime.job import Job, Message, Monitor, Report, Send, Snapshot, Start
 from covey.runtime.shared import copy_from_block, move_to_block, shared_block
-from covey.runtime.supervisor import Send, supervise
+from covey.runtime.supervisor import Role, supervise
 from covey.runtime.sync import GatheringSync
-from covey.runtime.worker import own_envs, work
+from covey.runtime.worker import started_worker, work
 from covey.system import SharedBlock
 
 _SLOT_BYTES = 1 << 20  # a larger tensor goes through in pieces
 
 
-def run_lockstep(job: Job, method: Method, monitor: Monitor) -> None:
+def run_lockstep(job: Job, method: Method, monitor: Monitor) -> bool:
     """Run the workers. `method` shares the first one's memory, so its policy follows theirs."""
     collective = _Collective(job.workers, worker=0)
     with shared_block(method.state().common) as state, shared_block(collective.tensors) as slots:
-        tasks = {
-            f"Worker {n}": partial(_run_worker, job, n, state, slots) for n in range(job.workers)
-        }
+        run = partial(_run_worker, job, monitor.first_step, state, slots)
+        roles = [Role(f"Worker {n}", run) for n in range(job.workers)]
         rounds = _Rounds(job.workers, collective.board, monitor)
-        supervise(tasks, [state, slots], rounds, collective.board.request_stop)
+        supervise(job, roles, [state, slots], collective.board, monitor, rounds)
+        return bool(collective.board["last_round"][0])
 
 
-def _run_worker(job: Job, worker: int, state: SharedBlock, slots: SharedBlock, send: Send) -> None:
-    collective = _Collective(job.workers, worker)
+def _run_worker(
+    job: Job, step: int, state: SharedBlock, slots: SharedBlock, start: Start, send: Send
+) -> None:
+    collective = _Collective(job.workers, start.worker)
     move_to_block(collective.tensors, slots)
     method = job.build_method(GatheringSync(collective.gather))
-    (copy_from_block if worker else move_to_block)(method.state().common, state)
+    (copy_from_block if start.worker else move_to_block)(method.state().common, state)
     collective.gather(torch.zeros(1))  # the first worker must not write until all have copied
-    with own_envs(job, worker, method) as source:
-        work(job, worker, method, source, _RoundLink(job.workers, collective.board, send))
+    with started_worker(job, start, method, send) as worker:
+        work(worker, worker.collect, _RoundLink(step, job.workers, collective.board, send))
 
 
 class _Collective:
@@ -76,35 +79,60 @@ class _Collective:
 
 
 class _Rounds:
-    """A `Monitor` that passes on whole rounds of reports, and then lets the workers go on."""
+    """A `Pacer` that passes on whole rounds of reports, and then lets the workers go on.
+
+    Until it does, nothing changes. That is when it gathers snapshots and takes a checkpoint.
+    """
 
     def __init__(self, workers: int, board: Board, monitor: Monitor) -> None:
         self._workers, self._board, self._monitor = workers, board, monitor
         self._reports: dict[int, Report] = {}
+        self._awaited_snapshots: int | None = None
 
-    def record(self, report: Report) -> None:
-        self._reports[report.worker] = report
+    def record(self, message: Message) -> None:
+        if isinstance(message, Report):
+            self._reports[message.worker] = message
+            return
+        self._monitor.record(message)
+        if isinstance(message, Snapshot) and self._awaited_snapshots:
+            self._awaited_snapshots -= 1
 
     def poll(self) -> bool:
-        if len(self._reports) < self._workers:
-            return self._monitor.poll()
-        for worker in range(self._workers):
+        is_round_over = len(self._reports) == self._workers
+        for worker in range(self._workers * is_round_over):
             self._monitor.record(self._reports.pop(worker))
         stopping = self._monitor.poll()
-        self._board["last_round"][0] = stopping  # written only while all wait, so all agree
+        if is_round_over and (stopping or self._monitor.seconds_to_checkpoint() <= 0):
+            self._awaited_snapshots = self._workers
+            self._board.ask_for_snapshots()
+        elif is_round_over:
+            self._release(is_last=False)
+        elif self._awaited_snapshots == 0:
+            self._awaited_snapshots = None
+            if not stopping:
+                self._monitor.checkpoint()
+            self._release(is_last=stopping)
+        return stopping
+
+    def _release(self, is_last: bool) -> None:
+        self._board["last_round"][0] = is_last  # written only while all wait, so all agree
         fence()
         self._board["released"][0] += 1
-        return stopping
 
 
 class _RoundLink:
-    def __init__(self, workers: int, board: Board, send: Send) -> None:
-        self._workers, self._board, self._send = workers, board, send
-        self._rounds = self.step = 0
+    def __init__(self, step: int, workers: int, board: Board, send: Send) -> None:
+        self.step, self._workers, self._board, self._send = step, workers, board, send
+        self._rounds = 0
 
-    def should_stop(self) -> bool:
+    def should_stop(self, send_snapshot: Callable[[], None]) -> bool:
         released = self._board["released"]
-        self._board.wait_until(lambda: released[0] == self._rounds, eagerly=True)
+
+        def is_released() -> bool:
+            self._board.answer(send_snapshot)
+            return bool(released[0] == self._rounds)
+
+        self._board.wait_until(is_released, eagerly=True)
         return bool(self._board["last_round"][0])
 
     def report(self, report: Report) -> None:

@@ -1,6 +1,7 @@
 """The sync modes that users can name."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 from covey.methods.method import Method
 from covey.runtime.central import run_central
@@ -9,9 +10,17 @@ from covey.runtime.job import Job, Monitor
 from covey.runtime.local import run_local
 from covey.runtime.lockstep import run_lockstep
 
-MODES: dict[str, Callable[[Job, Method, Monitor], None]] = {
-    "local": run_local,
-    "hogwild": run_hogwild,
-    "lockstep": run_lockstep,
-    "central": run_central,
+
+class Mode(NamedTuple):
+    run: Callable[[Job, Method, Monitor], bool]
+    """Returns whether it ended at a point that suits a checkpoint."""
+    is_exact: bool
+    """Equal seeds give equal bits, so only points between updates suit one. Otherwise, any does."""
+
+
+MODES = {
+    "local": Mode(run_local, is_exact=True),
+    "hogwild": Mode(run_hogwild, is_exact=False),
+    "lockstep": Mode(run_lockstep, is_exact=True),
+    "central": Mode(run_central, is_exact=False),
 }

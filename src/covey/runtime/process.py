@@ -5,70 +5,113 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import IO, Any, TypeAlias
+from typing import IO, Any, NamedTuple, TypeAlias
 
 from covey.runtime import child
 from covey.runtime.packing import pack
-from covey.system import worker_environment
+from covey.system import ProcessGroup
 
-Message: TypeAlias = list[Any] | str | int
-"""What the task sent, a traceback or, last of all, an exit status."""
+_STARTING_SECONDS = 30.0  # the least timeout while libraries load and kernels compile
+
+
+class Ended(NamedTuple):
+    """A process's last message."""
+
+    problem: str | None
+    """What went wrong, if anything, in words that follow the process's name."""
+
+
+class AskedToEnd:
+    """The process got SIGTERM, which it leaves to its owner to act on."""
+
+
+Event: TypeAlias = list[Any] | AskedToEnd | Ended
 
 
 class ChildProcess:
-    """Runs `task(send)`. Its messages reach `deliver` on another thread."""
+    """Runs `task(send)`. What it sends reaches `deliver` on another thread.
+
+    If it shows no sign of life for `timeout` seconds, it is ended.
+    """
 
     def __init__(
         self,
         task: Callable[[Callable[[list[Any]], None]], None],
-        deliver: Callable[[Message], None],
+        deliver: Callable[[Event], None],
+        timeout: float,
         inherit: Sequence[int] = (),
     ) -> None:
-        payload, self._deliver = pack(task), deliver
-        self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", child.__name__],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            env=worker_environment(),
-            pass_fds=inherit,
-        )
-        threading.Thread(target=self._attend, args=(payload,), daemon=True).start()
+        payload, self._deliver, self._timeout = pack(task), deliver, timeout
+        self._patience = max(timeout, _STARTING_SECONDS)
+        self._problem: str | None = None
+        self._group = ProcessGroup([sys.executable, "-P", "-m", child.__name__], inherit)
+        self._attendant = threading.Thread(target=self._attend, args=(payload,), daemon=True)
+        self._attendant.start()
+
+    def end(self, problem: str) -> None:
+        self._problem = self._problem or problem
+        if self._group.leader.returncode is None:
+            self._group.kill()
+
+    def wait(self, seconds: float) -> None:
+        self._attendant.join(max(0, seconds))
 
     def close(self) -> None:
-        self._process.kill()
-        self._process.wait()
-        assert self._process.stdin is not None
-        with suppress(OSError):
-            self._process.stdin.close()
+        self.end("was closed.")
+        self._attendant.join()
+        self._group.close()
 
     def _attend(self, payload: bytes) -> None:
-        process = self._process
-        assert process.stdin is not None
-        listener = threading.Thread(target=self._listen, args=(process.stdout,), daemon=True)
+        process = self._group.leader
+        listener = threading.Thread(target=self._listen, args=(payload,), daemon=True)
         listener.start()
-        with suppress(OSError, ValueError):  # it has ended already, which `wait` will tell
+        while process.poll() is None:
+            before = time.monotonic()
+            listener.join(child.TICK_SECONDS)
+            if not listener.is_alive():
+                with suppress(subprocess.TimeoutExpired):
+                    process.wait(child.TICK_SECONDS)
+            # A tick that took far longer means that we were suspended, which does not count.
+            self._patience -= min(time.monotonic() - before, 2 * child.TICK_SECONDS)
+            if self._patience < 0 and process.poll() is None:
+                self._group.show_stack()
+                time.sleep(child.TICK_SECONDS)
+                self.end(
+                    f"was silent for {self._timeout:g} s, so it was ended. Its traceback is above. "
+                    "If it was only slow, raise worker_timeout."
+                )
+        self._group.kill()  # whatever it started, which may also hold the pipe open
+        listener.join(timeout=1)
+        status = process.returncode
+        self._deliver(Ended(None if status == child.FINISHED else self._problem or _blame(status)))
+
+    def _listen(self, payload: bytes) -> None:
+        process = self._group.leader
+        assert process.stdin is not None
+        pipe: IO[bytes] | None = process.stdout
+        assert pipe is not None
+        with pipe, suppress(EOFError, OSError, pickle.UnpicklingError):  # it has ended
             pickle.dump(payload, process.stdin)
             process.stdin.flush()
-        status = process.wait()
-        listener.join(timeout=1)  # a process that the environment forked may hold the pipe open
-        self._deliver(status)
-
-    def _listen(self, pipe: IO[bytes]) -> None:
-        with pipe, suppress(EOFError, pickle.UnpicklingError):
             while True:
-                self._deliver(pickle.load(pipe))
+                self._hear(*pickle.load(pipe))
+
+    def _hear(self, kind: str, content: Any) -> None:
+        if kind == "beat":
+            self._patience = max(self._timeout, _STARTING_SECONDS * content)
+        elif kind == "traceback":
+            self._problem = f"failed:\n{content}"
+        else:
+            self._deliver(AskedToEnd() if kind == "sigterm" else content)
 
 
-def describe_failure(name: str, message: Message) -> str | None:
-    if isinstance(message, str):
-        return f"{name} failed:\n{message}"
-    if isinstance(message, list) or message == child.FINISHED:
-        return None
-    if message >= 0:
-        return f"{name} exited with status {message} before its work was done."
+def _blame(status: int) -> str:
+    if status >= 0:
+        return f"exited with status {status} before its work was done."
     return (
-        f"{name} was ended by signal {-message} ({signal.strsignal(-message)}). If it "
+        f"was ended by signal {-status} ({signal.strsignal(-status)}). If it "
         "crashed, its traceback is above. If memory ran out, use fewer --workers."
     )

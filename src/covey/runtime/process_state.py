@@ -8,6 +8,10 @@ from typing import Any, Self
 
 import torch
 
+from covey.system import signal_main_thread
+
+_PATIENCE_SECONDS = 20.0
+
 
 @contextmanager
 def one_compute_thread() -> Iterator[None]:
@@ -23,12 +27,14 @@ def one_compute_thread() -> Iterator[None]:
 class DeferredSignals:
     """Holds back the first Ctrl-C or SIGTERM until the block ends, then delivers it.
 
-    The caller's handlers return as soon as one arrives, so a second acts at once.
+    The caller's handlers return as soon as one arrives, so a second acts at once. If the block is
+    slow to end, the first is sent again.
     """
 
     def __init__(self) -> None:
         self.received: int | None = None
         self._handlers: dict[int, Any] = {}
+        self._timer: threading.Timer | None = None
 
     def __enter__(self) -> Self:
         if threading.current_thread() is threading.main_thread():
@@ -40,12 +46,16 @@ class DeferredSignals:
 
     def __exit__(self, kind: type | None, *_: object) -> None:
         self._restore()
+        if self._timer:
+            self._timer.cancel()
         if self.received is not None and kind is None:
             signal.raise_signal(self.received)
 
     def _hold(self, number: int, _: object) -> None:
         self.received = number
         self._restore()
+        self._timer = threading.Timer(_PATIENCE_SECONDS, signal_main_thread, [number])
+        self._timer.start()
 
     def _restore(self) -> None:
         for number, handler in self._handlers.items():

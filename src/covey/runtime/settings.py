@@ -1,10 +1,30 @@
-"""The settings of the sync modes that have any."""
+"""The settings of the runtime."""
 
 import re
 from dataclasses import dataclass
 
 from covey.errors import SettingError
-from covey.settings import setting
+from covey.settings import seconds, setting
+
+
+@dataclass(frozen=True)
+class RecoverySettings:
+    """Checkpoints and failures"""
+
+    checkpoint_every: float = setting(60.0, "Seconds between checkpoints.", above=0, parse=seconds)
+    worker_timeout: float = setting(
+        60.0,
+        "A worker that takes no step for this many seconds is hung, and is restarted.",
+        low=1,
+        parse=seconds,
+    )
+    max_failures: int = setting(5, "This many failures in ten minutes end the run.", low=1)
+    replay_timeout: float = setting(
+        60.0,
+        "Seconds that a resumed worker may spend replaying its open episodes. 0 starts new ones.",
+        low=0,
+        parse=seconds,
+    )
 
 
 @dataclass(frozen=True)

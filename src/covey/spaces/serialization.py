@@ -1,11 +1,17 @@
 """Spaces as plain JSON data, so that a model file needs no pickle."""
 
+import math
+import operator
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
 from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete, Text, Tuple
 from numpy.typing import NDArray
+
+from covey.errors import InputError
+
+_LARGEST = {"observation": 2**24, "action": 2**20}
 
 
 def describe_space(space: gym.Space[Any]) -> dict[str, Any]:
@@ -29,7 +35,44 @@ def describe_space(space: gym.Space[Any]) -> dict[str, Any]:
     return {"type": "Unused"}
 
 
-def rebuild_space(data: dict[str, Any]) -> gym.Space[Any]:
+def rebuild_spaces(observation: dict[str, Any], action: dict[str, Any]) -> list[gym.Space[Any]]:
+    """The sizes are checked first, since a few bytes can claim more than any memory."""
+    if problem := _excess(observation, action):
+        raise ValueError(problem)
+    return [_rebuild(observation), _rebuild(action)]
+
+
+def require_storable(observation: gym.Space[Any], action: gym.Space[Any]) -> None:
+    if problem := _excess(describe_space(observation), describe_space(action)):
+        raise InputError(f"The environment is too large: {problem}. Shrink it with a wrapper.")
+
+
+def _excess(*descriptions: dict[str, Any]) -> str | None:
+    for (kind, largest), data in zip(_LARGEST.items(), descriptions, strict=True):
+        if (size := _size(data)) > largest:
+            return f"its {kind} space has {size:,} numbers or options, and the most is {largest:,}"
+    return None
+
+
+def _size(data: dict[str, Any]) -> int:
+    def counts(name: str) -> list[int]:
+        return [abs(operator.index(each)) for each in np.array(data[name], object).flat]
+
+    match data["type"]:
+        case "Box":
+            return math.prod(counts("shape"))
+        case "Discrete" | "MultiBinary":
+            return math.prod(counts("n"))
+        case "MultiDiscrete":
+            return sum(counts("nvec"))
+        case "Dict":
+            return sum(_size(child) for _, child in data["items"])
+        case "Tuple":
+            return sum(map(_size, data["items"]))
+    return 0
+
+
+def _rebuild(data: dict[str, Any]) -> gym.Space[Any]:
     match data["type"]:
         case "Box":
             shape, dtype = tuple(data["shape"]), np.dtype(data["dtype"]).type
@@ -42,9 +85,9 @@ def rebuild_space(data: dict[str, Any]) -> gym.Space[Any]:
         case "MultiBinary":
             return MultiBinary(data["n"])
         case "Dict":
-            return Dict([(key, rebuild_space(child)) for key, child in data["items"]])
+            return Dict([(key, _rebuild(child)) for key, child in data["items"]])
         case "Tuple":
-            return Tuple(map(rebuild_space, data["items"]))
+            return Tuple(map(_rebuild, data["items"]))
         case "Unused":  # holds the place of a field that the policy does not read
             return Text(1)
     raise ValueError(f"unknown space {data['type']!r}")

@@ -1,10 +1,11 @@
 """The fast path: the emulator driven directly, showing stacked frames."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
-from ale_py import Action, ALEInterface, LoggerMode, roms
+from ale_py import Action, ALEInterface, ALEState, LoggerMode, roms
 
 from covey.envs.atari.frames import FrameStack
 from covey.envs.atari.kernels import Bytes
@@ -12,10 +13,11 @@ from covey.envs.atari.rules import Rules
 from covey.envs.atari.screen import ScreenReader
 from covey.envs.atari.settings import AtariSettings
 from covey.envs.batch import ENDS_RETURN
+from covey.envs.interfaces import Clonable, NotRestorable
 from covey.spaces import Spaces
 
 
-class FastAtari(gym.Env[Any, int]):
+class FastAtari(gym.Env[Any, int], Clonable):
     """For the same seed and actions, this plays the very game that the stock environment does.
 
     The first `reset` needs a seed. Every observation is the same array, overwritten.
@@ -57,6 +59,26 @@ class FastAtari(gym.Env[Any, int]):
         info = {ENDS_RETURN: self._watch_lives and self._lives < lives_before}
         terminated, truncated = ale.game_over(with_truncation=False), ale.game_truncated()
         return self._observe(self._rules.max_pool), reward, terminated, truncated, info
+
+    def clone(self) -> dict[str, Any]:
+        emulator = self.ale.cloneState(include_rng=True).serialize()
+        return {
+            "emulator": np.frombuffer(emulator, np.uint8).copy(),
+            "frames": self._stack.frames.copy(),
+            "generator": self.np_random.bit_generator.state,
+        }
+
+    def restore(self, clone: Mapping[str, Any]) -> Bytes:
+        # The emulator's state leaves out the screen, and the action that may stick.
+        if self._rules.arguments["repeat_action_probability"]:
+            raise NotRestorable("the emulator cannot save a game with sticky actions")
+        if self._rules.max_pool and self._rules.skip[0] == 1:
+            raise NotRestorable("the emulator cannot save the screen that a one-frame step pools")
+        self.ale.restoreState(ALEState(clone["emulator"].tobytes()))
+        self.np_random.bit_generator.state = clone["generator"]
+        self._lives = self.ale.lives()
+        self._stack.frames[:] = clone["frames"]
+        return self._stack.frames
 
     def _observe(self, pool: bool) -> Bytes:
         return self._stack.push(self._screen.read(pool))

@@ -1,0 +1,1 @@
+"""Fault injection, on real processes. A trial raises if covey breaks a promise."""

@@ -1,0 +1,31 @@
+"""`covey resume`"""
+
+import time
+from typing import Any
+
+import click
+
+from covey.cli.options import flags_for, given, pairs_option
+from covey.runs.settings import RunSettings
+from covey.runtime.settings import CentralSettings
+
+
+@click.command("resume")
+@click.argument("path", metavar="RUN")
+@click.option("--steps", metavar="N", help="The new total: 500000, 500k or 5e5.")
+@click.option("--time", metavar="N", help="Train for this much longer: 90, 90s, 15m or 2h.")
+@flags_for(RunSettings, "target_score", "workers")
+@flags_for(CentralSettings, "device")
+@click.option("--env", metavar="ENV", help="The run's environment, if it has moved.")
+@click.option("--encoder", metavar="FILE.py:NAME", help="Its encoder, if that has moved.")
+@click.option("--bonus", metavar="FILE.py:NAME", help="Its bonus, if that has moved.")
+@click.option("--method", metavar="FILE.py:NAME", help="Its method, if that has moved.")
+@pairs_option("--set", "settings", "A new value for a setting, such as lr. May repeat.")
+def resume_command(
+    path: str, env: str | None, settings: dict[str, Any], **flags: str | None
+) -> None:
+    """Continue a run from its last checkpoint, or extend one that has finished."""
+    started = time.monotonic()
+    from covey.resuming import relaunch
+
+    relaunch(path, env, settings | given(flags), started=started)

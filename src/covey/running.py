@@ -1,0 +1,187 @@
+"""Seeing a run through, from a checkpoint to its stop. `train` and `resume` both end here."""
+
+import shutil
+import time
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from covey.agent import Agent
+from covey.display import Display
+from covey.errors import RunFailed
+from covey.evaluator import BackgroundEvaluator
+from covey.methods.method import Method
+from covey.runs.checkpoints import Checkpoint, latest_checkpoint
+from covey.runs.config import Config
+from covey.runs.files import write_atomically
+from covey.runs.folder import RunFolder
+from covey.runs.incidents import Incidents
+from covey.runs.keeper import Keeper
+from covey.runs.logs import Row
+from covey.runs.model_file import Model
+from covey.runs.preflight import require_room
+from covey.runs.recorder import Recorder
+from covey.runs.summary import write_summary
+from covey.runtime.job import Rollback
+from covey.runtime.modes import MODES
+from covey.runtime.process_state import DeferredSignals, one_compute_thread
+from covey.runtime.sync import AsynchronousSync
+
+Callback = Callable[[Row], object]
+
+
+@dataclass(frozen=True)
+class Run:
+    """A finished run."""
+
+    path: Path
+    """The run folder."""
+    summary: dict[str, Any]
+    """What its summary.json holds."""
+    agent: Agent
+    """The agent as training left it."""
+
+
+def prepare_method(config: Config) -> Method:
+    """The last of the checks. Once this returns, all input has passed."""
+    require_room(config)
+    job = config.job()
+    if config.sync != "local" or config.run.eval_every:
+        job.require_portable()
+    with one_compute_thread():
+        return job.build_method(AsynchronousSync())
+
+
+def see_through(
+    config: Config,
+    folder: RunFolder,
+    method: Method,
+    origin: Checkpoint,
+    started: float,
+    callback: Callback | None,
+    quiet: bool,
+    notices: list[str],
+) -> Run:
+    """Train from `origin`, in a folder that the caller has locked. `started` is monotonic."""
+    with (
+        one_compute_thread(),
+        DeferredSignals() as signals,
+        Display(config, method, folder, origin.step, quiet) as display,
+    ):
+        incidents = Incidents(folder, config.recovery.max_failures, origin.restarts, display.warn)
+        for notice in notices:
+            incidents.notice(notice)
+        listeners = [display.update, *([callback] if callback else [])]
+        runner = _Runner(
+            config, folder, method, incidents, listeners, signals, started - origin.seconds
+        )
+        summary = runner.run(origin)
+        display.conclude(summary)
+
+    parts, source = config.parts.blueprint.plug_ins, config.task.source
+    model = Model.load(folder.agent(), lambda kind, *_: parts[kind])
+    return Run(folder.path, summary, Agent(model, source, source.args))
+
+
+@dataclass
+class _Runner:
+    config: Config
+    folder: RunFolder
+    method: Method
+    incidents: Incidents
+    listeners: list[Callback]
+    signals: DeferredSignals
+    started: float
+    has_checkpoint: bool = False
+
+    def run(self, origin: Checkpoint) -> dict[str, Any]:
+        """Attempt after attempt, each from the last checkpoint, until one ends the run."""
+        while True:
+            with self._attempt(origin) as (keeper, recorder):
+                try:
+                    try:
+                        return self._train(keeper, recorder, origin)
+                    except Rollback as rollback:
+                        origin = latest_checkpoint(self.folder, self.incidents.notice)
+                        self.incidents.restart(rollback.failure, back_to_step=origin.step)
+                except Exception as error:
+                    self._salvage(keeper, recorder, "failed")
+                    raise self._explain(error) from error
+                except BaseException:  # a second signal
+                    self._salvage(keeper, recorder, "interrupted")
+                    raise
+
+    @contextmanager
+    def _attempt(self, origin: Checkpoint) -> Iterator[tuple[Keeper, Recorder]]:
+        config, folder = self.config, self.folder
+        common = self.method.state().common
+        for name, tensor in origin.common.items():
+            common[name].copy_(tensor)
+        with ExitStack() as stack:
+            shutil.rmtree(folder.evaluating, ignore_errors=True)
+            evaluator = None
+            if config.run.eval_every:
+                evaluator = BackgroundEvaluator(config, folder.evaluating, self.incidents)
+                stack.enter_context(closing(evaluator))
+            recorder = Recorder(
+                config,
+                folder,
+                self.method,
+                origin,
+                self.listeners,
+                lambda: self.signals.received is not None,
+                self.started,
+                evaluator,
+            )
+            stack.enter_context(closing(recorder.logs))
+            keeper = Keeper(config.job(), folder, self.method, origin, recorder, self.incidents)
+            yield keeper, recorder
+
+    def _train(self, keeper: Keeper, recorder: Recorder, origin: Checkpoint) -> dict[str, Any]:
+        if not self.has_checkpoint:  # with these settings, so a rollback keeps them
+            write_atomically(self.folder.config, origin.config.encode())
+            keeper.checkpoint()
+            self.has_checkpoint = True
+            self.folder.summary.unlink(missing_ok=True)  # it tells of a stop that is past
+        recorder.save_agents()
+        is_settled = recorder.poll() or MODES[self.config.sync].run(
+            self.config.job(), self.method, keeper
+        )
+        keeper.require_finite()
+        recorder.save_agents()
+        try:
+            reason = recorder.finish(wait=True)
+        finally:  # after the last row, so that a resumed run keeps it
+            if is_settled and recorder.tally.steps > origin.step:
+                keeper.checkpoint()
+        return self._summarize(recorder, reason)
+
+    def _salvage(self, keeper: Keeper, recorder: Recorder, reason: str) -> None:
+        """Save what can be saved. A fault here must not hide the one that ended the run."""
+        with suppress(Exception):
+            recorder.save_agents()
+        with suppress(Exception):
+            recorder.finish(wait=False)
+        if not MODES[self.config.sync].is_exact and recorder.tally.steps > keeper.first_step:
+            with suppress(Exception):
+                keeper.checkpoint()
+        with suppress(Exception):
+            self._summarize(recorder, reason)
+
+    def _summarize(self, recorder: Recorder, reason: str) -> dict[str, Any]:
+        seconds, restarts = time.monotonic() - self.started, self.incidents.restarts
+        return write_summary(self.config, self.folder, recorder.tally, seconds, restarts, reason)
+
+    def _explain(self, error: Exception) -> RunFailed:
+        text = str(error)
+        if not isinstance(error, RunFailed):
+            text = f"Training failed:\n{traceback.format_exc().rstrip()}"
+            self.incidents.log(text)
+        if self.has_checkpoint:
+            text += (
+                f"\nOnce that is put right, continue with: covey resume {self.folder.shell_name}"
+            )
+        return RunFailed(text)

@@ -1,0 +1,137 @@
+"""Checkpoints on disk. Each is a folder of arrays, committed by a manifest that checksums them."""
+
+import hashlib
+import json
+import re
+import shutil
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors.torch
+import torch
+from torch import Tensor
+
+from covey.errors import InputError
+from covey.runs.files import require_known_format, write_atomically, writing
+from covey.runs.folder import RunFolder
+from covey.system import sync_folder
+
+FORMAT_VERSION = 1
+_KEPT = 3
+_MANIFEST, _ARRAYS = "manifest.json", "state.safetensors"
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """Its fields hold plain data, arrays and tensors. The defaults are a run's very beginning."""
+
+    config: str
+    """The text of config.toml."""
+    step: int = 0
+    seconds: float = 0.0
+    restarts: int = 0
+    episodes: int = 0
+    scores: list[float] = field(default_factory=list)
+    """Of the latest episodes."""
+    log_sizes: dict[str, int] = field(default_factory=dict)
+    common: dict[str, Tensor] = field(default_factory=dict)
+    """The method's arrays that exist once in a run."""
+    workers: dict[str, dict[str, Any]] = field(default_factory=dict)
+    """Each worker's snapshot, by its number."""
+
+
+def save_checkpoint(folder: RunFolder, checkpoint: Checkpoint) -> None:
+    """Older ones are deleted only once this one is committed."""
+    tensors: dict[str, Tensor] = {}
+
+    def set_aside(value: Tensor | np.ndarray[Any, Any]) -> dict[str, str]:
+        name = str(len(tensors))
+        tensors[name] = torch.as_tensor(value).clone(memory_format=torch.contiguous_format)
+        return {"$tensor" if isinstance(value, Tensor) else "$array": name}
+
+    state = json.loads(json.dumps(vars(checkpoint), default=set_aside))
+    arrays = safetensors.torch.save(tensors)
+    body = {"format_version": FORMAT_VERSION, "files": {_ARRAYS: _sha256(arrays)}, "state": state}
+
+    with writing(folder.checkpoints):
+        folder.checkpoints.mkdir(exist_ok=True)
+        older = _newest_first(folder)
+    number = _number(older[0]) + 1 if older else 1
+    path = folder.checkpoints / f"{number:06}-step-{checkpoint.step}"
+    try:
+        write_atomically(path / _ARRAYS, arrays)
+        write_atomically(path / _MANIFEST, json.dumps(body | {"sha256": _seal(body)}).encode())
+    finally:
+        if not (path / _MANIFEST).exists():
+            shutil.rmtree(path, ignore_errors=True)
+    sync_folder(folder.checkpoints)
+
+    kept = [each for each in older if (each / _MANIFEST).exists()][: _KEPT - 1]
+    for each in set(older) - set(kept):
+        with writing(each):
+            (each / _MANIFEST).unlink(missing_ok=True)  # first, so a part never looks damaged
+        shutil.rmtree(each, ignore_errors=True)
+
+
+def latest_checkpoint(folder: RunFolder, say: Callable[[str], None]) -> Checkpoint:
+    """The newest that is whole. It `say`s which it passed over."""
+    damaged: list[str] = []
+    for path in _newest_first(folder):
+        if not (path / _MANIFEST).exists():  # the run ended while writing it
+            continue
+        try:
+            checkpoint = _load(path)
+        except InputError:
+            raise
+        except Exception as error:  # whatever the fault, it lies in the files
+            damaged.append(f"The checkpoint {path} is damaged ({error}).")
+            continue
+        for fault in damaged:
+            say(f"{fault} Falling back to the one at step {checkpoint.step:,}.")
+        return checkpoint
+    cause = "It stopped before its first, so it had not begun to train."
+    cure = "Delete the folder, and train again."
+    if damaged or folder.agent().exists():
+        cause = " ".join(damaged) or "They have been removed."
+        cure = f"To start a new run from its agent: covey train ENV --init-from {folder.shell_name}"
+    raise InputError(f"{folder.path} has no checkpoint to resume from. {cause} {cure}")
+
+
+def _load(path: Path) -> Checkpoint:
+    body = json.loads((path / _MANIFEST).read_bytes())
+    if body.pop("sha256", None) != _seal(body):
+        raise ValueError(f"the checksum of {_MANIFEST} does not match")
+    require_known_format(path, body["format_version"], FORMAT_VERSION)
+    arrays = (path / _ARRAYS).read_bytes()
+    if _sha256(arrays) != body["files"][_ARRAYS]:
+        raise ValueError(f"the checksum of {_ARRAYS} does not match")
+    tensors = safetensors.torch.load(arrays)
+
+    def put_back(value: dict[str, Any]) -> Any:
+        if "$array" in value:
+            return tensors[value["$array"]].numpy()
+        return tensors[value["$tensor"]] if "$tensor" in value else value
+
+    return Checkpoint(**json.loads(json.dumps(body["state"]), object_hook=put_back))
+
+
+def _newest_first(folder: RunFolder) -> list[Path]:
+    """By number, since a run that rolls back passes the same steps again."""
+    paths = folder.checkpoints.glob("*")
+    ours = [each for each in paths if re.fullmatch(r"[0-9]+-step-[0-9]+", each.name)]
+    return sorted(ours, key=_number, reverse=True)
+
+
+def _number(path: Path) -> int:
+    return int(path.name.partition("-")[0])
+
+
+def _seal(body: dict[str, Any]) -> str:
+    return _sha256(json.dumps(body, sort_keys=True).encode())
+
+
+def _sha256(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()

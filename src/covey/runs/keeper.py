@@ -1,0 +1,94 @@
+"""The owner of a run, from one checkpoint until the run stops or goes back to one."""
+
+import math
+import time
+from typing import Any
+
+from covey.methods.method import Method
+from covey.runs.checkpoints import Checkpoint, save_checkpoint
+from covey.runs.folder import RunFolder
+from covey.runs.incidents import Incidents
+from covey.runs.model_file import require_finite
+from covey.runs.recorder import Recorder
+from covey.runtime.job import Failure, Job, Message, Notice, Report, Snapshot, Start
+from covey.seeding import Stream, derive_seed
+
+_SLOW_UPDATE_SECONDS = 10.0  # a stop may not wait for the next such update, so each is saved
+
+
+class Keeper:
+    """A `Monitor`. It routes the workers' messages, and takes the checkpoints."""
+
+    def __init__(
+        self,
+        job: Job,
+        folder: RunFolder,
+        method: Method,
+        origin: Checkpoint,
+        recorder: Recorder,
+        incidents: Incidents,
+    ) -> None:
+        self._job, self._folder, self._method = job, folder, method
+        self._recorder, self._incidents = recorder, incidents
+        self._config_text, self.first_step = origin.config, origin.step
+        self._snapshots: dict[str, dict[str, Any]] = dict(origin.workers)
+        self._saved_step = origin.step
+        self._last_report = time.monotonic()
+        self._due = self._last_report + job.recovery.checkpoint_every
+
+    def start_of(self, worker: int, again: bool) -> Start:
+        seed, saved = self._job.seed, self._snapshots.get(str(worker), {})
+        if again:  # not its old episodes, which have been played and may be what killed it
+            saved = self._snapshots[str(worker)] = {"private": saved.get("private", {})}
+        if again or self.first_step:
+            moment = (self._recorder.tally.steps, self._incidents.restarts * again)
+            seed = derive_seed(seed, Stream.FRESH_STARTS, *moment)
+        return Start(worker, seed, saved)
+
+    def record(self, message: Message) -> None:
+        match message:
+            case Report():
+                before, self._last_report = self._last_report, time.monotonic()
+                if self._last_report - before > _SLOW_UPDATE_SECONDS:
+                    self._due = self._last_report
+                self._recorder.record(message)
+            case Snapshot(worker, content):
+                self._snapshots[str(worker)] = content
+            case Failure():
+                self.require_finite()  # or the environment would take the blame for its actions
+                self._incidents.restart(message)
+            case Notice(text):
+                self._incidents.notice(text)
+
+    def poll(self) -> bool:
+        return self._recorder.poll()
+
+    def seconds_to_checkpoint(self) -> float:
+        has_news = self._recorder.tally.steps > self._saved_step
+        return self._due - time.monotonic() if has_news else math.inf
+
+    def checkpoint(self) -> None:
+        tally = self._recorder.tally
+        # Copied before the check, since workers may be writing.
+        common = {name: each.clone() for name, each in self._method.state().common.items()}
+        self.require_finite()
+        checkpoint = Checkpoint(
+            self._config_text,
+            tally.steps,
+            self._recorder.seconds,
+            self._incidents.restarts,
+            tally.episodes,
+            list(tally.scores),
+            self._recorder.logs.sizes(),
+            common,
+            self._snapshots,
+        )
+        save_checkpoint(self._folder, checkpoint)
+        self._saved_step = tally.steps
+        self._due = time.monotonic() + self._job.recovery.checkpoint_every
+
+    def require_finite(self) -> None:
+        # Beside the policy, a method may well keep an infinity, as a best score so far.
+        others = [each.isnan().logical_not() for each in self._method.state().common.values()]
+        finite = [each.isfinite() for each in self._method.policy.state_dict().values()]
+        require_finite(all(each.all() for each in finite + others), self._recorder.tally.steps)
