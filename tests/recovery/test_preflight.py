@@ -16,7 +16,7 @@ from covey import system
     ("settings", "cure"),
     [
         ({"rollout_steps": 100_000, "envs_per_worker": 1000}, "lower --envs-per-worker"),
-        ({"hidden_sizes": [60_000] * 30}, "use a smaller network"),
+        ({"hidden_sizes": [16_000] * 100}, "use a smaller network"),
     ],
 )
 def test_too_little_memory_gives_the_sizes_and_the_cure(settings, cure):

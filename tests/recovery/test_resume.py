@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 from faults.live_run import checkpoints, require_orderly_logs
 from faults.stops import stop_at_steps
-from support.commands import EXAMPLES, read_episodes, read_metrics
-from support.envs import Counter, Cue
+from support.commands import ENVS, EXAMPLES, read_episodes, read_metrics
+from support.envs import Counter
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import covey
@@ -35,7 +35,8 @@ def start(env="CartPole-v1", steps=160, settings=(), **options):
 )
 def test_every_method_resumes_to_the_same_bits(method, env, settings):
     settings = SMALL | settings | ({"repeat_warmup": 0} if method == "a3c-repeat" else {})
-    assert stop_at_steps(env, [48, 200, 420], 640, method=method, settings=settings)[0] == 48
+    options = {"method": method, "sync": "local", "settings": settings}
+    assert stop_at_steps(env, [48, 200, 420], 640, **options)[0] == 48
 
 
 @pytest.mark.parametrize("game", ["PongDeterministic-v4", "Breakout-v4", "SeaquestNoFrameskip-v4"])
@@ -64,7 +65,7 @@ def test_three_interruptions_leave_the_total_at_the_budget():
 
 
 def test_a_finished_run_stays_as_it_is_until_it_gets_a_new_limit():
-    first = start(Counter, steps=None, target_score=6)
+    first = start(f"{ENVS}:Counter", steps=None, target_score=6)
     again = covey.resume("run", quiet=True)
     assert again.summary | {"seconds": 0} == first.summary | {"seconds": 0}
     longer = covey.resume("run", steps=320, quiet=True)
@@ -77,7 +78,7 @@ def test_a_finished_run_stays_as_it_is_until_it_gets_a_new_limit():
 
 
 def test_the_number_of_workers_may_change(capfd):
-    start(Cue, steps=4000, method="a3c")
+    start(f"{ENVS}:Cue", steps=4000, method="a3c")
     run = covey.resume("run", workers=2, steps=4100, quiet=True)
     assert "episodes start afresh" in capfd.readouterr().err
     assert run.summary["workers"] == 2
@@ -102,12 +103,12 @@ class Robot(Counter):
 )
 def test_episodes_that_cannot_be_restored_start_afresh_and_it_says_so(env, settings, reason, capfd):
     start(env, steps=16, settings=settings)
-    assert covey.resume("run", steps=32, quiet=True).summary["steps"] == 32
+    assert covey.resume("run", steps=32, env=env, quiet=True).summary["steps"] == 32
     assert reason in capfd.readouterr().err
 
 
 def test_logs_are_trimmed_to_the_checkpoint_and_torn_lines_go():
-    run = start(Counter)
+    run = start(f"{ENVS}:Counter")
     covey.resume("run", steps=320, quiet=True)
     (max(run.path.glob("checkpoints/*")) / "manifest.json").unlink()  # as if never committed
     for log in ("metrics.jsonl", "episodes.csv"):

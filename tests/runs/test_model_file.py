@@ -64,7 +64,7 @@ def test_weights_that_are_not_finite_never_replace_a_good_file(cartpole_run, tmp
 @pytest.mark.parametrize(
     "claim",
     [
-        {"network": {"hidden_sizes": [60_000] * 20}},
+        {"network": {"hidden_sizes": [16_000] * 20}},
         {"network": {"hidden_sizes": [1] * 100_000}},
         {"network": {"recurrent": True, "lstm_size": 10**9}},
         {"observation_space": {"shape": [10**6, 10**6]}},

@@ -15,7 +15,7 @@ from torch import Tensor
 
 from covey.envs.atari.settings import AtariSettings
 from covey.envs.task import policy_spaces
-from covey.errors import InputError
+from covey.errors import InputError, SettingError
 from covey.nets import Blueprint, NetworkSettings, Policy
 from covey.nets.planning import Planning
 from covey.runs.files import require_known_format, write_atomically
@@ -66,9 +66,9 @@ class Model:
         try:
             description, tensors = _read(path)
             return cls._rebuild(description, tensors, find_part)
-        except InputError:
-            raise
         except Exception as error:  # whatever the fault, it lies in the file
+            if isinstance(error, InputError) and not isinstance(error, SettingError):
+                raise  # it has its own cure
             reason = str(error).splitlines()[0] if str(error) else type(error).__name__
             raise InputError(
                 f"{path} is damaged or is not a covey model file ({reason}). Copy it again, or "
