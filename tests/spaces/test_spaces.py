@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from covey import InputError
 from covey.spaces import ActionDecoder, Field, ObservationReader
-from covey.spaces.serialization import describe_space, rebuild_space
+from covey.spaces.serialization import describe_space, rebuild_spaces
 
 ACTION_BOXES = [
     Box(np.array([0, -1], np.float32), np.array([5, 1], np.float32)),
@@ -51,7 +51,7 @@ def test_discrete_actions_count_from_their_start():
 def test_spaces_survive_strict_json_with_their_order(space):
     text = json.dumps(describe_space(space), allow_nan=False)
     assert len(text) < 500
-    rebuilt = rebuild_space(json.loads(text))
+    rebuilt, _ = rebuild_spaces(json.loads(text), describe_space(Discrete(2)))
     assert (rebuilt, str(rebuilt)) == (space, str(space))
 
 
