@@ -105,8 +105,12 @@ def ablations() -> dict[str, Any]:
             *compare(
                 "a3c-sequence, unseen password",
                 Password,
-                {"method": "a3c-sequence", "steps": 50_000},
-                {"defaults": {}, "max_sequence=1": {"max_sequence": 1}},
+                {"method": "a3c-sequence", "steps": 60_000},
+                {
+                    "defaults": {},
+                    "entropy_weight=0.05": {"entropy_weight": 0.05},
+                    "and max_sequence=1": {"entropy_weight": 0.05, "max_sequence": 1},
+                },
                 episodes=200,
                 deterministic=False,
             ),

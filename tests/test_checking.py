@@ -50,7 +50,12 @@ def test_a_sound_environment_passes(env):
 @pytest.mark.parametrize(
     ("env", "breaks", "problem", "fix"),
     [
-        (lambda: Sound(observation_space=Box(0, 2, (1,))), False, "obs[0] is 3 at step 3", "Widen"),
+        (
+            lambda: Sound(observation_space=Box(0, 2, (1,))),
+            False,
+            "obs[0] is 3.0 at step 3",
+            "Widen",
+        ),
         (lambda: Cue(Discrete(2), lambda cue: cue + 1), True, "obs is 2", "Widen"),
         (Counter, False, "reused buffer", "copy()"),
         (

@@ -61,12 +61,12 @@ def test_init_from_starts_with_the_agent_its_method_and_its_network():
     )
     still = {"rollout_steps": 1, "lr": 1e-12}
     second = covey.train("Pendulum-v1", init_from=first.path, steps=1, settings=still, quiet=True)
-    assert (second.summary["method"], second.summary["steps"]) == ("a3c-repeat", 8)
+    assert (second.summary["method"], second.summary["steps"]) == ("a3c-repeat", 16)
     observation = [0.6, 0.8, 1.0]
     assert second.agent.value(observation) == pytest.approx(
         first.agent.value(observation), rel=0.02
     )
-    assert covey.train(config=second.path / "config.toml", quiet=True).summary["steps"] == 8
+    assert covey.train(config=second.path / "config.toml", quiet=True).summary["steps"] == 16
 
 
 def test_another_method_on_other_workers_can_take_an_agent_over(cartpole_run):
@@ -79,7 +79,7 @@ def test_another_method_on_other_workers_can_take_an_agent_over(cartpole_run):
     ("env", "settings", "message"),
     [
         ("Acrobot-v1", {}, "Use an environment like CartPole-v1"),
-        ("CartPole-v1", {"activation": "tanh"}, "differs from that of .* in activation"),
+        ("CartPole-v1", {"activation": "relu"}, "differs from that of .* in activation"),
         ("CartPole-v1", {"method": "a3c-sequence"}, "in its method or encoder"),
         ("CartPole-v1", {"method": "a3c-lstm"}, "in recurrent"),
     ],

@@ -115,7 +115,8 @@ class Agent:
         batch = self._prepare(observation, copy.deepcopy(self._frames))
         with torch.inference_mode():
             rows = {name: torch.from_numpy(array).unsqueeze(0) for name, array in batch.items()}
-            return float(self._model.policy(rows, self._state).values)
+            policy = self._model.policy
+            return float(policy.critic.limit(policy(rows, self._state).values))
 
     def fork(self) -> "Agent":
         """Another agent on the same weights, at the start of an episode of its own."""

@@ -165,7 +165,8 @@ def test_the_decoders_probabilities_sum_to_one_and_are_the_rates_of_its_draws(le
 
 
 def test_the_decoder_learns_a_sequence_that_no_observation_shows():
-    settings = {"envs_per_worker": 32, "rollout_steps": 8}
+    # With less entropy, it may settle on plans of one step before it has found the password.
+    settings = {"envs_per_worker": 32, "rollout_steps": 8, "entropy_weight": 0.05, "steps": 60_000}
     run = covey.train(
         Password, method="a3c-sequence", settings=settings, target_score=0.9, seed=1, quiet=True
     )

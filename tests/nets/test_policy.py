@@ -27,7 +27,7 @@ def test_bfloat16_gradients_point_the_same_way():
     gradients = []
     for bfloat16 in (False, True):
         torch.manual_seed(0)
-        policy = Policy(PICTURES, NetworkSettings())
+        policy = Policy(PICTURES, NetworkSettings(normalize_returns=False))
         policy.encoder.branches[0].learns_in_bfloat16 = bfloat16
         loss = policy({"obs": frames}).values.square().mean()
         gradients.append(torch.autograd.grad(loss, policy.hidden_matrices()[0])[0].flatten())

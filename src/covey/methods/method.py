@@ -116,10 +116,10 @@ class Method:
             [unseen_values] = network(unseen, torch.cat([states[-1], states[ended]])).values
             next_values = torch.cat([values[1:], unseen_values[None, :batch]])
             next_values[ended] = unseen_values[batch:]
-        critic, gamma = network.critic, self.settings.gamma
-        critic.observe_rewards(rollout.rewards, self.sync.gather)
+        critic = network.critic
+        critic.observe_rewards(rollout.rewards, self.settings.gamma, self.sync.gather)
         # Both, since an advantage sums their differences and would magnify any mismatch.
-        return distribution, critic.limit(values, gamma), critic.limit(next_values, gamma)
+        return distribution, critic.limit(values), critic.limit(next_values)
 
     def state(self) -> State:
         """Every array that the method keeps. A subclass adds its own to these."""

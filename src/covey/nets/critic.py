@@ -12,7 +12,7 @@ from covey.nets.moments import Gather, RunningMoments
 class ValueHead(nn.Module):
     """Predicts values in reward units, from a layer that works in standardised ones."""
 
-    reward_range: Tensor
+    value_range: Tensor
 
     def __init__(self, features_dim: int, normalize: bool) -> None:
         super().__init__()
@@ -22,7 +22,7 @@ class ValueHead(nn.Module):
             # So every value is exactly zero until the first reward. Standardising would blow any
             # other start up into advantages, and the policy would stop exploring to follow them.
             self.returns.variance.zero_()
-        self.register_buffer("reward_range", torch.zeros(2), persistent=False)
+            self.register_buffer("value_range", torch.zeros(2))
 
     @property
     def unit(self) -> float:
@@ -35,21 +35,25 @@ class ValueHead(nn.Module):
             return values
         return values * math.sqrt(self.returns.variance.item()) + self.returns.mean.item()
 
-    def limit(self, values: Tensor, gamma: float) -> Tensor:
+    def limit(self, values: Tensor) -> Tensor:
         """Keep values within what the rewards so far could add up to. Gradients pass unchanged.
 
         Targets are made of values, and values are in units of the targets' deviation. Unbounded,
         an error could feed on itself until it overflowed.
         """
-        if self.returns is None or gamma == 1:
+        if self.returns is None or not self.value_range.any():
             return values
-        lowest, highest = (self.reward_range / (1 - gamma)).tolist()
-        return values.detach().clamp(lowest, highest) + (values - values.detach())
+        return values.detach().clamp(*self.value_range.tolist()) + (values - values.detach())
 
-    def observe_rewards(self, rewards: Tensor, gather: Gather) -> None:
-        if self.returns is not None:
-            seen = torch.cat([self.reward_range, *gather(torch.stack(rewards.aminmax()))])
-            self.reward_range.copy_(torch.stack(seen.aminmax()))
+    def observe_rewards(self, rewards: Tensor, gamma: float, gather: Gather) -> None:
+        if self.returns is None:
+            return
+        if gamma == 1:  # they could add up to anything
+            self.value_range.zero_()
+        else:
+            sums = torch.stack(rewards.aminmax()) / (1 - gamma)
+            seen = torch.cat([self.value_range, *gather(sums)])
+            self.value_range.copy_(torch.stack(seen.aminmax()))
 
     def observe(self, returns: Tensor, gather: Gather) -> None:
         if self.returns is not None:
