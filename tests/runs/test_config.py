@@ -150,6 +150,7 @@ def test_a_byte_order_mark_and_windows_line_ends_change_nothing(tmp_path):
     ("content", "message"),
     [
         (b"lr = 0.1\ngamma = 0,9\n", r"bad.toml is not valid TOML.*line 2"),
+        ("steps = 5\nlr =\xa00.1".encode(), r"line 2.*That line is 'lr =\\xa00.1'"),
         ("lr = 0.1".encode("utf-16"), "Save it as UTF-8"),
         (b"format_version = 99", "Upgrade covey"),
         (b"[a3c]\nlr = 0.1", r"table \[a3c\]"),

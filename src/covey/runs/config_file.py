@@ -72,7 +72,8 @@ class ConfigFile:
             values = tomllib.loads(text)
         except tomllib.TOMLDecodeError as error:
             raise InputError(
-                f'{path} is not valid TOML: {error}. Lines read like lr = 0.001 or env = "Name-v0".'
+                f"{path} is not valid TOML: {error}. {_show_line(text, error)}"
+                'Lines read like lr = 0.001 or env = "Name-v0", with plain spaces and quotes.'
             ) from None
         require_known_format(path, values.pop("format_version", FORMAT_VERSION), FORMAT_VERSION)
         env, env_args = values.pop("env", None), values.pop("env_args", {})
@@ -88,3 +89,10 @@ class ConfigFile:
                     f"under no heading; the only tables are {', '.join(_TABLES)}."
                 )
         return file
+
+
+def _show_line(text: str, error: tomllib.TOMLDecodeError) -> str:
+    """Escaped, since a no-break space or a curly quote looks right in an editor."""
+    place = re.search(r"at line (\d+)", str(error))
+    line = text.split("\n")[int(place[1]) - 1] if place else ""
+    return f"That line is {line[:100]!a}. " if line else ""
