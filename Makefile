@@ -12,7 +12,7 @@ test: .venv/with-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist worksteal
 
 bench: .venv/with-bench
 	$(BIN)/python benchmarks/run.py speed classic
