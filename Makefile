@@ -12,6 +12,8 @@ test: .venv/with-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	@# Tests start hundreds of processes, which PYTHONDONTWRITEBYTECODE would have compile it anew.
+	$(BIN)/python -m compileall -q src
 	$(BIN)/pytest --numprocesses 2 --dist worksteal
 
 bench: .venv/with-bench

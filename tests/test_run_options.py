@@ -33,8 +33,9 @@ def test_the_evaluator_has_an_index_of_its_own_and_its_failure_is_reported():
         assert env_index < 3, f"copy {env_index}"
         return Counter()
 
+    settings = {"eval_every": 1, "max_failures": 2}
     with pytest.raises(covey.RunFailed, match=r"(?s)The evaluator failed.*copy 3"):
-        covey.train(env, envs_per_worker=3, steps=1, settings={"eval_every": 1}, out="run")
+        covey.train(env, envs_per_worker=3, steps=1, settings=settings, out="run")
     assert covey.load("run").act([0.0]) in (0, 1)
 
 

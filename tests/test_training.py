@@ -1,3 +1,4 @@
+import os
 import signal
 import subprocess
 import sys
@@ -16,6 +17,18 @@ def test_importing_covey_is_light_and_every_export_resolves():
     code = "import covey.cli, sys; assert not {'torch', 'gymnasium', 'numba'} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
     assert all(getattr(covey, name) for name in covey.__all__)
+
+
+def test_training_and_loading_never_wait_for_pytorchs_compiler_to_be_imported():
+    code = """if True:
+        import sys, covey, tasks
+        kinds = {"sees": "nested", "does": "nested"}
+        for method in ("ppo", "a3c-lstm", "a3c-sequence"):
+            covey.load(covey.train(tasks.ReadOff, env_args=kinds, method=method, steps=1).path)
+        assert not {"torch._dynamo", "sympy"} & set(sys.modules)
+    """
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+    subprocess.run([sys.executable, "-c", code], check=True, env=environment)
 
 
 def test_the_callers_handlers_threads_and_generator_are_left_as_found():

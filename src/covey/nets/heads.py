@@ -5,7 +5,7 @@ import math
 import torch
 from torch import Tensor, nn
 
-from covey.nets.layers import orthogonal
+from covey.nets.layers import is_outline, orthogonal
 from covey.nets.settings import NetworkSettings
 from covey.ops.distributions import Categorical, Gaussian, Joint, MultiCategorical
 from covey.spaces import ActionDecoder
@@ -31,6 +31,8 @@ class MultiCategoricalHead(nn.Module):
     def __init__(self, features_dim: int, choices: list[int]) -> None:
         super().__init__()
         self.logits = orthogonal(nn.Linear(features_dim, sum(choices)), POLICY_GAIN)
+        if is_outline(self.logits):
+            return
         counts, options = torch.tensor(choices).unsqueeze(1), torch.arange(max(choices))
         places = counts.cumsum(0) - counts + options.minimum(counts - 1)
         self.register_buffer("places", places, persistent=False)

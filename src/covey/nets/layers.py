@@ -8,6 +8,11 @@ from torch import nn
 Layer = TypeVar("Layer", nn.Linear, nn.Conv2d)
 
 
+def is_outline(layer: nn.Linear) -> bool:
+    """Whether it has sizes only. Computing on those imports PyTorch's compiler, in seconds."""
+    return layer.weight.is_meta
+
+
 def orthogonal(layer: Layer, gain: float = math.sqrt(2)) -> Layer:
     """Give a layer orthogonal weights (Saxe et al. 2014) and zero biases."""
     nn.init.orthogonal_(layer.weight, gain)
@@ -23,7 +28,8 @@ def widening(inputs: int, units: int) -> nn.Linear:
     exactly odd. It is then slow to tell a middling reading from an extreme one.
     """
     layer = orthogonal(nn.Linear(inputs, units), gain=math.sqrt(2 * units / inputs))
-    nn.init.normal_(layer.bias, std=0.5)
+    if not is_outline(layer):
+        nn.init.normal_(layer.bias, std=0.5)
     return layer
 
 
