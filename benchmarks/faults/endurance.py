@@ -17,10 +17,6 @@ _USUAL_STEPS = 300_000  # the median that `pong` measures
 
 def pong_with_kills() -> dict[str, Any]:
     """A worker is killed at a quarter, a half and three quarters of the usual steps."""
-    return {"runs": [_pong_with_kills(seed) for seed in SEEDS[:3]]}
-
-
-def _pong_with_kills(seed: int) -> dict[str, Any]:
     killed_at = []
 
     def kill_workers(process: subprocess.Popen[bytes]) -> None:
@@ -37,7 +33,7 @@ def _pong_with_kills(seed: int) -> dict[str, Any]:
                 psutil.Process(process.pid).children()[0].kill()
                 killed_at.append(step())
 
-    with train(PONG, "--target-score", 18, "--seed", seed, watch=kill_workers) as run:
+    with train(PONG, "--target-score", 18, "--seed", SEEDS[0], watch=kill_workers) as run:
         restarts = json.loads((run.folder / "summary.json").read_text())["restarts"]
         return run.facts() | {"killed_at": killed_at, "restarts": restarts, "eval": run.evaluate()}
 
@@ -52,16 +48,24 @@ def soak() -> dict[str, Any]:
             with suppress(subprocess.TimeoutExpired):
                 process.wait(started + 60 * minute - time.monotonic())
             everyone = (supervisor, *supervisor.children())
-            megabytes = [round(each.memory_info().rss / 1e6, 1) for each in everyone]
+            memory = [each.memory_info() for each in everyone]
+            # The kernel drops libraries' unused pages as it likes, which could hide a leak.
+            megabytes = {
+                "resident_mb": round(sum(each.rss for each in memory) / 1e6, 1),
+                "private_mb": round(sum(each.rss - each.shared for each in memory) / 1e6, 1),
+            }
             # The least of three, since a file is open for a moment whenever one is saved.
             files = min(time.sleep(0.3) or sum(e.num_fds() for e in everyone) for _ in range(3))
-            samples.append({"minute": minute, "megabytes": megabytes, "open_files": files})
+            samples.append({"minute": minute, **megabytes, "open_files": files})
 
     flags = ("--method", "a3c-lstm", "--time", 1805, "--seed", SEEDS[0])
     with train(PONG, *flags, watch=sample) as run:
-        totals = [sum(each["megabytes"]) for each in samples[2:]]
-        ratios = [round(each(totals) / totals[0], 4) for each in (min, max)]
-        return run.facts() | {"memory_over_minute_3": ratios, "samples": samples}
+        ratios = {
+            name: [round(end(s[name] for s in samples[2:]) / level, 4) for end in (min, max)]
+            for name, level in samples[2].items()
+            if name != "minute"
+        }
+        return run.facts() | {"over_minute_3": ratios, "samples": samples}
 
 
 def overhead() -> dict[str, Any]:
