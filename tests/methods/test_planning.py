@@ -152,6 +152,18 @@ def test_with_zero_logits_the_decoder_draws_evenly_among_the_actions_and_stop():
     assert distribution.entropy().tolist() == pytest.approx(expected)
 
 
+def test_plans_start_short_and_growing_sure_of_an_action_does_not_lengthen_them():
+    head = SequenceHead(4, ActionDecoder(Discrete(2)), 3, NetworkSettings(lstm_size=8))
+
+    def share_of_single_steps():
+        return head(torch.ones(2, 4), None).log_prob(PLANS[:2]).exp().sum().item()
+
+    before = share_of_single_steps()
+    head.action.logits.bias.data[0] = 10
+    assert before > 0.7
+    assert share_of_single_steps() == pytest.approx(before, abs=0.01)
+
+
 @pytest.mark.parametrize("legal", [[True, True], [False, True]])
 def test_the_decoders_probabilities_sum_to_one_and_are_the_rates_of_its_draws(legal):
     distribution, mask = decoder(0.5), torch.tensor(legal)

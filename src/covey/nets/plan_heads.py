@@ -4,6 +4,7 @@ A plan is a row of floats. It holds actions, each as `ActionDecoder` lays one ou
 the number of steps less one.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,6 +17,8 @@ from covey.nets.settings import NetworkSettings
 from covey.ops import Categorical, Distribution
 from covey.ops.distributions import Joint, MultiCategorical
 from covey.spaces import ActionDecoder
+
+_FIRST_STOP_LOGIT = 2.0  # plans start short, since a blind action is seldom as good as a seen one
 
 
 class RepeatHead(nn.Module):
@@ -52,6 +55,7 @@ class SequenceHead(nn.Module):
         size = features_dim + settings.lstm_size
         self.action = build_action_head(size, actions, settings)
         self.stop = orthogonal(nn.Linear(size, 1), POLICY_GAIN)
+        nn.init.constant_(self.stop.bias, _FIRST_STOP_LOGIT)
 
     def forward(self, features: Tensor, mask: Tensor | None) -> "ActionSequence":
         return ActionSequence(self, features, mask)
@@ -77,9 +81,10 @@ class _Decoding:
         # The mask speaks of this step alone. A later action is checked when its turn comes.
         action = head.action(outputs, self._mask if is_first else None)
         stop = head.stop(outputs)
-        # For one discrete choice, the two draws are one softmax over the actions and STOP.
-        is_softmax = isinstance(action, Categorical)
-        go_on = action.logits.logsumexp(1, keepdim=True) if is_softmax else torch.zeros_like(stop)
+        # At a logit of zero, STOP is as likely as the average action. Were it set against their own
+        # logits, a policy that grew sure of its first action would, by that alone, stop less often.
+        options = action.logits.shape[-1] if isinstance(action, Categorical) else 1
+        go_on = torch.full_like(stop, math.log(options))
         ending = Categorical(torch.cat([go_on, stop], dim=1))
         return ending.masked(torch.tensor([True, not is_first])), _as_row(action)
 
