@@ -8,6 +8,7 @@ from trials import SEEDS, Trial, run_trials
 from covey.methods.registry import METHODS
 
 MAIN_METHODS = ("a3c", "a2c", "ppo", "impala")
+PLANNERS = ("a3c-repeat", "a3c-sequence")
 
 
 def classic() -> dict[str, Any]:
@@ -38,7 +39,8 @@ def spaces() -> dict[str, Any]:
     def options(method: str, kind: dict[str, Any]) -> dict[str, Any]:
         # Sampling keeps a continuous action's training score low, so there it cannot stop the run.
         is_continuous = kind.get("does") in ("box", "nested")
-        limits = {"steps": 100_000} if is_continuous else {"steps": 200_000, "target_score": 0.9}
+        limits = {"steps": 200_000} | ({} if is_continuous else {"target_score": 0.9})
+        limits |= {"steps": 100_000} if is_continuous and method not in PLANNERS else {}
         limits |= {"steps": 49_152} if method == "ppo" else {}  # whole rollouts within 50k
         return {"method": method, "env_args": kind} | limits
 
