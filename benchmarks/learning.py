@@ -37,12 +37,16 @@ def spaces() -> dict[str, Any]:
     kinds += [{"does": kind} for kind in ACTIONS if kind != "discrete"] + [{"masked": True}]
 
     def options(method: str, kind: dict[str, Any]) -> dict[str, Any]:
-        # Sampling keeps a continuous action's training score low, so there it cannot stop the run.
         is_continuous = kind.get("does") in ("box", "nested")
-        limits = {"steps": 200_000} | ({} if is_continuous else {"target_score": 0.9})
-        limits |= {"steps": 100_000} if is_continuous and method not in PLANNERS else {}
-        limits |= {"steps": 49_152} if method == "ppo" else {}  # whole rollouts within 50k
-        return {"method": method, "env_args": kind} | limits
+        if method == "ppo":
+            steps = 49_152  # whole rollouts within 50k
+        elif is_continuous and method not in PLANNERS:
+            steps = 100_000
+        else:
+            steps = 200_000
+        # Sampling keeps a continuous action's training score low, so there it cannot stop the run.
+        target = {} if is_continuous else {"target_score": 0.9}
+        return {"method": method, "env_args": kind, "steps": steps} | target
 
     return run_trials(
         Trial({"method": method, **kind}, ReadOff, options(method, kind))
