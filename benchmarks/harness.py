@@ -1,9 +1,7 @@
 """Running the `covey` command as a user would, and keeping the results as data."""
 
-import csv
 import json
 import platform
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -45,14 +43,12 @@ class Trained:
         return round((last["step"] - first["step"]) / (last["seconds"] - first["seconds"]))
 
     def scores(self) -> list[tuple[int, float, float]]:
-        """(step, seconds, the mean of the last 20 episodes) at the end of each episode."""
-        with (self.folder / "episodes.csv").open(newline="") as file:
-            rows = list(csv.DictReader(file))
-        returns = [float(row["return"]) for row in rows]
-        means = (statistics.fmean(returns[max(0, i - 19) : i + 1]) for i in range(len(rows)))
+        """(step, seconds, score) for each row of metrics that has a score."""
+        rows = map(json.loads, (self.folder / "metrics.jsonl").read_text().splitlines())
         return [
-            (int(row["step"]), round(float(row["seconds"]), 1), round(mean, 2))
-            for row, mean in zip(rows, means, strict=True)
+            (row["step"], round(row["seconds"], 1), round(row["score"], 2))
+            for row in rows
+            if row["score"] is not None
         ]
 
     def curve(self, points: int = 40) -> list[tuple[int, float, float]]:

@@ -3,35 +3,38 @@
 from typing import Any
 
 from tasks import ACTIONS, OBSERVATIONS, ReadOff, Recall
-from trials import SEEDS, Trial, run_trials
-
-from covey.methods.registry import METHODS
+from trials import SEEDS, Trial
 
 MAIN_METHODS = ("a3c", "a2c", "ppo", "impala")
 PLANNERS = ("a3c-repeat", "a3c-sequence")
+ACTOR_CRITICS = (*MAIN_METHODS, "a3c-lstm", *PLANNERS)
 
 
-def classic() -> dict[str, Any]:
+def classic() -> list[Trial]:
     """CartPole, Pendulum and Acrobot, for the default budget."""
-    methods = {"CartPole-v1": METHODS, "Pendulum-v1": MAIN_METHODS, "Acrobot-v1": MAIN_METHODS}
-    return run_trials(
+    methods = {
+        "CartPole-v1": ACTOR_CRITICS,
+        "Pendulum-v1": MAIN_METHODS,
+        "Acrobot-v1": MAIN_METHODS,
+    }
+    return [
         Trial({"env": env, "method": method}, env, {"method": method})
         for env in methods
         for method in methods[env]
-    )
+    ]
 
 
-def harder() -> dict[str, Any]:
+def harder() -> list[Trial]:
     """ppo on Hopper, LunarLander and FrozenLake, for the default budget."""
     plans = {
         "Hopper-v5": {"seeds": SEEDS[:1]},
         "LunarLander-v3": {},
         "FrozenLake-v1": {"episodes": 1000},  # twenty would not tell 60% from 75%
     }
-    return run_trials(Trial({"env": env}, env, {}, **plan) for env, plan in plans.items())
+    return [Trial({"env": env}, env, {}, **plan) for env, plan in plans.items()]
 
 
-def spaces() -> dict[str, Any]:
+def spaces() -> list[Trial]:
     """Steps until each method reads the right action off each kind of space."""
     kinds = [{"sees": kind} for kind in OBSERVATIONS]
     kinds += [{"does": kind} for kind in ACTIONS if kind != "discrete"] + [{"masked": True}]
@@ -48,21 +51,21 @@ def spaces() -> dict[str, Any]:
         target = {} if is_continuous else {"target_score": 0.9}
         return {"method": method, "env_args": kind, "steps": steps} | target
 
-    return run_trials(
+    return [
         Trial({"method": method, **kind}, ReadOff, options(method, kind))
-        for method in METHODS
+        for method in ACTOR_CRITICS
         for kind in kinds
-    )
+    ]
 
 
-def memory() -> dict[str, Any]:
+def memory() -> list[Trial]:
     """A cue that must be named ten steps later. Chance is 0.5."""
     variants = {
         "a3c": {"method": "a3c"},
         "a3c-lstm": {"method": "a3c-lstm"},
         "ppo, recurrent": {"method": "ppo", "settings": {"recurrent": True}},
     }
-    return run_trials(
+    return [
         Trial(
             {"variant": name},
             Recall,
@@ -70,4 +73,4 @@ def memory() -> dict[str, Any]:
             episodes=200,
         )
         for name, options in variants.items()
-    )
+    ]

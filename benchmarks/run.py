@@ -1,12 +1,12 @@
 """Measure covey on its default settings, beside its baselines.
 
-`speed`, `pong`, `pong_family`, `waiting`, `scaling` and `overhead` are timed, so run nothing else
-meanwhile. The rest count steps, or inject faults.
+Run nothing else beside a part that reports seconds. The rest count steps, or inject faults.
 
 python benchmarks/run.py speed pong     # writes benchmarks/results/speed.json and pong.json
 """
 
 import argparse
+import json
 import statistics
 import subprocess
 import time
@@ -19,7 +19,7 @@ from typing import Any
 import psutil
 import torch
 from ablations import ablations
-from baselines import bare_emulator_rate, sb3_a2c_rate
+from baselines import bare_emulator_rate, sb3_rate, shares_of_bare
 from faults.damage import damage
 from faults.disks import disks
 from faults.endurance import overhead, pong_with_kills, soak
@@ -28,6 +28,10 @@ from faults.stops import stops
 from harness import PONG, RESULTS, SEEDS, save, train
 from learning import classic, harder, memory, spaces
 from tasks import Sleeper
+from trials import Trial, run_trials
+from value_atari import dqn_pong, dqn_speed, montezuma, value_pong
+from value_costs import cts_cost, neighbours, replay_scale
+from value_learning import exploration, value_ablations, values
 
 from covey.system import usable_cores
 
@@ -74,19 +78,13 @@ def speed() -> dict[str, Any]:
             return run.timed_facts()["steps_per_second"]
 
     contenders = {
-        "sb3_a2c": partial(sb3_a2c_rate, 24_000),
+        "sb3_a2c": partial(sb3_rate, "a2c", 24_000),
         "one_worker_process": partial(covey_rate, 1, "--sync", "hogwild"),
         "two_workers": partial(covey_rate, 2),
         "two_workers_uncompiled": partial(covey_rate, 2, "--set", "compile=false"),
         "two_workers_float32": partial(covey_rate, 2, "--set", "bfloat16=false"),
     }
-    # A shared machine's speed drifts within minutes, so each is set against the bare emulator
-    # just before and after it, and the ratios are those of these shares.
-    rows, after = [], bare_emulator_rate(2)
-    for name, measure in contenders.items():
-        before, rate, after = after, measure(), bare_emulator_rate(2)
-        row = {"name": name, "steps_per_second": round(rate), "bare": [round(before), round(after)]}
-        rows.append(row | {"share_of_bare": round(2 * rate / (before + after), 4)})
+    rows = shares_of_bare(contenders)
     shares = {row["name"]: row["share_of_bare"] for row in rows}
     ratios = {name: round(shares["two_workers"] / share, 2) for name, share in shares.items()}
     return {"rows": rows, "two_workers_over": ratios}
@@ -130,11 +128,13 @@ def breakout() -> dict[str, Any]:
         return run.facts() | {"eval": run.evaluate(), "memory": samples, "curve": run.curve()}
 
 
-PARTS: dict[str, Callable[[], dict[str, Any]]] = {
+PARTS: dict[str, Callable[[], dict[str, Any] | list[Trial]]] = {
     part.__name__: part
     for part in (
         *(speed, pong, pong_family, waiting, scaling),
         *(classic, harder, spaces, memory, sticky, breakout, ablations),
+        *(values, exploration, value_ablations, dqn_pong, value_pong, montezuma),
+        *(dqn_speed, cts_cost, neighbours, replay_scale),
         *(kills, stops, damage, disks, pong_with_kills, soak, overhead),
     )
 }
@@ -148,12 +148,22 @@ def main() -> None:
     )
     parser.add_argument("parts", nargs="+", choices=PARTS)
     parser.add_argument("--results", type=Path, default=RESULTS, help="where the JSON goes")
+    parser.add_argument(
+        "--only", default="", help="in a table of trials, redo the rows that match, as method=ppo"
+    )
+    parser.add_argument("--jobs", type=int, default=usable_cores(), help="trials at a time")
     arguments = parser.parse_args()
     with train(PONG, "--steps", 1, "--workers", 1):
         pass  # compiles the kernels, as only the first run after an install does
     for name in arguments.parts:
-        save(name, PARTS[name](), arguments.results)
-        print((arguments.results / f"{name}.json").read_text(), flush=True)
+        file, results = arguments.results / f"{name}.json", PARTS[name]()
+        if isinstance(results, dict):
+            save(name, results, arguments.results)
+            print(file.read_text(), flush=True)
+            continue
+        earlier = json.loads(file.read_text())["rows"] if arguments.only and file.exists() else []
+        for rows in run_trials(results, arguments.only, earlier, arguments.jobs):
+            save(name, {"rows": rows}, arguments.results)
 
 
 if __name__ == "__main__":

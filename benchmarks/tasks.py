@@ -11,10 +11,10 @@ from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete, Te
 class Corridor(gym.Env):
     """The right end pays 1. With `near_reward`, the left end pays that and ends the episode."""
 
-    action_space = Discrete(2)
-
-    def __init__(self, cells: int = 10, limit: int = 20, near_reward: float = 0.0) -> None:
-        self.observation_space = Discrete(cells)
+    def __init__(
+        self, cells: int = 10, limit: int = 20, near_reward: float = 0.0, idle_actions: int = 0
+    ) -> None:
+        self.observation_space, self.action_space = Discrete(cells), Discrete(2 + idle_actions)
         self.ends, self.limit = {0: near_reward, cells - 1: 1.0}, limit
 
     def reset(self, *, seed=None, options=None):
@@ -22,10 +22,78 @@ class Corridor(gym.Env):
         return self.cell, {}
 
     def step(self, action):
-        self.cell = max(0, self.cell + (1 if action else -1))
+        self.cell = max(0, self.cell + {0: -1, 1: 1}.get(action, 0))
         self.steps += 1
         reward = self.ends.get(self.cell, 0.0)
         return self.cell, reward, reward > 0, self.steps == self.limit, {}
+
+
+class Ladder(gym.Env):
+    """A climb, drawn as a picture. On each rung one action goes up, and the other to the foot.
+
+    Only the top pays, and random play gets there once in 2 ** (rungs - 1) tries.
+    """
+
+    action_space = Discrete(2)
+
+    def __init__(self, rungs: int = 30, limit: int = 60, pictured: bool = True) -> None:
+        self.rungs, self.limit, self.pictured = rungs, limit, pictured
+        self.observation_space = Box(0, 255, (42, 42), np.uint8) if pictured else Discrete(rungs)
+        self.ways_up = np.random.default_rng(0).integers(2, size=rungs)
+
+    def reset(self, *, seed=None, options=None):
+        self.rung = self.steps = 0
+        return self._draw(), {}
+
+    def step(self, action):
+        self.rung = self.rung + 1 if action == self.ways_up[self.rung] else 0
+        self.steps += 1
+        at_top = self.rung == self.rungs - 1
+        return self._draw(), float(at_top), at_top, self.steps == self.limit, {"rung": self.rung}
+
+    def _draw(self):
+        picture, (row, column) = np.zeros((42, 42), np.uint8), divmod(self.rung, 6)
+        picture[7 * row : 7 * row + 7, 7 * column : 7 * column + 7] = 255
+        return picture if self.pictured else self.rung
+
+
+class Maze(gym.Env):
+    """Only the goal pays."""
+
+    ROWS = ("S#...", ".#.#.", ".#.#.", "...#.", "##.#G")
+    observation_space = Discrete(25)
+    action_space = Discrete(4)
+
+    def reset(self, *, seed=None, options=None):
+        self.row = self.column = self.steps = 0
+        return 0, {}
+
+    def step(self, action):
+        down, right = ((0, 1), (1, 0), (0, -1), (-1, 0))[action]
+        row, column = min(max(self.row + down, 0), 4), min(max(self.column + right, 0), 4)
+        if self.ROWS[row][column] != "#":
+            self.row, self.column = row, column
+        self.steps += 1
+        is_there = self.ROWS[self.row][self.column] == "G"
+        return 5 * self.row + self.column, float(is_there), is_there, self.steps == 200, {}
+
+
+class NoisyChoice(gym.Env):
+    """Action 0 leads to eight gambles, each paying Normal(-0.1, 1). Any other ends with nothing."""
+
+    observation_space = Discrete(2)
+    action_space = Discrete(8)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.gambles = False
+        return 0, {"action_mask": np.arange(8) < 2}
+
+    def step(self, action):
+        if self.gambles:
+            return 1, self.np_random.normal(-0.1), True, False, {"gambled": 1}
+        self.gambles = action == 0
+        return 1, 0.0, not self.gambles, False, {"gambled": 0}
 
 
 class Recall(gym.Env):

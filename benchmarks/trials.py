@@ -1,14 +1,15 @@
 """Runs that count steps and not seconds, so that each core may take one."""
 
 import multiprocessing
+import re
 import statistics
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 import covey
-from covey.system import usable_cores
 
 SEEDS = (301, 302, 303)  # never used for tuning
 
@@ -25,18 +26,33 @@ class Trial(NamedTuple):
     """One of the method's metrics, whose mean over the run is recorded too."""
 
 
-def run_trials(trials: Iterable[Trial]) -> dict[str, Any]:
-    """A row for each trial, with each seed's steps and its saved agent's evaluation."""
-    rows = []
-    with ProcessPoolExecutor(usable_cores(), multiprocessing.get_context("spawn")) as pool:
-        started = [(each, [pool.submit(_run, each, s) for s in each.seeds]) for each in trials]
+def run_trials(
+    trials: list[Trial], only: str, earlier: list[dict[str, Any]], jobs: int
+) -> Iterator[list[dict[str, Any]]]:
+    """A row for each trial, with each seed's steps and its saved agent's evaluation.
+
+    Yields the table whenever a row is done. A trial whose label does not match `only` keeps its
+    `earlier` row.
+    """
+    rows = {_name(_label_of(row)): row for row in earlier}
+    chosen = [trial for trial in trials if re.search(only, _name(trial.label))]
+    with ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn")) as pool:
+        started = [(each, [pool.submit(_run, each, s) for s in each.seeds]) for each in chosen]
         for trial, futures in started:
             runs = [future.result() for future in futures]
             row = trial.label | {"seeds": trial.seeds}
             row |= {name: [run[name] for run in runs] for name in runs[0]}
-            rows.append(row | {"median": statistics.median(row["eval"])})
-            print(rows[-1], flush=True)
-    return {"rows": rows}
+            rows[_name(trial.label)] = row | {"median": statistics.median(row["eval"])}
+            print(row, flush=True)
+            yield [rows[name] for each in trials if (name := _name(each.label)) in rows]
+
+
+def _label_of(row: dict[str, Any]) -> dict[str, Any]:
+    return dict(takewhile(lambda item: item[0] != "seeds", row.items()))
+
+
+def _name(label: dict[str, Any]) -> str:
+    return " ".join(f"{key}={value}" for key, value in label.items())
 
 
 def _run(trial: Trial, seed: int) -> dict[str, Any]:
@@ -49,5 +65,6 @@ def _run(trial: Trial, seed: int) -> dict[str, Any]:
     facts = {"steps": run.summary["steps"], "eval": round(result.mean, 3)}
     facts["last_score"] = run.summary["score"] and round(run.summary["score"], 3)
     if trial.metric:
-        facts[trial.metric] = round(statistics.fmean(row[trial.metric] for row in metrics), 4)
+        values = [row[trial.metric] for row in metrics if trial.metric in row]
+        facts[trial.metric] = round(statistics.fmean(values), 4)
     return facts

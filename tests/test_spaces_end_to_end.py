@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete
 from support.envs import Counter
+from support.methods import methods_that_take, small_settings
 from tasks import ACTIONS, OBSERVATIONS, ReadOff
 
 import covey
-from covey.methods.registry import METHODS
 
 KINDS = [*({"sees": kind} for kind in OBSERVATIONS), *({"does": kind} for kind in ACTIONS)]
 BRIEF = {"sync": "local", "seed": 1, "quiet": True}
@@ -20,16 +20,30 @@ def test_the_default_method_learns_to_read_its_action_off_the_observation(kind):
     assert covey.evaluate(covey.load(run.path, env=ReadOff), 5).mean > 0.8
 
 
-@pytest.mark.parametrize("method", METHODS)
-@pytest.mark.parametrize("does", ACTIONS)
-def test_every_method_takes_every_kind_of_action(method, does):
+@pytest.mark.parametrize(
+    ("method", "does"),
+    [
+        (method, does)
+        for does in ACTIONS
+        for method in methods_that_take("vectors", *["continuous"] * (does in ("box", "nested")))
+    ],
+)
+def test_every_method_takes_every_kind_of_action_that_it_can(method, does):
     env_args = {"sees": "nested", "does": does}
-    settings = SMALL | {"schedule_steps": 100}
+    settings = small_settings(method) | {"schedule_steps": 100}
     run = covey.train(
         ReadOff, method=method, env_args=env_args, steps=64, settings=settings, **BRIEF
     )
     for deterministic in (True, False):
         assert covey.evaluate(run.agent, 1, deterministic=deterministic).lengths == [10]
+
+
+@pytest.mark.parametrize("sees", OBSERVATIONS)
+@pytest.mark.parametrize("method", ["sarsa", "nec"])
+def test_held_rows_and_replay_take_every_kind_of_observation(method, sees):
+    options = {"method": method, "env_args": {"sees": sees}, "settings": small_settings(method)}
+    run = covey.train(ReadOff, steps=48, **options, **BRIEF)
+    assert covey.evaluate(run.agent, 1).lengths == [10]
 
 
 class Guarded(Counter):
@@ -63,10 +77,12 @@ class Guarded(Counter):
 
 @pytest.mark.parametrize("place", ["observation", "info", "method"])
 @pytest.mark.parametrize(
-    "options", [*({"method": name} for name in METHODS), {"preset": "separate-greedy"}], ids=str
+    "options",
+    [*({"method": name} for name in methods_that_take("vectors")), {"preset": "separate-greedy"}],
+    ids=str,
 )
 def test_a_mask_binds_training_and_evaluation(place, options):
-    settings = SMALL | {"schedule_steps": 200}
+    settings = small_settings(options.get("method", "a3c")) | {"schedule_steps": 200}
     rows = []
     run = covey.train(
         lambda: Guarded(place),
@@ -77,7 +93,7 @@ def test_a_mask_binds_training_and_evaluation(place, options):
         **BRIEF,
     )
     assert rows[-1]["dropped_updates"] == 0
-    if "a3c-" not in options.get("method", ""):
+    if "entropy" in rows[0] and "a3c-" not in options.get("method", ""):
         assert rows[0]["entropy"] <= np.log(2) + 1e-5  # the loss sees the mask too
     for deterministic in (True, False):
         assert covey.evaluate(run.agent, 2, deterministic=deterministic).lengths == [12, 12]

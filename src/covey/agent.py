@@ -98,25 +98,22 @@ class Agent:
         """
         if deterministic is None:
             deterministic = self.deterministic
-        if mask is None and self._read_mask.size:
-            mask = MaskFinder()(observation, {})
-        legal = {} if mask is None else {MASK: self._read_mask(mask)[None]}
-        batch = self._prepare(observation, self._frames) | legal
+        batch = self._prepare(observation, mask, self._frames)
         actions, _, self._state = self._model.policy.act(
             batch, self._state, None if deterministic else self._rng
         )
         return self._decode(actions)[0]
 
-    def value(self, observation: Any) -> float:
-        """The critic's value of the observation that `act` would get next. Nothing is remembered.
+    def value(self, observation: Any, mask: Any = None) -> float:
+        """The value of the observation that `act` would get next. Nothing is remembered.
 
-        It is in the environment's reward units, unless training clipped the rewards.
+        That is the critic's, or under a value method the best action's. It is in the environment's
+        reward units, unless training clipped the rewards.
         """
-        batch = self._prepare(observation, copy.deepcopy(self._frames))
+        batch = self._prepare(observation, mask, copy.deepcopy(self._frames))
         with torch.inference_mode():
             rows = {name: torch.from_numpy(array).unsqueeze(0) for name, array in batch.items()}
-            policy = self._model.policy
-            return float(policy.critic.limit(policy(rows, self._state).values))
+            return float(self._model.policy.value(rows, self._state))
 
     def fork(self) -> "Agent":
         """Another agent on the same weights, at the start of an episode of its own."""
@@ -126,10 +123,15 @@ class Agent:
         model = self._model
         return f"<covey.Agent: {model.method} on {model.env}, {model.step:,} steps>"
 
-    def _prepare(self, observation: Any, frames: "FrameStack | None") -> Observations:
+    def _prepare(self, observation: Any, mask: Any, frames: "FrameStack | None") -> Observations:
+        if mask is None and self._read_mask.size:
+            mask = MaskFinder()(observation, {})
+        legal = {} if mask is None else {MASK: self._read_mask(mask)[None]}
         batch = self._reader.allocate(1)
         self._reader.write(observation, batch, 0)
-        return batch if frames is None else {"obs": frames.push_rgb(batch["obs"][0])[None]}
+        if frames is not None:
+            batch = {"obs": frames.push_rgb(batch["obs"][0])[None]}
+        return batch | legal
 
 
 def load(

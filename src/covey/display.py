@@ -7,6 +7,7 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
 
 from covey.methods.method import Method
+from covey.methods.replaying import WARMING_UP
 from covey.runs.config import Config
 from covey.runs.folder import RunFolder
 from covey.runs.logs import Row
@@ -50,7 +51,7 @@ class Display:
         self._is_live = self._console.is_interactive and not quiet
         self._log_due = 0.0
         self._is_first_row = True
-        self._idle_cores = usable_cores() - config.workers
+        self._idle_cores = 0 if config.method.has_one_worker else usable_cores() - config.workers
         self._evaluated: list[str] = []
 
     def __enter__(self) -> Self:
@@ -78,6 +79,8 @@ class Display:
         if row.get("eval_score") is not None:
             self._evaluated = [f"eval {_score(row['eval_score'])}"]
         parts += self._evaluated
+        if WARMING_UP in row:
+            parts.append("replay is warming up")
         if not self._is_first_row:  # whose rate is mostly start-up
             rate = row["steps_per_second"] or 0.1
             waits = [(run.steps - step) / rate] if run.steps else []

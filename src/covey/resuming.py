@@ -161,6 +161,8 @@ def _adapt(
     workers = checkpoint.workers
     if any(now[name] != saved.settings[name] for name in ("workers", "envs_per_worker")):
         say("The workers or their environments have changed in number, so episodes start afresh.")
+        if state.appended:
+            say("Each worker's replay starts empty, and warms up again.")
         workers = {}
     pairs = [(state.common, checkpoint.common)]
     pairs += [(state.private, each["private"]) for each in workers.values() if each["private"]]

@@ -150,6 +150,13 @@ def pair(value: Any) -> Any:
     return value if value is None or isinstance(value, list | tuple) else (value, value)
 
 
+def one_or_more(value: Any) -> Any:
+    """Let one value stand for a list of one."""
+    if isinstance(value, list | tuple) and not value:
+        raise ValueError
+    return value if isinstance(value, list | tuple) else (value,)
+
+
 def names(value: Any) -> Any:
     """Let `a` or `a,b` stand for a list of names, and `[a,b]`, as a shell leaves ["a","b"]."""
     if not isinstance(value, str):

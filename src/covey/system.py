@@ -1,9 +1,11 @@
 """Everything that depends on the operating system."""
 
+import ctypes
 import faulthandler
 import math
 import mmap
 import os
+import platform
 import secrets
 import signal
 import subprocess
@@ -62,6 +64,17 @@ def open_files() -> tuple[int, float]:
         return 0, math.inf
     limit = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
     return psutil.Process().num_fds(), math.inf if limit == resource.RLIM_INFINITY else limit
+
+
+def keep_freed_memory() -> None:
+    """glibc otherwise returns each update's buffers to the kernel, and faults them in again.
+
+    It cannot be undone, so it is only for processes that are covey's own.
+    """
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold = -1, -3
+        ctypes.CDLL(None).mallopt(mmap_threshold, 32 << 20)
+        ctypes.CDLL(None).mallopt(trim_threshold, 256 << 20)
 
 
 def sync_folder(path: Path) -> None:
@@ -188,9 +201,6 @@ class SharedBlock:
 def _worker_environment() -> dict[str, str]:
     """Environment variables for a worker process."""
     return {
-        # glibc otherwise returns each update's buffers to the kernel and faults them in again.
-        "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
-        "MALLOC_TRIM_THRESHOLD_": str(256 << 20),
         **os.environ,
         # Read when the libraries load, which is too early for anything but the environment.
         "OMP_NUM_THREADS": "1",

@@ -1,45 +1,61 @@
 """What every method must do, in every configuration that changes what it keeps."""
 
+from dataclasses import replace
+from functools import partial
+
 import pytest
 import safetensors.torch
 import torch
 from support.commands import EXAMPLES
-from support.methods import all_arrays, build_method
+from support.methods import all_arrays, build_method, methods_that_take, small_settings
+from tasks import Ladder
 
-from covey.methods.registry import METHODS
+from covey.methods.pseudo_counts import DensitySettings, PseudoCounts
 
-SMALL = {"envs_per_worker": 2, "rollout_steps": 8}
+CURIOSITY = f"{EXAMPLES / 'curiosity.py'}:Curiosity"
+SHORT = partial(Ladder, limit=5)
 CASES = [
-    ("CartPole-v1", {}),
-    ("CartPole-v1", {"preset": "paper"}),
-    ("CartPole-v1", {"optimizer": "adam", "shared_optimizer": False}),
-    ("CartPole-v1", {"recurrent": True, "separate_critic": True}),
-    ("Pendulum-v1", {"bonus": f"{EXAMPLES / 'curiosity.py'}:Curiosity"}),
-    ("ALE/Pong-v5", {}),
+    (name, env, settings)
+    for env, settings, needs in [
+        ("CartPole-v1", {}, ["vectors"]),
+        (SHORT, {"preset": "paper"}, []),
+        ("CartPole-v1", {"optimizer": "adam", "shared_optimizer": False}, ["vectors"]),
+        (SHORT, {"recurrent": True}, ["recurrent"]),
+        (
+            "CartPole-v1",
+            {"recurrent": True, "separate_critic": True},
+            ["recurrent", "critic", "vectors"],
+        ),
+        ("Pendulum-v1", {"bonus": CURIOSITY}, ["continuous", "vectors"]),
+        ("ALE/Pong-v5", {}, []),
+    ]
+    for name in methods_that_take(*needs)
 ]
 
 
 def resumes_exactly(name, env, settings, leave_out=None):
-    method, collect = build_method(env, seed=1, method=name, **SMALL, **settings)
+    settings = small_settings(name) | settings
+    method, collect = build_method(env, seed=1, method=name, **settings)
     for update in range(3):
         method.update(collect(100_000 * update), 100_000 * update)
     saved = safetensors.torch.load(safetensors.torch.save(all_arrays(method)))
 
-    rebuilt, _ = build_method(env, seed=2, method=name, **SMALL, **settings)
+    rebuilt, _ = build_method(env, seed=2, method=name, **settings)
     for key, array in all_arrays(rebuilt).items():
         if key != leave_out:
             array.copy_(saved[key])
+    for key, ring in method.state().appended.items():
+        rebuilt.state().appended[key].append(ring.read(0, ring.count))
 
     rollout = collect()
     rebuilt.actor(48)
     if method.update(rollout, 64) != rebuilt.update(rollout, 64):
         return False
     ours, theirs = (all_arrays(each) | each.policy.state_dict() for each in (method, rebuilt))
-    return all(torch.equal(ours[key], theirs[key]) for key in ours)
+    return all(ours[key].numpy().tobytes() == theirs[key].numpy().tobytes() for key in ours)
 
 
-@pytest.mark.parametrize("name", METHODS)
-@pytest.mark.parametrize(("env", "settings"), CASES, ids=str)
+@pytest.mark.parametrize(("name", "env", "settings"), CASES)
 def test_a_method_rebuilt_from_its_state_makes_the_same_next_update(name, env, settings):
     assert resumes_exactly(name, env, settings)
 
@@ -49,9 +65,29 @@ def test_that_check_notices_a_missing_array(key):
     assert not resumes_exactly("a3c", "CartPole-v1", {}, leave_out=key)
 
 
-@pytest.mark.parametrize("name", METHODS)
+@pytest.mark.parametrize("name", methods_that_take("vectors"))
 def test_one_step_of_one_environment_leaves_finite_weights(name):
-    method, collect = build_method("Pendulum-v1", method=name, envs_per_worker=1, rollout_steps=1)
-    for step in range(20):
-        assert method.update(collect(), step)["dropped_updates"] == 0
-    assert all(array.isfinite().all() for array in all_arrays(method).values())
+    env = "Pendulum-v1" if name in methods_that_take("continuous") else "CartPole-v1"
+    settings = small_settings(name) | {"envs_per_worker": 1, "rollout_steps": 1}
+    method, collect = build_method(env, method=name, **settings)
+    dropped = [method.update(collect(), step).get("dropped_updates") for step in range(24)]
+    assert set(dropped) - {None} == {0}
+    assert all(array.isfinite().all() for array in method.state().common.values())
+
+
+@pytest.mark.parametrize("name", ["a3c", "a3c-lstm", "dqn"])
+def test_a_cts_method_is_its_base_on_rewards_with_the_bonus_added_by_hand(name):
+    settings = small_settings(name) | {"clip_rewards": True, "normalize_returns": False}
+    settings |= {"monte_carlo_weight": 0.1} if name == "dqn" else {}
+    method, collect = build_method(
+        SHORT, method=f"{name}-cts", **settings, density_size=7, bonus_weight=0.2
+    )
+    base, _ = build_method(SHORT, method=name, **settings)
+    model = PseudoCounts("cts", DensitySettings(7), base.policy.spaces, 1, base.sync)
+    for step in range(3):
+        rollout = collect()
+        rollout.rewards[0] = 5
+        rewards = rollout.rewards.clamp(max=1) + 0.2 * model.reward(rollout).float()
+        base.update(replace(rollout, rewards=rewards.clamp(max=1)), step)
+        assert method.update(rollout, step)["bonus"] > 0
+    assert torch.equal(all_arrays(method)["weights"], all_arrays(base)["weights"])

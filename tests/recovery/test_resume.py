@@ -5,10 +5,12 @@ import sys
 
 import numpy as np
 import pytest
+import tasks
 from faults.live_run import checkpoints, require_orderly_logs
 from faults.stops import stop_at_steps
 from support.commands import ENVS, EXAMPLES, read_episodes, read_metrics
 from support.envs import Counter
+from support.methods import methods_that_take, small_settings
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import covey
@@ -17,6 +19,7 @@ from covey.methods.registry import METHODS
 from covey.runs import checkpoints as checkpoint_files
 
 SMALL = {"envs_per_worker": 2, "rollout_steps": 8}
+LADDER = f"{tasks.__file__}:Ladder"
 
 
 def start(env="CartPole-v1", steps=160, settings=(), **options):
@@ -24,17 +27,28 @@ def start(env="CartPole-v1", steps=160, settings=(), **options):
     return covey.train(env, steps=steps, settings=SMALL | dict(settings), **options)
 
 
-@pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize(
-    ("env", "settings"),
+    ("method", "env", "settings"),
     [
-        ("CartPole-v1", {"recurrent": True}),
-        ("Pendulum-v1", {"bonus": f"{EXAMPLES / 'curiosity.py'}:Curiosity"}),
+        (method, env, settings)
+        for env, settings, needs in [
+            ("CartPole-v1", {"recurrent": True}, ["recurrent", "vectors"]),
+            (
+                "Pendulum-v1",
+                {"bonus": f"{EXAMPLES / 'curiosity.py'}:Curiosity"},
+                ["continuous", "vectors"],
+            ),
+        ]
+        for method in methods_that_take(*needs)
+    ]
+    + [
+        (method, LADDER, {})
+        for method in METHODS
+        if method not in methods_that_take("recurrent", "vectors")
     ],
-    ids=["memory", "bonus"],
 )
 def test_every_method_resumes_to_the_same_bits(method, env, settings):
-    settings = SMALL | settings | ({"repeat_warmup": 0} if method == "a3c-repeat" else {})
+    settings = small_settings(method) | settings
     options = {"method": method, "sync": "local", "settings": settings}
     assert stop_at_steps(env, [48, 200, 420], 640, **options)[0] == 48
 

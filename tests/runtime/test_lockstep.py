@@ -4,6 +4,8 @@ import pytest
 import safetensors.torch
 import torch
 from support.commands import EXAMPLES, read_episodes
+from support.methods import small_settings
+from tasks import Ladder
 from torch.testing import assert_close
 
 import covey
@@ -23,13 +25,19 @@ def weights_of(run):
             "bonus": f"{EXAMPLES / 'curiosity.py'}:Curiosity",
             "settings": {"recurrent": True, "envs_per_worker": 4},
         },
+        {
+            "env": Ladder,
+            "method": "dqn-cts",
+            "sync": "lockstep",
+            "steps": 800,
+            "settings": small_settings("dqn-cts") | {"replay_size": 800, "prioritized": True},
+        },
     ],
-    ids=["a2c to a score", "recurrent ppo with a bonus"],
+    ids=["a2c to a score", "recurrent ppo with a bonus", "prioritised dqn-cts"],
 )
 def test_equal_seeds_give_equal_bits(options):
-    first, second = (
-        covey.train("CartPole-v1", workers=2, seed=3, quiet=True, **options) for _ in range(2)
-    )
+    options = {"env": "CartPole-v1", "workers": 2, "seed": 3, "quiet": True} | options
+    first, second = (covey.train(**options) for _ in range(2))
     assert_close(weights_of(first), weights_of(second), rtol=0, atol=0)
     episodes = [
         [row | {"seconds": 0} for row in read_episodes(run.path)] for run in (first, second)

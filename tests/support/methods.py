@@ -1,8 +1,12 @@
 """Building a method and its rollouts the way a worker does."""
 
+from covey.methods.registry import METHODS
+from covey.methods.replaying import ReplaySettings
+from covey.methods.value_method import ValueSettings
 from covey.runs.resolve import resolve
 from covey.runtime.collector import Collector
 from covey.runtime.sync import AsynchronousSync
+from covey.settings import declared
 
 PLAIN = {
     "envs_per_worker": 1,
@@ -54,3 +58,32 @@ def column_of(rollout, env):
         return value[[env]] if name in ("last_observations", "initial_state") else value[:, [env]]
 
     return type(rollout)(**{name: cut(name, value) for name, value in vars(rollout).items()})
+
+
+def small_settings(name):
+    """Settings under which a method does all that it can within a few rollouts."""
+    entry = METHODS[name]
+    wanted = {"replay_warmup": 0, "replay_size": 400, "batch_size": 8, "replay_ratio": 0.5}
+    wanted |= {"n_step": 3, "target_steps": 40, "memory_size": 30, "repeat_warmup": 0}
+    known = {each.name for each in declared(entry.method_class.Settings)}
+    settings = {key: value for key, value in wanted.items() if key in known}
+    if "bonus" in entry.fixed:
+        settings |= {"density_size": 6, "density_levels": 3}
+    return {"envs_per_worker": 2, "rollout_steps": 8} | settings
+
+
+def methods_that_take(*needs):
+    """Those that take "vectors" also take a bonus of the user's."""
+
+    def takes(entry):
+        settings = entry.method_class.Settings
+        has_replay = issubclass(settings, ReplaySettings)
+        abilities = {
+            "continuous": not has_replay and not issubclass(settings, ValueSettings),
+            "recurrent": not has_replay,
+            "critic": not issubclass(settings, ValueSettings),
+            "vectors": "bonus" not in entry.fixed,
+        }
+        return all(abilities[need] for need in needs)
+
+    return [name for name, entry in METHODS.items() if takes(entry)]

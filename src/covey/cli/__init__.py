@@ -27,6 +27,9 @@ _FAILED, _BAD_INPUT, _SIGNALLED = 1, 2, 128
 @click.version_option(__version__, prog_name="covey")
 def covey() -> None:
     """Train reinforcement-learning agents with parallel actor-learners, on your CPU."""
+    from covey.system import keep_freed_memory
+
+    keep_freed_memory()
 
 
 def main() -> NoReturn:

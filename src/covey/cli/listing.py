@@ -36,6 +36,7 @@ def _list_presets() -> None:
 
 def _list_settings() -> None:
     from covey.envs.atari.settings import AtariSettings
+    from covey.methods.pseudo_counts import DensitySettings
     from covey.methods.registry import METHODS
     from covey.runs.resolve import COMMON_GROUPS
 
@@ -43,7 +44,7 @@ def _list_settings() -> None:
     # A method's settings build on broader groups, and each is shown under the broadest.
     lineages = (entry.method_class.Settings.__mro__[-2::-1] for entry in METHODS.values())
     groups = dict.fromkeys(group for lineage in lineages for group in lineage)
-    for group in (*COMMON_GROUPS, *groups, AtariSettings):
+    for group in (*COMMON_GROUPS, DensitySettings, *groups, AtariSettings):
         click.echo(f"\n{group.__doc__}")
         for setting in (each for each in declared(group) if each.name in group.__annotations__):
             default = "" if setting.default is None else f"={_as_typed(setting.default)}"

@@ -14,18 +14,19 @@ from torch import Tensor
 from covey import ops
 from covey.errors import InputError
 from covey.methods.actor_critic import ActorCriticSettings, descend
-from covey.methods.exploration import EpsilonGreedy
+from covey.methods.exploration import EpsilonGreedy, EpsilonSettings
 from covey.methods.interfaces import Metrics, Sync
 from covey.methods.method import Method, Parts
 from covey.methods.rollout import Rollout
 from covey.nets import Actor
 from covey.settings import setting
 from covey.spaces import ActionDecoder
+from covey.spaces.combinations import Combinations
 
 
 @dataclass(frozen=True)
 class AsynchronousSettings(ActorCriticSettings):
-    """The a3c family and a2c"""
+    """The a3c family, a2c and pgq"""
 
     fresh_gradients: bool = setting(
         True, "Take the gradient at the newest shared weights, not the ones that acted."
@@ -33,19 +34,12 @@ class AsynchronousSettings(ActorCriticSettings):
 
 
 @dataclass(frozen=True)
-class A3CSettings(AsynchronousSettings):
+class A3CSettings(EpsilonSettings, AsynchronousSettings):
     """a3c, a3c-lstm and a2c"""
 
     epsilon_greedy: bool = setting(
         False, "Act at random with probability epsilon, else greedily, in place of sampling."
     )
-    epsilon_start: float = setting(1.0, "Epsilon at the first step.", low=0, high=1)
-    epsilon_end: float = setting(0.1, "Epsilon from epsilon_steps on.", low=0, high=1)
-    epsilon_steps: int = setting(1_000_000, "Epsilon moves linearly over this many steps.", low=1)
-
-    def epsilon(self, step: int) -> float:
-        left = ops.linear_decay(step, self.epsilon_steps, floor=0)
-        return self.epsilon_end + (self.epsilon_start - self.epsilon_end) * left
 
 
 class A3C(Method):
@@ -60,27 +54,32 @@ class A3C(Method):
                 "Use --set epsilon_greedy=false, and actions are sampled from the policy."
             )
         super().__init__(parts, settings, sync)
+        self._options = Combinations(actions) if settings.epsilon_greedy else None
 
     def actor(self, step: int) -> Actor:
-        actor, settings = super().actor(step), self.settings
-        return EpsilonGreedy(actor, settings.epsilon(step)) if settings.epsilon_greedy else actor
+        actor = super().actor(step)
+        if self._options is None:
+            return actor
+        return EpsilonGreedy(actor, self._options, self.settings.epsilons(step, self.envs))
+
+    def is_scored(self, env: int) -> bool:
+        return not self.settings.epsilon_greedy or self.settings.explores_least(env)
 
     def learn(self, rollout: Rollout, step: int) -> Metrics:
         self.observe(rollout)
         if not self.settings.epsilon_greedy:
-            return advantage_update(self, rollout, step)
-        metrics = advantage_update(self, rollout, step, off_policy=True)
-        return metrics | {"epsilon": self.settings.epsilon(step)}
+            return descend(self, step, *advantage_terms(self, rollout))
+        metrics = descend(self, step, *advantage_terms(self, rollout, off_policy=True))
+        return metrics | {"epsilon": self.settings.epsilons(step, self.envs).mean()}
 
 
-def advantage_update(
-    method: Method,
-    rollout: Rollout,
-    step: int,
-    durations: Tensor | None = None,
-    off_policy: bool = False,
-) -> Metrics:
-    """The A3C update. With `durations`, each row is a decision that lasted that many steps."""
+def advantage_terms(
+    method: Method, rollout: Rollout, durations: Tensor | None = None, off_policy: bool = False
+) -> tuple[Tensor, Tensor, Tensor]:
+    """Each step's policy loss, value loss and entropy.
+
+    With `durations`, each row is a decision that lasted that many steps.
+    """
     settings: AsynchronousSettings = method.settings
     distribution, values, next_values = method.unroll(rollout, newest=settings.fresh_gradients)
     advantages = ops.generalized_advantages(
@@ -100,9 +99,7 @@ def advantage_update(
     log_probs = distribution.log_prob(rollout.actions)
     if off_policy:  # not in the paper: an action counts no more than the policy would draw it
         advantages *= torch.exp(log_probs.detach() - rollout.log_probs).clamp(max=1)
-    return descend(
-        method,
-        step,
+    return (
         ops.policy_gradient_loss(log_probs, advantages / unit)[real],
         ops.value_loss(values / unit, returns / unit)[real],
         distribution.entropy()[real],

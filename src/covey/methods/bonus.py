@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from covey.errors import InputError
 from covey.methods.interfaces import Metrics, State, Sync, optimizer_state
+from covey.methods.pseudo_counts import DensitySettings, PseudoCounts
 from covey.methods.rollout import Rollout
 from covey.optim import OptimizerSettings
 from covey.settings import setting
@@ -17,7 +18,7 @@ from covey.user_code import Plugin
 
 
 @dataclass(frozen=True)
-class BonusSettings:
+class BonusSettings(DensitySettings):
     """An exploration bonus"""
 
     bonus_weight: float = setting(1.0, "Multiplies the bonus's reward.", low=0)
@@ -25,19 +26,34 @@ class BonusSettings:
 
 
 class Bonus:
-    """Runs a user's bonus. If it is a module with a `loss`, workers train it together."""
+    """Runs a density model or a user's bonus. Workers train a module's `loss` together."""
 
-    def __init__(self, plugin: Plugin, spaces: Spaces, settings: BonusSettings, sync: Sync) -> None:
-        self._name, self._weight = plugin.name, settings.bonus_weight
-        self._bonus = _instance_of(plugin, spaces)
+    def __init__(
+        self,
+        bonus: Plugin | str,
+        spaces: Spaces,
+        frame_stack: int,
+        settings: BonusSettings,
+        sync: Sync,
+    ) -> None:
+        self._weight = settings.bonus_weight
+        self._bonus: Any
+        if isinstance(bonus, str):
+            self._name, self._bonus = (
+                bonus,
+                PseudoCounts(bonus, settings, spaces, frame_stack, sync),
+            )
+        else:
+            self._name, self._bonus = bonus.name, _instance_of(bonus, spaces)
         self._module = self._bonus if isinstance(self._bonus, nn.Module) else nn.Module()
-        self._module.to(torch.get_default_device())
+        if not isinstance(bonus, str):  # a density model's kernel runs on the CPU
+            self._module.to(torch.get_default_device())
         self._optimizer = None
         if hasattr(self._bonus, "loss"):
             weights = [each for each in self._module.parameters() if each.requires_grad]
             if not weights:
                 raise InputError(
-                    f"The bonus {plugin.name} has a loss but no weights to train. "
+                    f"The bonus {self._name} has a loss but no weights to train. "
                     "Make it a torch.nn.Module, or remove the loss."
                 )
             adam = OptimizerSettings(optimizer="adam", lr=settings.bonus_lr, max_grad_norm=10)

@@ -6,7 +6,6 @@ from torch import Tensor
 from covey.methods.rollout import Rollout, states_before
 from covey.nets.planning import PlanningPolicy
 from covey.ops.returns import fold_steps
-from covey.spaces import MASK, MaskReader, ObservationReader
 
 
 class DecisionFolder:
@@ -17,10 +16,8 @@ class DecisionFolder:
 
     def __init__(self, policy: PlanningPolicy, envs: int, gamma: float) -> None:
         self._policy, self._gamma = policy, gamma
-        blank = ObservationReader(policy.spaces.observation).allocate(envs)
+        blank = policy.spaces.blank_observations(envs)
         self._observations = {name: torch.from_numpy(rows) for name, rows in blank.items()}
-        if options := MaskReader(policy.spaces.action).size:
-            self._observations[MASK] = torch.ones(envs, options, dtype=torch.bool)
         self._open = {
             "state": policy.initial_state(envs),
             "plan": torch.zeros(envs, policy.plan_size),

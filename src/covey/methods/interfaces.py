@@ -1,14 +1,22 @@
 """What a method keeps, and how workers share it."""
 
+import statistics
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol, TypeAlias
 
 from torch import Tensor, nn
 
+from covey.memory.ring import Ring
 from covey.optim import Optimizer, OptimizerSettings
 
 Metrics: TypeAlias = dict[str, float]
+
+
+def mean_metrics(history: Sequence[Metrics]) -> Metrics:
+    """Each metric's mean, over the updates that gave it."""
+    names = dict.fromkeys(name for metrics in history for name in metrics)
+    return {n: statistics.fmean(each[n] for each in history if n in each) for n in names}
 
 
 @dataclass(frozen=True)
@@ -25,12 +33,15 @@ class State:
     """One copy that takes in every worker's experience, such as a normaliser."""
     private: dict[str, Tensor] = field(default_factory=dict)
     """A copy for each worker."""
+    appended: dict[str, Ring] = field(default_factory=dict)
+    """Each worker's own too, but large and only ever added to, such as a replay."""
 
     def __or__(self, other: "State") -> "State":
         return State(
             self.replicated | other.replicated,
             self.summed | other.summed,
             self.private | other.private,
+            self.appended | other.appended,
         )
 
     @property
@@ -54,6 +65,9 @@ class Sync(Protocol):
     call them alike, with the same shapes. Where workers do not wait for each other, that is this
     worker alone.
     """
+
+    worker: int
+    """This one's number in the run."""
 
     def optimizer(
         self,

@@ -37,7 +37,10 @@ class Parts:
     optimization: OptimizerSettings
     envs: int
     """B: the environments in one worker's rollout."""
-    bonus: Plugin | None
+    workers: int
+    frame_stack: int
+    """How many successive frames an observation holds, where covey stacks them. Else 1."""
+    bonus: Plugin | str | None
     bonus_settings: BonusSettings
     first_weights: Mapping[str, Tensor] | None
 
@@ -53,14 +56,16 @@ class Method:
 
     def __init__(self, parts: Parts, settings: Any, sync: Sync) -> None:
         self.settings, self.sync = settings, sync
+        self.envs = range(sync.worker * parts.envs, (sync.worker + 1) * parts.envs)
         self.network = parts.blueprint.build().to(torch.get_default_device())
         if parts.first_weights:
             self.network.load_state_dict(parts.first_weights)
         self.optimizer = _optimize(self.network, parts.optimization, sync)
         self._current_actor = fastest_actor(self.network)
-        self._bonus = parts.bonus and Bonus(
-            parts.bonus, parts.blueprint.spaces, parts.bonus_settings, sync
-        )
+        self._bonus = None
+        if parts.bonus:
+            spaces = parts.blueprint.spaces
+            self._bonus = Bonus(parts.bonus, spaces, parts.frame_stack, parts.bonus_settings, sync)
 
     @property
     def policy(self) -> Policy:
@@ -72,6 +77,10 @@ class Method:
         """What collects the next rollout."""
         self.optimizer.pull()
         return self._current_actor()
+
+    def is_scored(self, env: int) -> bool:
+        """Whether that environment's episodes count in the run's score."""
+        return True
 
     def update(self, rollout: Rollout, step: int) -> Metrics:
         """What the worker loop calls: `learn`, on rewards that are clipped and hold any bonus."""

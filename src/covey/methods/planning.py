@@ -7,7 +7,8 @@ the A3C loss with one term for each decision, discounted by the steps that it re
 
 from dataclasses import dataclass
 
-from covey.methods.a3c import AsynchronousSettings, advantage_update
+from covey.methods.a3c import AsynchronousSettings, advantage_terms
+from covey.methods.actor_critic import descend
 from covey.methods.decisions import DecisionFolder
 from covey.methods.interfaces import Metrics, State, Sync
 from covey.methods.method import Method, Parts
@@ -46,7 +47,7 @@ class _PlanningA3C(Method):
     def learn(self, rollout: Rollout, step: int) -> Metrics:
         self.observe(rollout)
         decisions, durations = self._folder.fold(rollout)
-        metrics = advantage_update(self, decisions, step, durations)
+        metrics = descend(self, step, *advantage_terms(self, decisions, durations))
         if durations.any():
             metrics["steps_per_decision"] = durations[durations > 0].mean().item()
         return metrics

@@ -4,8 +4,6 @@ Several epochs of minibatch steps on one rollout. The objective stops rewarding 
 action's probability has moved `clip_range` from what it was when the action was drawn.
 """
 
-import statistics
-from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -17,7 +15,7 @@ from torch import Tensor
 from covey import ops
 from covey.errors import InputError
 from covey.methods.actor_critic import ActorCriticSettings, descend
-from covey.methods.interfaces import Metrics, Sync
+from covey.methods.interfaces import Metrics, Sync, mean_metrics
 from covey.methods.method import Method, Parts
 from covey.methods.rollout import Rollout, states_before
 from covey.settings import setting
@@ -85,12 +83,10 @@ class PPO(Method):
         returns = advantages + values
         unit = self.observe_returns(returns)
 
-        history = defaultdict(list)
-        for minibatch in self._minibatches(rollout, advantages / unit, returns / unit, step):
-            for name, value in self._step(minibatch, unit, step).items():
-                history[name].append(value)
+        minibatches = self._minibatches(rollout, advantages / unit, returns / unit, step)
+        history = [self._step(minibatch, unit, step) for minibatch in minibatches]
         self.observe(rollout)  # only now, so that the first minibatch sees what the actor saw
-        return {name: statistics.fmean(values) for name, values in history.items()}
+        return mean_metrics(history)
 
     def _step(self, batch: Minibatch, unit: float, step: int) -> Metrics:
         settings = self.settings

@@ -6,16 +6,21 @@ from typing import Any
 
 from covey.errors import InputError, unknown
 from covey.methods.a3c import A3C
+from covey.methods.asynchronous_q import NStepQ, OneStepQ, Sarsa
+from covey.methods.dqn import DQN
 from covey.methods.impala import Impala
 from covey.methods.interfaces import Sync
 from covey.methods.method import Method, MethodSettings, Parts
+from covey.methods.nec import NEC
+from covey.methods.pgq import PGQ
 from covey.methods.planning import A3CRepeat, A3CSequence
 from covey.methods.ppo import PPO
 from covey.nets.planning import Planning
-from covey.settings import build
+from covey.nets.q_policy import VALUE_HEADS, ValueHeadSettings
+from covey.settings import build, flatten
 from covey.user_code import Plugin, find_plugin
 
-_ON_POLICY = ("hogwild", "lockstep", "local")
+_OWN_ENVS = ("hogwild", "lockstep", "local")
 
 
 @dataclass(frozen=True)
@@ -36,9 +41,23 @@ class MethodEntry:
         return self.kind.target if isinstance(self.kind, Plugin) else self.kind
 
     @property
+    def has_one_worker(self) -> bool:
+        return self.modes == ("local",)
+
+    @property
+    def family(self) -> list[str]:
+        """The methods whose tables in a preset apply, the most particular last."""
+        broader = METHODS[self.variant_of].family if self.variant_of else []
+        return [*broader, self.name] if self.name in METHODS else []
+
+    @property
     def head_owner(self) -> Plugin | None:
         has_head = hasattr(self.method_class, "Head")
         return self.kind if has_head and isinstance(self.kind, Plugin) else None
+
+    def value_head(self, settings: MethodSettings) -> ValueHeadSettings | None:
+        heads = (each for each in VALUE_HEADS.values() if isinstance(settings, each))
+        return next((build(each, flatten(settings)) for each in heads), None)
 
     def build(self, parts: Parts, values: Mapping[str, Any], sync: Sync) -> Method:
         """Settings arrive as plain values, since a user's class of them may not pickle."""
@@ -49,13 +68,13 @@ METHODS = {
     entry.name: entry
     for entry in (
         MethodEntry(
-            "a3c", "Asynchronous advantage actor-critic (Mnih et al. 2016)", A3C, _ON_POLICY
+            "a3c", "Asynchronous advantage actor-critic (Mnih et al. 2016)", A3C, _OWN_ENVS
         ),
         MethodEntry(
             "a3c-lstm",
             "a3c with an LSTM, for tasks that need memory",
             A3C,
-            _ON_POLICY,
+            _OWN_ENVS,
             variant_of="a3c",
             fixed={"recurrent": True},
         ),
@@ -63,7 +82,7 @@ METHODS = {
             "a3c-repeat",
             "a3c that learns how long to repeat each action (Sharma et al. 2017)",
             A3CRepeat,
-            _ON_POLICY,
+            _OWN_ENVS,
             variant_of="a3c",
             planning=lambda settings: Planning("repeat", settings.max_repeat),
         ),
@@ -71,7 +90,7 @@ METHODS = {
             "a3c-sequence",
             "a3c with a decoder that plans several actions (experimental)",
             A3CSequence,
-            _ON_POLICY,
+            _OWN_ENVS,
             variant_of="a3c",
             planning=lambda settings: Planning("sequence", settings.max_sequence),
         ),
@@ -93,6 +112,72 @@ METHODS = {
             "Actors and one learner, with V-trace (Espeholt et al. 2018)",
             Impala,
             ("central", "hogwild", "lockstep", "local"),
+        ),
+        MethodEntry(
+            "q", "Asynchronous one-step Q-learning (Mnih et al. 2016)", OneStepQ, _OWN_ENVS
+        ),
+        MethodEntry(
+            "sarsa",
+            "Asynchronous one-step Sarsa (Mnih et al. 2016)",
+            Sarsa,
+            _OWN_ENVS,
+            variant_of="q",
+        ),
+        MethodEntry(
+            "nstep-q",
+            "Asynchronous n-step Q-learning (Mnih et al. 2016)",
+            NStepQ,
+            _OWN_ENVS,
+            variant_of="q",
+        ),
+        MethodEntry(
+            "dueling",
+            "nstep-q with a dueling head (Wang et al. 2016)",
+            NStepQ,
+            _OWN_ENVS,
+            variant_of="nstep-q",
+            fixed={"dueling": True},
+        ),
+        MethodEntry("dqn", "Deep Q-network, double and n-step (Mnih et al. 2015)", DQN, _OWN_ENVS),
+        MethodEntry(
+            "dqn-per",
+            "dqn with prioritised replay (Schaul et al. 2016)",
+            DQN,
+            _OWN_ENVS,
+            variant_of="dqn",
+            fixed={"prioritized": True},
+        ),
+        MethodEntry(
+            "pgq",
+            "a3c with Q-learning from replay (O'Donoghue et al. 2017)",
+            PGQ,
+            _OWN_ENVS,
+            variant_of="a3c",
+        ),
+        MethodEntry("nec", "Neural episodic control (Pritzel et al. 2017)", NEC, ("local",)),
+        MethodEntry(
+            "dqn-cts",
+            "dqn with a pseudo-count bonus and Monte Carlo targets (Bellemare et al. 2016)",
+            DQN,
+            _OWN_ENVS,
+            variant_of="dqn",
+            fixed={"bonus": "cts"},
+        ),
+        MethodEntry(
+            "a3c-cts",
+            "a3c with a pseudo-count bonus: A3C+ (Bellemare et al. 2016)",
+            A3C,
+            _OWN_ENVS,
+            variant_of="a3c",
+            fixed={"bonus": "cts"},
+        ),
+        MethodEntry(
+            "a3c-lstm-cts",
+            "a3c-lstm with a pseudo-count bonus",
+            A3C,
+            _OWN_ENVS,
+            variant_of="a3c-lstm",
+            fixed={"recurrent": True, "bonus": "cts"},
         ),
     )
 }

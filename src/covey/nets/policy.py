@@ -59,6 +59,8 @@ class Policy(nn.Module):
     starts with zeros. Without recurrence the rows are empty.
     """
 
+    has_critic = True
+
     def __init__(
         self,
         spaces: Spaces,
@@ -78,7 +80,8 @@ class Policy(nn.Module):
         self.actor = (
             head(size) if head else build_action_head(size, ActionDecoder(spaces.action), settings)
         )
-        self.critic = ValueHead(size, settings.normalize_returns)
+        if self.has_critic:
+            self.critic = ValueHead(size, settings.normalize_returns)
         self.memory_size = self.core.state_size
         if settings.separate_critic:
             self.critic_encoder = self._build_encoder(encoder)
@@ -97,7 +100,7 @@ class Policy(nn.Module):
         """Unroll over [T, B, ...] observations from `state`, cleared after rows with `reset`."""
         time_and_batch = observations[self.field_names[0]].shape[:2]
         state = self.initial_state(time_and_batch[1]) if state is None else state
-        inputs = self._scale({name: rows.flatten(0, 1) for name, rows in observations.items()})
+        inputs = self._scale_rows(observations)
         split = self.core.state_size
 
         features = self.encoder(inputs).unflatten(0, time_and_batch)
@@ -107,7 +110,16 @@ class Policy(nn.Module):
             features = self.critic_encoder(inputs).unflatten(0, time_and_batch)
             features, own = self.critic_core(features, state[:, split : self.memory_size], reset)
             states = torch.cat([states, own], dim=2)
-        return Prediction(distribution, self.critic(features), states)
+        return Prediction(distribution, self._state_values(features, distribution), states)
+
+    def encode(self, observations: Mapping[str, Tensor]) -> Tensor:
+        """[T * B, features]: the encoder's view of [T, B, ...] observations."""
+        features: Tensor = self.encoder(self._scale_rows(observations))
+        return features
+
+    def value(self, observations: Mapping[str, Tensor], state: Tensor) -> Tensor:
+        """[T, B], as a user is told them."""
+        return self.critic.limit(self(observations, state).values)
 
     @torch.inference_mode()
     def act(
@@ -154,6 +166,13 @@ class Policy(nn.Module):
                 memory = torch.cat([memory, own], dim=1)
             state = memory
         return self.actor(features, tensors.get(MASK)), state
+
+    def _state_values(self, features: Tensor, distribution: Distribution) -> Tensor:
+        values: Tensor = self.critic(features)
+        return values
+
+    def _scale_rows(self, observations: Mapping[str, Tensor]) -> list[Tensor]:
+        return self._scale({name: rows.flatten(0, 1) for name, rows in observations.items()})
 
     def _scale(self, observations: Mapping[str, Tensor]) -> list[Tensor]:
         pairs = zip(self.field_names, self.inputs, strict=True)

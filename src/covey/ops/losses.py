@@ -1,6 +1,6 @@
 """Losses for each step. The method decides whether to sum or average them."""
 
-from torch import Tensor
+from torch import Tensor, nn
 
 from covey.ops.shapes import require_same_shape
 
@@ -15,6 +15,12 @@ def value_loss(values: Tensor, targets: Tensor) -> Tensor:
     """Half the squared error, with the targets held still."""
     require_same_shape(values, targets)
     return 0.5 * (targets.detach() - values).square()
+
+
+def huber_loss(values: Tensor, targets: Tensor) -> Tensor:
+    """`value_loss` up to an error of 1, and no steeper beyond."""
+    require_same_shape(values, targets)
+    return nn.functional.huber_loss(values, targets.detach(), reduction="none")
 
 
 def clipped_surrogate_loss(ratios: Tensor, advantages: Tensor, clip_range: float) -> Tensor:

@@ -35,6 +35,17 @@ def generalized_advantages(
 
 
 @torch.no_grad()
+def n_step_returns(
+    rewards: Tensor, next_values: Tensor, terminated: Tensor, truncated: Tensor, gamma: float
+) -> Tensor:
+    """The rewards up to the end of the episode or the rollout, and the next value there."""
+    require_same_shape(rewards, next_values, terminated, truncated)
+    discounts, goes_on = gamma * ~terminated, ~truncated
+    goes_on[-1] = False
+    return _sum_backwards(rewards + discounts * next_values * ~goes_on, discounts * goes_on)
+
+
+@torch.no_grad()
 def v_trace(
     rewards: Tensor,
     values: Tensor,

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 import torch
 from torch import Tensor, nn
 
+from covey.optim.flat import flatten_in_place, views_like
 from covey.optim.rules import Adam, Muon, RMSProp, Rule
 from covey.optim.settings import OptimizerSettings
 from covey.pulse import pulse
@@ -43,12 +44,10 @@ class Optimizer:
             shapes = [(len(each), each[0].numel()) for each in matrices]
             self._rules.append((Muon(shapes, settings), slice(0, split)))
 
-        self._working_copy = torch.empty(size)
-        for parameter, view in zip(self.parameters, self._views(self._working_copy), strict=True):
-            parameter.data = view.copy_(parameter.detach())
+        self._working_copy = flatten_in_place(self.parameters)
         self.weights = self._working_copy.clone()
         self._gradient = torch.empty(size)
-        self._gradient_views = self._views(self._gradient)
+        self._gradient_views = views_like(self.parameters, self._gradient)
 
     @property
     def statistics(self) -> dict[str, Tensor]:
@@ -84,11 +83,3 @@ class Optimizer:
 
     def minimize(self, loss: Tensor, lr_scale: float = 1.0) -> dict[str, float]:
         return self.step(self.gradient(loss), lr_scale)
-
-    def _views(self, flat: Tensor) -> list[Tensor]:
-        """`flat`, cut into the parameters' shapes and memory layouts (channels-last too)."""
-        runs = flat.split([each.numel() for each in self.parameters])
-        return [
-            run.as_strided(each.shape, each.stride())
-            for run, each in zip(runs, self.parameters, strict=True)
-        ]

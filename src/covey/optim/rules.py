@@ -28,12 +28,16 @@ class RMSProp:
     def __init__(self, size: int, settings: OptimizerSettings) -> None:
         self.decay, self.eps = settings.rmsprop_decay, settings.rmsprop_eps
         self.statistics = {"rmsprop.square": torch.zeros(size)}
+        if settings.rmsprop_centered:
+            self.statistics["rmsprop.mean"] = torch.zeros(size)
 
     def apply(self, weights: Tensor, gradient: Tensor, lr: float) -> None:
         square = self.statistics["rmsprop.square"]
         # Dividing by our own copy bounds the step even if another worker overwrites our write.
         updated = square.lerp(gradient.square(), 1 - self.decay)
         square.copy_(updated)
+        if (mean := self.statistics.get("rmsprop.mean")) is not None:
+            updated.sub_(mean.lerp_(gradient, 1 - self.decay).square()).clamp_(min=0)
         weights.addcdiv_(gradient, updated.add_(self.eps).sqrt_(), value=-lr)
 
 

@@ -35,4 +35,7 @@ class OptimizerSettings:
     )
     adam_eps: float = setting(1e-8, "Added to Adam's root mean square.", low=1e-30)
     rmsprop_decay: float = setting(0.99, "Decay of RMSProp's mean square.", low=0, below=1)
+    rmsprop_centered: bool = setting(
+        False, "RMSProp divides by the gradient's deviation, not its root mean square."
+    )
     rmsprop_eps: float = setting(0.1, "Added to RMSProp's mean square, inside the root.", low=1e-30)

@@ -5,7 +5,8 @@ import json
 import re
 import shutil
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -17,10 +18,13 @@ from torch import Tensor
 from covey.errors import InputError
 from covey.runs.files import require_known_format, write_atomically, writing
 from covey.runs.folder import RunFolder
+from covey.runs.segments import SegmentStore, segments_in
 from covey.system import sync_folder
 
 FORMAT_VERSION = 1
 _KEPT = 3
+_LARGE_BYTES = 1 << 20
+_INTEGERS = {1: torch.int8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
 _MANIFEST, _ARRAYS = "manifest.json", "state.safetensors"
 
 
@@ -47,10 +51,14 @@ def save_checkpoint(folder: RunFolder, checkpoint: Checkpoint) -> None:
     """Older ones are deleted only once this one is committed."""
     tensors: dict[str, Tensor] = {}
 
-    def set_aside(value: Tensor | np.ndarray[Any, Any]) -> dict[str, str]:
-        name = str(len(tensors))
-        tensors[name] = torch.as_tensor(value).clone(memory_format=torch.contiguous_format)
-        return {"$tensor" if isinstance(value, Tensor) else "$array": name}
+    def set_aside(value: Tensor | np.ndarray[Any, Any]) -> dict[str, Any]:
+        name, tensor = str(len(tensors)), torch.as_tensor(value)
+        place = {"$tensor" if isinstance(value, Tensor) else "$array": name}
+        if (nonzero := _where_if_sparse(tensor)) is None:
+            tensors[name] = tensor.clone(memory_format=torch.contiguous_format)
+            return place
+        tensors[name], tensors[f"{name}.at"] = tensor.flatten()[nonzero], nonzero
+        return place | {"shape": tensor.shape}
 
     state = json.loads(json.dumps(vars(checkpoint), default=set_aside))
     arrays = safetensors.torch.save(tensors)
@@ -91,13 +99,25 @@ def latest_checkpoint(folder: RunFolder, say: Callable[[str], None]) -> Checkpoi
             continue
         for fault in damaged:
             say(f"{fault} Falling back to the one at step {checkpoint.step:,}.")
-        return checkpoint
+        return _with_whole_replay(checkpoint, folder, say)
     cause = "It stopped before its first, so it had not begun to train."
     cure = "Delete the folder, and train again."
     if damaged or folder.agent().exists():
         cause = " ".join(damaged) or "They have been removed."
         cure = f"To start a new run from its agent: covey train ENV --init-from {folder.shell_name}"
     raise InputError(f"{folder.path} has no checkpoint to resume from. {cause} {cure}")
+
+
+def segments_in_use(folder: RunFolder) -> set[str]:
+    """Those that any checkpoint names."""
+    names: set[str] = set()
+    for path in _newest_first(folder):
+        with suppress(Exception):  # a damaged one is of no use
+            for snapshot in json.loads((path / _MANIFEST).read_bytes())["state"][
+                "workers"
+            ].values():
+                names.update(segments_in(snapshot))
+    return names
 
 
 def _load(path: Path) -> Checkpoint:
@@ -111,11 +131,39 @@ def _load(path: Path) -> Checkpoint:
     tensors = safetensors.torch.load(arrays)
 
     def put_back(value: dict[str, Any]) -> Any:
-        if "$array" in value:
-            return tensors[value["$array"]].numpy()
-        return tensors[value["$tensor"]] if "$tensor" in value else value
+        if (name := value.get("$tensor", value.get("$array"))) is None:
+            return value
+        tensor = tensors[name]
+        if "shape" in value:
+            tensor = tensor.new_zeros(value["shape"])
+            tensor.view(-1)[tensors[f"{name}.at"]] = tensors[name]
+        return tensor.numpy() if "$array" in value else tensor
 
     return Checkpoint(**json.loads(json.dumps(body["state"]), object_hook=put_back))
+
+
+def _where_if_sparse(tensor: Tensor) -> Tensor | None:
+    """The places of a large array's nonzero entries, if they are few, as in a density model."""
+    if tensor.nbytes < _LARGE_BYTES:
+        return None
+    bits = tensor.flatten().view(_INTEGERS[tensor.itemsize]).numpy() != 0  # -0.0 is no zero
+    is_sparse = np.count_nonzero(bits) * (8 + tensor.itemsize) < tensor.nbytes / 2
+    return torch.from_numpy(np.flatnonzero(bits)) if is_sparse else None
+
+
+def _with_whole_replay(
+    checkpoint: Checkpoint, folder: RunFolder, say: Callable[[str], None]
+) -> Checkpoint:
+    """Older checkpoints share its segments, so going back to one would not mend them."""
+    store, workers = SegmentStore(folder.segments), dict(checkpoint.workers)
+    for worker, snapshot in checkpoint.workers.items():
+        try:
+            for name in segments_in(snapshot):
+                store.read(name)
+        except (OSError, ValueError) as error:
+            say(f"Worker {worker}'s saved replay is damaged ({error}), so it starts empty.")
+            workers[worker] = snapshot | {"private": {}, "appended": {}}
+    return replace(checkpoint, workers=workers)
 
 
 def _newest_first(folder: RunFolder) -> list[Path]:

@@ -48,6 +48,10 @@ class RunFolder:
         return self.path / "checkpoints"
 
     @property
+    def segments(self) -> Path:
+        return self.path / "replay"
+
+    @property
     def incidents(self) -> Path:
         return self.path / "incidents.log"
 

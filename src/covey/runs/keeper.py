@@ -4,13 +4,16 @@ import math
 import time
 from typing import Any
 
+import torch
+
 from covey.methods.method import Method
-from covey.runs.checkpoints import Checkpoint, save_checkpoint
+from covey.runs.checkpoints import Checkpoint, save_checkpoint, segments_in_use
 from covey.runs.folder import RunFolder
 from covey.runs.incidents import Incidents
 from covey.runs.model_file import require_finite
 from covey.runs.recorder import Recorder
-from covey.runtime.job import Failure, Job, Message, Notice, Report, Snapshot, Start
+from covey.runs.segments import SegmentStore
+from covey.runtime.job import Failure, Job, Message, Notice, Report, Segment, Snapshot, Start
 from covey.seeding import Stream, derive_seed
 
 _SLOW_UPDATE_SECONDS = 10.0  # a stop may not wait for the next such update, so each is saved
@@ -32,6 +35,9 @@ class Keeper:
         self._recorder, self._incidents = recorder, incidents
         self._config_text, self.first_step = origin.config, origin.step
         self._snapshots: dict[str, dict[str, Any]] = dict(origin.workers)
+        self._segments = SegmentStore(folder.segments)
+        self._unlisted: dict[int, set[str]] = {}
+        """The segments that each worker has sent since its last snapshot."""
         self._saved_step = origin.step
         self._last_report = time.monotonic()
         self._due = self._last_report + job.recovery.checkpoint_every
@@ -39,11 +45,12 @@ class Keeper:
     def start_of(self, worker: int, again: bool) -> Start:
         seed, saved = self._job.seed, self._snapshots.get(str(worker), {})
         if again:  # not its old episodes, which have been played and may be what killed it
-            saved = self._snapshots[str(worker)] = {"private": saved.get("private", {})}
+            kept = {kind: saved.get(kind, {}) for kind in ("private", "appended")}
+            saved = self._snapshots[str(worker)] = kept
         if again or self.first_step:
             moment = (self._recorder.tally.steps, self._incidents.restarts * again)
             seed = derive_seed(seed, Stream.FRESH_STARTS, *moment)
-        return Start(worker, seed, saved)
+        return Start(worker, seed, saved, self._segments.read)
 
     def record(self, message: Message) -> None:
         match message:
@@ -54,6 +61,10 @@ class Keeper:
                 self._recorder.record(message)
             case Snapshot(worker, content):
                 self._snapshots[str(worker)] = content
+                self._unlisted.pop(worker, None)
+            case Segment(worker, name, data):
+                self._segments.write(name, data)
+                self._unlisted.setdefault(worker, set()).add(name)
             case Failure():
                 self.require_finite()  # or the environment would take the blame for its actions
                 self._incidents.restart(message)
@@ -84,11 +95,13 @@ class Keeper:
             self._snapshots,
         )
         save_checkpoint(self._folder, checkpoint)
+        self._segments.keep_only(segments_in_use(self._folder).union(*self._unlisted.values()))
         self._saved_step = tally.steps
         self._due = time.monotonic() + self._job.recovery.checkpoint_every
 
     def require_finite(self) -> None:
         # Beside the policy, a method may well keep an infinity, as a best score so far.
-        others = [each.isnan().logical_not() for each in self._method.state().common.values()]
+        floats = filter(torch.is_floating_point, self._method.state().common.values())
+        others = [each.isnan().logical_not() for each in floats]
         finite = [each.isfinite() for each in self._method.policy.state_dict().values()]
         require_finite(all(each.all() for each in finite + others), self._recorder.tally.steps)

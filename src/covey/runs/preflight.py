@@ -1,6 +1,11 @@
 """Refusing a run that this machine cannot hold, before anything is allocated or started."""
 
+import math
+
 from covey.errors import InputError
+from covey.memory.rows import bytes_per_row
+from covey.methods.pseudo_counts import DENSITY_MODELS
+from covey.methods.replaying import ReplaySettings
 from covey.runs.config import Config
 from covey.spaces import ObservationReader
 from covey.system import ProcessGroup, free_memory, open_files
@@ -10,6 +15,7 @@ _PROCESS_BYTES = 150 << 20  # what an interpreter with PyTorch loaded shares wit
 _COPIES_OF_WEIGHTS = 4  # the weights, a working copy, the gradient and the optimiser's statistics
 _ROW_BYTES = 32  # of a rollout, beside the observation
 _ENV_BYTES = 4096
+_REPLAY_SHARE = 0.8  # of what is left, in the size that we suggest
 _SPARE_FILES = 24  # logs, shared memory, and what starting a process takes for a moment
 
 
@@ -41,10 +47,19 @@ def _require_memory(config: Config, children: int) -> None:
         "rollouts": (rollouts, "lower --envs-per-worker or rollout_steps"),
         "the network": (
             weights * _COPIES_OF_WEIGHTS * max(1, children),
-            "use a smaller network (hidden_sizes, conv_layers)",
+            "use a smaller network (hidden_sizes, conv_layers, or nec's memory_size)",
         ),
     }
-    total, free = sum(size for size, _ in needs.values()), free_memory()
+    bonus, settings, free = config.parts.bonus, config.method_settings, free_memory()
+    if isinstance(bonus, str):
+        counts = math.prod(config.parts.bonus_settings.counts_shape(DENSITY_MODELS[bonus]))
+        needs["the density model"] = (4 * counts, "lower density_levels or density_size")
+    if isinstance(settings, ReplaySettings):
+        row = bytes_per_row(blueprint.spaces, config.parts.frame_stack)
+        room = _REPLAY_SHARE * (free - sum(size for size, _ in needs.values()))
+        fits = float(f"{max(0, room / row):.2g}")
+        needs["replay"] = (row * settings.replay_size, f"use --set replay_size={fits:.0f}")
+    total = sum(size for size, _ in needs.values())
     if total > free:
         parts = [f"{_megabytes(size)} for {what}" for what, (size, _) in needs.items() if size]
         raise InputError(

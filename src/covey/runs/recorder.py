@@ -16,6 +16,7 @@ from covey.runtime.job import Report
 
 _ROW_SECONDS = 2.0
 _SAVE_SECONDS = 10.0
+_SAVING_SHARE = 0.05  # of the time, at most: nec's agents can be large
 
 
 class Evaluator(Protocol):
@@ -60,7 +61,7 @@ class Recorder:
         self._evaluator = evaluator
         self._stop_reason: str | None = None
         self._best_score = saved_score(folder.agent(best=True))  # which may be newer than `origin`
-        self._row_due = self._save_due = 0.0
+        self._row_due = self._save_due = self._save_allowed = 0.0
         self._snapshots = _Period(config.run.snapshot_every, origin.step)
         self._evaluations = _Period(config.run.eval_every, origin.step)
         run = config.run
@@ -78,7 +79,8 @@ class Recorder:
         for offset, episode in report.episodes:
             if self._stop_reason == "target":  # the log ends with the episode that got there
                 break
-            tally.add_episode(episode.score, dict(zip(run.log_info, episode.info, strict=True)))
+            info = dict(zip(run.log_info, episode.info, strict=True))
+            tally.add_episode(episode.score, info, self._method.is_scored(episode.env))
             worker = episode.env // run.envs_per_worker
             self.logs.add_episode(tally.steps + offset, self.seconds, worker, episode)
             if run.target_score is not None and tally.settled_score >= run.target_score:
@@ -99,7 +101,8 @@ class Recorder:
         # Once the run is stopping, the next row is `finish`'s, with the last evaluation in it.
         if seconds >= self._row_due and self.tally.has_news and not self._stop_reason:
             self._add_row(wait=False)
-            if seconds >= self._save_due or self.tally.settled_score > self._best_score:
+            is_due = seconds >= self._save_due or self.tally.settled_score > self._best_score
+            if is_due and seconds >= self._save_allowed:
                 self.save_agents()
         if self._is_interrupted():
             self._stop("interrupted")
@@ -131,12 +134,13 @@ class Recorder:
                 self._stop("interrupted")
 
     def save_agents(self) -> None:
-        model, score = self._model(), self.tally.settled_score
+        started, model, score = self.seconds, self._model(), self.tally.settled_score
         model.save(self._folder.agent())
         if score >= self._best_score:
             self._best_score = score
             model.save(self._folder.agent(best=True))
         self._save_due = self.seconds + _SAVE_SECONDS
+        self._save_allowed = started + (self.seconds - started) / _SAVING_SHARE
 
     def _model(self) -> Model:
         task = self._config.task

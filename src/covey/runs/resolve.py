@@ -15,6 +15,7 @@ from covey.envs.task import Task, policy_spaces
 from covey.errors import InputError, SettingError, unknown
 from covey.methods.bonus import BonusSettings
 from covey.methods.method import Parts
+from covey.methods.pseudo_counts import DENSITY_MODELS
 from covey.methods.registry import METHODS, MethodEntry, find_method
 from covey.nets import Blueprint, NetworkSettings
 from covey.optim import OptimizerSettings
@@ -65,9 +66,9 @@ def resolve(env: EnvLike, env_args: Mapping[str, Any], given: Mapping[str, Any])
     given = {**(start.settings if start else {}), **method.fixed, **given}
     values = _with_preset(given, asked, method, {source.name, *_traits(spaces, on_atari)})
     encoder = _find_part("encoder", values) or (start.encoder if start else None)
-    bonus = _find_part("bonus", values)
+    bonus = values["bonus"] if _counts_frames(values) else _find_part("bonus", values)
     values |= {"method": method.name, "init_from": start and str(start.path)}
-    values |= {each.kind: each.name for each in (encoder, bonus) if each}
+    values |= {each.kind: each.name for each in (encoder, bonus) if isinstance(each, Plugin)}
 
     central = build(CentralSettings, values)
     with _about("device"):
@@ -89,11 +90,14 @@ def resolve(env: EnvLike, env_args: Mapping[str, Any], given: Mapping[str, Any])
         method.planning(settings),
         encoder,
         method.head_owner,
+        method.value_head(settings),
     )
     parts = Parts(
         blueprint,
         build(OptimizerSettings, values),
         run.envs_per_worker,
+        workers,
+        atari.frame_stack if atari else 1,
         bonus,
         build(BonusSettings, values),
         start.weights_for(blueprint) if start else None,
@@ -128,6 +132,21 @@ def _find_part(kind: str, values: Mapping[str, Any]) -> Plugin | None:
         return None
     with _about(kind):
         return find_plugin(kind, values[kind], values.get(f"{kind}_args"))
+
+
+def _counts_frames(values: Mapping[str, Any]) -> bool:
+    """Whether the bonus is a built-in one."""
+    name = values.get("bonus")
+    if not isinstance(name, str) or ":" in name or name.startswith("<") or name.endswith(".py"):
+        return False
+    if name not in DENSITY_MODELS:
+        cure = f"Choose from {', '.join(DENSITY_MODELS)}, or name your own as file.py:Name."
+        raise SettingError("bonus", str(unknown("bonus", name, DENSITY_MODELS, cure)))
+    if values.get("bonus_args"):
+        raise SettingError(
+            "bonus_args", f"{name} takes no bonus_args. Use density_size and density_levels."
+        )
+    return True
 
 
 def _is_object(reference: Any) -> bool:
@@ -177,17 +196,18 @@ def _with_preset(
 ) -> dict[str, Any]:
     for name, value in method.fixed.items():
         if given[name] != value:
+            other = next(each for each in method.family[::-1] if name not in METHODS[each].fixed)
             raise SettingError(
-                name, f"{method.name} always has {name}={value}. Use --method {method.variant_of}."
+                name, f"{method.name} always has {name}={value}. Use --method {other}."
             )
     if build(NetworkSettings, given).recurrent:
         traits = traits | {"recurrent"}
-    is_built_in = method.name in METHODS
-    family = [name for name in (method.variant_of, method.name * is_built_in) if name]
-    values = presets.settings_for(asked.preset, family, traits)
+    if _counts_frames(given):
+        traits = traits | {"pseudo-counts"}
+    values = presets.settings_for(asked.preset, method.family, traits)
     if asked.time is not None:  # either limit replaces the default budget
         values.pop("steps", None)
-    if asked.sync == "local":
+    if asked.sync == "local" or method.has_one_worker:
         values["workers"] = 1
     return values | dict(given)
 
@@ -202,11 +222,17 @@ def _choose_sync(asked: str | None, method: MethodEntry, workers: int, device: s
             f"--device {device} is for the one learner of --sync central, which impala and ppo "
             "can use. Choose one of those methods and that mode, or use --device cpu."
         )
+    if method.has_one_worker and (sync != "local" or workers > 1):
+        raise InputError(
+            f"{method.name} keeps one memory, so it runs as one worker under --sync local. "
+            "Leave --workers and --sync out, or use --method dqn."
+        )
     if sync not in method.modes:
         raise SettingError(
             "sync",
-            f"{method.name} must learn from its own latest policy, and under --sync {sync} actors "
-            f"lag. Use --sync {method.modes[0]}, or --method impala, which corrects for that.",
+            f"{method.name} must learn from its own latest policy and environments, and under "
+            f"--sync {sync} actors lag. Use --sync {method.modes[0]}, or --method impala, which "
+            "corrects for that.",
         )
     if sync == "local" and workers > 1:
         raise InputError(

@@ -39,7 +39,7 @@ class RunSettings:
     init_from: str | None = setting(None, "Start from the agent in this run folder or model file.")
     encoder: str | None = setting(None, "Your own encoder, as file.py:Name.")
     encoder_args: dict[str, Any] | None = setting(None, "Arguments for that encoder.")
-    bonus: str | None = setting(None, "Your own exploration bonus, as file.py:Name.")
+    bonus: str | None = setting(None, "An exploration bonus: cts, pixel-counts or file.py:Name.")
     bonus_args: dict[str, Any] | None = setting(None, "Arguments for that bonus.")
     snapshot_every: int | None = setting(
         None, "Keep a copy of the agent every this many steps.", low=1

@@ -27,14 +27,16 @@ class Tally:
     @property
     def settled_score(self) -> float:
         """The score once it rests on 20 episodes; until then, lower than any."""
-        return statistics.fmean(self.scores) if self.episodes >= SCORE_EPISODES else -math.inf
+        return statistics.fmean(self.scores) if len(self.scores) == SCORE_EPISODES else -math.inf
 
     @property
     def has_news(self) -> bool:
         return self.steps > self._last_row[0]
 
-    def add_episode(self, score: float, info: Mapping[str, object]) -> None:
+    def add_episode(self, score: float, info: Mapping[str, object], is_scored: bool) -> None:
         self.episodes += 1
+        if not is_scored:
+            return
         self.scores.append(score)
         for name, value in info.items():
             if isinstance(value, int | float):

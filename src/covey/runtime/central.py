@@ -61,7 +61,7 @@ def _make_board(job: Job) -> Board:
 def _run_actor(
     job: Job, first_step: int, state: SharedBlock, slots: SharedBlock, start: Start, send: Send
 ) -> None:
-    method, board = job.build_method(AsynchronousSync()), _make_board(job)
+    method, board = job.build_method(AsynchronousSync(start.worker)), _make_board(job)
     move_to_block(method.state().common | board.tensors, state)
     queue = RolloutQueue(job, board, slots)
     steps_each = method.settings.rollout_steps * job.envs_per_worker
@@ -81,9 +81,11 @@ def _run_learner(
     if job.central.device != "cpu":
         torch.set_default_device(job.central.device)
     method, board = job.build_method(AsynchronousSync()), _make_board(job)
-    own = method.state().common
+    # A density model is too large to copy after each update, so such sums are written in place.
+    direct = {name: each for name, each in method.state().summed.items() if each.is_cpu}
+    own = {name: each for name, each in method.state().common.items() if name not in direct}
     published = {name: torch.empty_like(each, device="cpu") for name, each in own.items()}
-    move_to_block(published | board.tensors, state)
+    move_to_block(direct | published | board.tensors, state)
     for name, tensor in own.items():
         tensor.copy_(published[name])
 

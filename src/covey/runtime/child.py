@@ -10,7 +10,7 @@ from collections.abc import Callable
 from functools import partial
 
 from covey.pulse import pulse
-from covey.system import end_own_group, lead_group
+from covey.system import end_own_group, keep_freed_memory, lead_group
 
 FINISHED = 86
 """The exit status of a worker that did its work. Native code that gives up may well use 0."""
@@ -18,6 +18,7 @@ TICK_SECONDS = 0.25
 
 
 def main() -> int:
+    keep_freed_memory()
     terminations: list[float] = []
     lead_group(on_terminate=lambda: terminations.append(time.monotonic()))
 

@@ -32,7 +32,7 @@ def run_hogwild(job: Job, method: Method, monitor: Monitor) -> bool:
 
 
 def _run_worker(job: Job, first_step: int, block: SharedBlock, start: Start, send: Send) -> None:
-    method, board = job.build_method(AsynchronousSync()), Board(steps=job.workers)
+    method, board = job.build_method(AsynchronousSync(start.worker)), Board(steps=job.workers)
     move_to_block(method.state().common | board.tensors, block)
     with started_worker(job, start, method, send) as worker, closing(Outbox(send)) as outbox:
         work(worker, worker.collect, _BoardLink(first_step, board, outbox))

@@ -74,6 +74,14 @@ class Snapshot(NamedTuple):
     content: dict[str, Any]
 
 
+class Segment(NamedTuple):
+    """Rows of one of a worker's rings, which its later snapshots will name."""
+
+    worker: int
+    name: str
+    content: bytes
+
+
 class Failure(NamedTuple):
     """Something went wrong with `source`, such as "Worker 1". The description names it."""
 
@@ -87,7 +95,7 @@ class Notice(NamedTuple):
     text: str
 
 
-Message: TypeAlias = Report | Snapshot | Failure | Notice
+Message: TypeAlias = Report | Snapshot | Segment | Failure | Notice
 Send: TypeAlias = Callable[[list[Message]], None]
 
 
@@ -107,6 +115,7 @@ class Start(NamedTuple):
     """For whatever `saved` lacks."""
     saved: Mapping[str, Any]
     """A snapshot's content, or part of it."""
+    read_segment: Callable[[str], bytes]
 
 
 class Monitor(Protocol):

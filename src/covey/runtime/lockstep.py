@@ -39,7 +39,7 @@ def _run_worker(
 ) -> None:
     collective = _Collective(job.workers, start.worker)
     move_to_block(collective.tensors, slots)
-    method = job.build_method(GatheringSync(collective.gather))
+    method = job.build_method(GatheringSync(collective.gather, start.worker))
     (copy_from_block if start.worker else move_to_block)(method.state().common, state)
     collective.gather(torch.zeros(1))  # the first worker must not write until all have copied
     with started_worker(job, start, method, send) as worker:

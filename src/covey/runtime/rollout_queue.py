@@ -12,7 +12,7 @@ from covey.methods.method import Method
 from covey.methods.rollout import Rollout
 from covey.runtime.board import Board, fence
 from covey.runtime.job import Experience, Job
-from covey.spaces import ActionDecoder, ObservationReader
+from covey.spaces import ActionDecoder
 from covey.system import SharedBlock
 
 _EPISODE_BYTES = 16_384  # above what an episode and its logged `info` fields can take
@@ -22,8 +22,7 @@ def allocate_slots(job: Job, method: Method) -> SharedBlock:
     """Room for rollouts in which every step ends an episode. Unwritten pages cost nothing."""
     policy = method.policy
     actions = ActionDecoder(policy.spaces.action)
-    arrays = ObservationReader(policy.spaces.observation).allocate(1).values()
-    observation = sum(each.nbytes for each in arrays) + sum(actions.choices)
+    observation = sum(each.nbytes for each in policy.spaces.blank_observations(1).values())
     row = 2 * observation + 8 * actions.width + policy.initial_state(1).nbytes + _EPISODE_BYTES
     slot = row * (method.settings.rollout_steps + 1) * job.envs_per_worker
     return SharedBlock.create(slot * job.workers * job.central.queue_length)

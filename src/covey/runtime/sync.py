@@ -11,8 +11,8 @@ from covey.optim import Optimizer, OptimizerSettings
 class GatheringSync:
     """Workers that update in step, joined by a function that gathers a tensor from each."""
 
-    def __init__(self, gather: Gather) -> None:
-        self._gather = gather
+    def __init__(self, gather: Gather, worker: int) -> None:
+        self._gather, self.worker = gather, worker
 
     def optimizer(
         self,
@@ -33,5 +33,5 @@ class GatheringSync:
 class AsynchronousSync(GatheringSync):
     """Each worker updates alone. Under `hogwild`, what it updates is shared memory."""
 
-    def __init__(self) -> None:
-        super().__init__(lambda tensor: [tensor])
+    def __init__(self, worker: int = 0) -> None:
+        super().__init__(lambda tensor: [tensor], worker)

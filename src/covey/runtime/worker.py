@@ -10,6 +10,7 @@ import torch
 from covey.methods.method import Method
 from covey.runtime.collector import Collector
 from covey.runtime.job import Experience, Failure, Job, Notice, Report, Send, Snapshot, Start
+from covey.runtime.streaming import RingStream
 from covey.seeding import Stream, derive_seed
 
 Source: TypeAlias = Callable[[int], Experience | None]
@@ -35,6 +36,7 @@ class Worker:
     index: int
     method: Method
     collector: Collector | None
+    streams: dict[str, RingStream]
     send: Send
 
     def collect(self, step: int) -> Experience | None:
@@ -46,6 +48,7 @@ class Worker:
         private = self.method.state().private
         content = {
             "private": {name: each.to("cpu", copy=True) for name, each in private.items()},
+            "appended": {name: each.snapshot() for name, each in self.streams.items()},
             "generator": torch.get_rng_state(),
             "collector": self.collector and self.collector.snapshot(),
         }
@@ -58,6 +61,8 @@ def work(worker: Worker, source: Source, link: Link) -> None:
         rollout, episodes = experience
         metrics = worker.method.update(rollout, link.step + rollout.steps)
         metrics = {name: float(value) for name, value in metrics.items()}
+        for stream in worker.streams.values():
+            stream.send_segments()
         link.report(Report(worker.index, rollout.steps, episodes, metrics))
 
 
@@ -66,7 +71,7 @@ def started_worker(
     job: Job, start: Start, method: Method, send: Send, has_envs: bool = True
 ) -> Iterator[Worker]:
     """A worker as `start` has it. If the block ends well, it sends a last snapshot."""
-    index, seed, saved = start
+    index, seed, saved, read_segment = start
 
     def report_failure(env: int, traceback: str) -> None:
         send([Failure(f"Environment {env}", f"Environment {env} failed:\n{traceback}")])
@@ -83,14 +88,17 @@ def started_worker(
                 text = f"Worker {index} starts fresh episodes in {len(reasons)} of its environments"
                 send([Notice(f"{text}: {reasons[0]}. The run will differ from an unbroken one.")])
 
-        private = method.state().private
+        state = method.state()
         for name, tensor in saved.get("private", {}).items():
-            private[name].copy_(tensor)
+            state.private[name].copy_(tensor)
+        streams = {name: RingStream(ring, index, send) for name, ring in state.appended.items()}
+        for name, rows in saved.get("appended", {}).items():
+            streams[name].restore(rows, read_segment)
         # A plug-in may draw from the global generator.
         torch.default_generator.manual_seed(derive_seed(seed, Stream.PLUG_INS, index))
         if "generator" in saved:
             torch.set_rng_state(saved["generator"])
 
-        worker = Worker(job, index, method, collector, send)
+        worker = Worker(job, index, method, collector, streams, send)
         yield worker
         worker.send_snapshot()

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import gymnasium as gym
+import numpy as np
 
 from covey.spaces.actions import ActionDecoder
 from covey.spaces.masks import MASK, MaskFinder, MaskReader
@@ -31,6 +32,13 @@ class Spaces:
     def fits(self, other: "Spaces") -> bool:
         """Whether a policy for one can play the other. The readings' bounds do not matter."""
         return self._layout() == other._layout()
+
+    def blank_observations(self, rows: int) -> Observations:
+        """A batch of zeros, with a mask that allows everything if any action is discrete."""
+        blank = ObservationReader(self.observation).allocate(rows)
+        if options := sum(ActionDecoder(self.action).choices):
+            blank[MASK] = np.ones((rows, options), bool)
+        return blank
 
     def _layout(self) -> object:
         fields = ObservationReader(self.observation).fields

@@ -10,13 +10,15 @@ from covey.nets.compiled.kernels import Floats
 from covey.nets.compiled.network import CompiledNetwork
 from covey.nets.heads import CategoricalHead, GaussianHead
 from covey.nets.policy import Choice, Policy
+from covey.nets.q_heads import QHead
+from covey.nets.q_policy import QPolicy
 from covey.spaces import MASK, Observations
 
 
 class CompiledActor:
     """Acts as `policy` did at the last `refresh`.
 
-    The two commonest heads make the same draws as their distributions do, but in NumPy. Any
+    The commonest heads make the same draws as their distributions do, but in NumPy. Any
     other head, and any recurrent core, takes the compiled encoder's features in PyTorch.
     """
 
@@ -26,6 +28,9 @@ class CompiledActor:
         head = None if policy.settings.recurrent else policy.actor
         self._logits = head.logits if isinstance(head, CategoricalHead) else None
         self._gaussian = head if isinstance(head, GaussianHead) else None
+        self._preferences = None
+        if head and isinstance(policy, QPolicy) and isinstance(policy.head, QHead):
+            self._preferences, self._combinations = policy.head.preferences, policy.combinations
 
     def refresh(self) -> "CompiledActor":
         if self._network:
@@ -54,7 +59,12 @@ class CompiledActor:
             noise = 0 * mean if rng is None else rng.standard_normal(mean.shape, np.float32)
             log_probs = self._peak_log_prob - np.square(noise).sum(1) / 2
             return Choice(mean + self._std * noise, log_probs, state)
-        return self._policy.act(observations, state, rng, self._encode)
+        if self._preferences and rng is None:
+            legal = self._combinations.legal(observations[MASK])
+            best = np.where(legal, self._run(observations), -np.inf).argmax(1)
+            return Choice(self._combinations.actions[best], np.zeros(len(best), np.float32), state)
+        encode = None if self._preferences else self._encode
+        return self._policy.act(observations, state, rng, encode)
 
     def _encode(self, observations: Observations) -> Tensor:
         return torch.from_numpy(self._run(observations))
@@ -62,6 +72,6 @@ class CompiledActor:
     def _run(self, observations: Observations) -> Floats:
         rows = observations[self._policy.field_names[0]]
         if self._network is None or self._network.batch != len(rows):
-            head = self._gaussian.mean if self._gaussian else self._logits
+            head = self._gaussian.mean if self._gaussian else self._logits or self._preferences
             self._network = CompiledNetwork(self._policy, head, len(rows))
         return self._network(rows)

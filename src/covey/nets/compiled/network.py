@@ -71,7 +71,7 @@ class _Layer:
 class CompiledNetwork:
     """The policy's one input and its encoder, and then `head` if there is one."""
 
-    def __init__(self, policy: Policy, head: nn.Linear | None, batch: int) -> None:
+    def __init__(self, policy: Policy, head: nn.Module | None, batch: int) -> None:
         self.batch = batch
         [scaler] = policy.inputs
         assert isinstance(scaler, ScaledInput)
@@ -79,7 +79,7 @@ class CompiledNetwork:
         self._activation = kernels.ACTIVATIONS.index(policy.settings.activation)
         modules = [
             module
-            for module in (*policy.encoder.modules(), head)
+            for module in (*policy.encoder.modules(), *(head.modules() if head else ()))
             if isinstance(module, nn.Conv2d | nn.Linear)
         ]
         paddings = [int(each.padding[0]) if isinstance(each, nn.Conv2d) else 0 for each in modules]

@@ -1,0 +1,94 @@
+"""The value methods on Atari."""
+
+import subprocess
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import safetensors.numpy
+import torch
+from baselines import sb3_rate, shares_of_bare
+from harness import PONG, SEEDS, train
+
+from covey.ops.pictures import area_weights
+
+_NATURE_NETWORK = {
+    "frame_size": 84,
+    "frame_stack": 4,
+    "conv_layers": [[32, 8, 4, 0], [64, 4, 2, 0], [64, 3, 1, 0]],
+    "hidden_sizes": [512],
+    "activation": "relu",
+    "optimizer": "adam",
+}
+
+
+def dqn_pong() -> dict[str, Any]:
+    """dqn's steps and time to a score of 18."""
+    with train(PONG, "--method", "dqn", "--target-score", 18, "--seed", SEEDS[0]) as run:
+        return run.timed_facts() | {"eval": run.evaluate(), "curve": run.curve()}
+
+
+def value_pong() -> dict[str, Any]:
+    """Thirty minutes of Pong each for nstep-q, pgq and nec, or until one scores 18."""
+    runs, limits = [], ("--time", "30m", "--target-score", 18, "--seed", SEEDS[0])
+    for method in ("nstep-q", "pgq", "nec"):
+        with train(PONG, "--method", method, *limits) as run:
+            facts = run.timed_facts() | {"eval": run.evaluate(), "curve": run.curve()}
+            runs.append({"method": method} | facts)
+            print(runs[-1], flush=True)
+    return {"runs": runs}
+
+
+def dqn_speed() -> dict[str, Any]:
+    """dqn's steps a second beside Stable-Baselines3's, each replaying 8 steps for one taken."""
+
+    def covey_rate(**settings: object) -> float:
+        settings |= {"replay_ratio": 8, "replay_warmup": 0, "replay_size": 100_000}
+        flags = [each for pair in settings.items() for each in ("--set", "{}={}".format(*pair))]
+        with train(PONG, "--method", "dqn", "--time", 90, "--seed", SEEDS[0], *flags) as run:
+            return run.timed_facts()["steps_per_second"]
+
+    rows = shares_of_bare(
+        {
+            "sb3_dqn": partial(sb3_rate, "dqn", 6000),
+            "covey": covey_rate,
+            "covey_with_its_network": partial(covey_rate, **_NATURE_NETWORK),
+        }
+    )
+    theirs = rows[0]["share_of_bare"]
+    return {"rows": [row | {"over_sb3": round(row["share_of_bare"] / theirs, 2)} for row in rows]}
+
+
+def montezuma() -> dict[str, Any]:
+    """Montezuma's Revenge for 2M steps, with and without the bonus. It takes hours."""
+    runs, flags = [], ("--preset", "montezuma", "--steps", "2M", "--seed", SEEDS[0])
+    for method in ("dqn-cts", "dqn"):
+        frames = DistinctFrames()
+        with train(
+            "ALE/MontezumaRevenge-v5", "--method", method, *flags, watch=frames.watch
+        ) as run:
+            facts = run.facts() | {"eval": run.evaluate(), "distinct_frames": len(frames.seen)}
+            runs.append({"method": method} | facts | {"curve": run.curve()})
+            print(runs[-1], flush=True)
+    return {"runs": runs}
+
+
+class DistinctFrames:
+    """Of 11x8 pixels in 8 greys, read from the replay as the run saves it."""
+
+    def __init__(self) -> None:
+        self.seen: set[bytes] = set()
+        self._files: set[Path] = set()
+
+    def watch(self, process: subprocess.Popen[bytes]) -> None:
+        folder = Path(process.args[process.args.index("--out") + 1])
+        while process.poll() is None:
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(20)
+            for file in set(folder.glob("replay/*.safetensors")) - self._files:
+                self._files.add(file)
+                frames = torch.from_numpy(safetensors.numpy.load_file(file)["obs"][..., 0]).float()
+                _, height, width = frames.shape
+                small = area_weights(height, 11) @ frames @ area_weights(width, 8).T
+                self.seen.update(each.tobytes() for each in (small // 32).byte().numpy())

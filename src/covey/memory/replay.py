@@ -1,0 +1,175 @@
+"""Experience replay (Lin 1992), which stores each frame once.
+
+Every observation is one row, linked to the row before it in its episode. So stacks of frames and
+windows of several steps are put together as they are drawn, and cannot leave their episode.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from covey.memory import chains, sum_tree
+from covey.memory.chains import NONE, Chains
+from covey.memory.ring import Ring
+from covey.memory.rows import blank_row, newest_frames
+from covey.memory.sum_tree import Slots
+from covey.spaces import Observations, Spaces
+
+
+class Steps(NamedTuple):
+    """T steps of B environments, laid out as in a rollout."""
+
+    observations: Observations
+    """[T + 1, B, ...]"""
+    final_observations: Observations
+    actions: NDArray[Any]
+    rewards: NDArray[np.float32]
+    terminated: NDArray[np.bool_]
+    ended: NDArray[np.bool_]
+    reset: NDArray[np.bool_]
+
+
+class Windows(NamedTuple):
+    """Runs of up to n steps. The value of a run is `rewards` plus `discounts` times its end's."""
+
+    rewards: Tensor
+    discounts: Tensor
+    ends: Slots
+
+
+class Replay:
+    """With `needs_returns`, a step cannot be drawn until it has been given its return."""
+
+    def __init__(
+        self,
+        spaces: Spaces,
+        frame_stack: int,
+        envs: int,
+        capacity: int,
+        needs_returns: bool = False,
+    ) -> None:
+        self._stack, self._needs_returns = frame_stack, needs_returns
+        self._fields = list(spaces.blank_observations(0))
+        self.ring = Ring(blank_row(spaces, frame_stack), capacity)
+        self._heads = np.full(envs, NONE)
+        """The slot of what each environment shows now."""
+        self._top_weight = np.ones(1)
+        self._chains = Chains(
+            previous=self.ring.columns["previous"],
+            rewards=self.ring.columns["reward"],
+            terminated=self.ring.columns["terminated"],
+            following=np.full(capacity, NONE, np.int32),
+            is_whole=np.zeros(capacity, bool),
+            returns=np.zeros(capacity, np.float32),
+            tree=sum_tree.empty_tree(capacity),
+        )
+
+    @property
+    def index(self) -> dict[str, Tensor]:
+        """All that it keeps beside the ring."""
+        arrays = {"heads": self._heads, "top_weight": self._top_weight}
+        for name in ("following", "is_whole", "returns", "tree"):
+            arrays[name] = getattr(self._chains, name)
+        return {name: torch.from_numpy(each) for name, each in arrays.items()}
+
+    @property
+    def can_draw(self) -> bool:
+        return bool(self._chains.tree[1] > 0)
+
+    def add(self, steps: Steps) -> Slots:
+        """Returns the [T, B] slots of the observations that the steps led to."""
+        ring = self.ring
+        shown = newest_frames(steps.observations, self._stack)
+        finals = newest_frames(steps.final_observations, self._stack)
+        # By time and environment: a row for where the step led, and one if an episode starts.
+        has_row = np.ones((len(steps.reset) + 1, 2, len(self._heads)), bool)
+        has_row[0, 0], has_row[0, 1], has_row[1:, 1] = False, ~self._go_on(shown), steps.reset
+        slots: Slots = (ring.count - 1 + has_row.cumsum().reshape(has_row.shape)) % ring.capacity
+        slots[0, 0] = self._heads
+        current = np.where(has_row[:, 1], slots[:, 1], slots[:, 0])
+
+        def rows(of_steps: NDArray[Any], of_starts: Any) -> NDArray[Any]:
+            table = np.empty(has_row.shape + of_steps.shape[2:], of_steps.dtype)
+            table[1:, 0], table[:, 1] = of_steps, of_starts
+            return table[has_row]
+
+        new = {
+            "action": rows(steps.actions, 0),
+            "reward": rows(steps.rewards, 0),
+            "terminated": rows(steps.terminated, False),
+            "previous": rows(current[:-1], NONE),
+        }
+        is_final = rows(steps.ended, False)
+        for name, each in shown.items():
+            new[name] = rows(each[1:], each)
+            new[name][is_final] = finals[name]
+        ring.append(new)
+        self._heads[:] = current[-1]
+        weight = 0.0 if self._needs_returns else self._top_weight[0]
+        chains.link(self._chains, slots[has_row], self._stack, weight)
+        return slots[1:, 0]
+
+    def draw(self, count: int, rng: np.random.Generator) -> Slots:
+        """One slot from each of `count` equal shares of the total weight."""
+        return sum_tree.find(self._chains.tree, (np.arange(count) + rng.random(count)) / count)
+
+    def weights(self, slots: Slots) -> Tensor:
+        return torch.from_numpy(sum_tree.leaves(self._chains.tree)[slots])
+
+    def reweigh(self, slots: Slots, weights: Tensor) -> None:
+        """A new step gets the largest weight that any has had. Until this is called, that is 1."""
+        sum_tree.set_weights(self._chains.tree, slots, weights.double().numpy())
+        self._top_weight[0] = max(self._top_weight[0], weights.max().item())
+
+    def observations(self, slots: Slots) -> dict[str, Tensor]:
+        """[1, N, ...], as a policy takes them."""
+        columns, is_stacked = self.ring.columns, self._stack > 1
+        batch = {
+            name: self._stacks(slots) if is_stacked and name == "obs" else columns[name][slots]
+            for name in self._fields
+        }
+        return {name: torch.from_numpy(each[None]) for name, each in batch.items()}
+
+    def actions(self, slots: Slots) -> Tensor:
+        return torch.from_numpy(self.ring.columns["action"][self._chains.following[slots]])
+
+    def windows(self, slots: Slots, steps: int, gamma: float) -> Windows:
+        """Each is shorter than `steps` if its episode ends first, or has got no further yet."""
+        rewards, discounts, ends, _ = chains.look_ahead(self._chains, slots, steps, gamma)
+        return Windows(torch.from_numpy(rewards), torch.from_numpy(discounts), ends)
+
+    def returns(self, slots: Slots) -> Tensor:
+        return torch.from_numpy(self._chains.returns[slots])
+
+    def due_a_return(self, steps: int) -> Slots:
+        """The slots that have no return, and whose windows of `steps` can grow no longer."""
+        slots = np.flatnonzero(self._chains.is_whole & np.isnan(self._chains.returns))
+        _, discounts, ends, lengths = chains.look_ahead(self._chains, slots, steps, 1.0)
+        return slots.compress((lengths == steps) | (discounts == 0) | ~np.isin(ends, self._heads))
+
+    def give_returns(self, slots: Slots, returns: Tensor) -> None:
+        self._chains.returns[slots] = returns.numpy()
+        sum_tree.set_weights(self._chains.tree, slots, self._top_weight.repeat(len(slots)))
+
+    def sum_returns(self, ends: Slots, values: Tensor, gamma: float) -> None:
+        """Give returns to all the steps that led to `ends`, oldest end first."""
+        chains.sum_back(self._chains, ends, values.numpy(), gamma, self._top_weight[0])
+
+    def _go_on(self, shown: Observations) -> NDArray[np.bool_]:
+        """Which environments are where they were left. After a restart, some may not be."""
+        is_same: NDArray[np.bool_] = self._heads != NONE
+        for name, each in shown.items():
+            is_equal = self.ring.columns[name][self._heads] == each[0]
+            is_same &= is_equal.reshape(len(is_same), -1).all(1)
+        return is_same
+
+    def _stacks(self, slots: Slots) -> NDArray[np.uint8]:
+        frames = self.ring.columns["obs"]
+        _, height, width, colors = frames.shape
+        flat = frames.reshape(len(frames), -1)
+        stacks = chains.stack_frames(self._chains.previous, flat, slots, self._stack)
+        stacks = stacks.reshape(len(slots), height, width, colors, self._stack)
+        return stacks.swapaxes(3, 4).reshape(len(slots), height, width, colors * self._stack)

@@ -1,0 +1,110 @@
+"""The built-in bonuses: a frame pays less the more often its like has been seen.
+
+Bellemare et al. 2016. The frame is the newest of the observation that a step led to.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from gymnasium.spaces import Box
+from torch import Tensor, nn
+
+from covey.errors import InputError
+from covey.methods.interfaces import Sync
+from covey.methods.rollout import Rollout
+from covey.ops.pictures import area_weights
+from covey.ops.values import count_bonus
+from covey.settings import setting
+from covey.spaces import ObservationReader, Spaces
+
+DENSITY_MODELS = {"cts": 4, "pixel-counts": 0}
+"""Each one's name, and the depth of its context trees."""
+
+_LUMINANCE = (0.299, 0.587, 0.114)
+
+
+@dataclass(frozen=True)
+class DensitySettings:
+    """The bonuses cts and pixel-counts"""
+
+    density_size: int = setting(
+        42, "The density model sees grey frames of this height and width.", low=1, high=256
+    )
+    density_levels: int = setting(8, "The shades of grey that it tells apart.", low=2, high=16)
+
+    def counts_shape(self, depth: int) -> tuple[int, int, int]:
+        levels = self.density_levels
+        return self.density_size**2, (levels ** (depth + 1) - 1) // (levels - 1), levels
+
+
+class PseudoCounts(nn.Module):
+    counts: Tensor
+    weights: Tensor
+
+    def __init__(
+        self, name: str, settings: DensitySettings, spaces: Spaces, frame_stack: int, sync: Sync
+    ) -> None:
+        super().__init__()
+        self._depth, self._sync = DENSITY_MODELS[name], sync
+        self._shrink = _Shrinker(name, settings, spaces, frame_stack)
+        shape = settings.counts_shape(self._depth)
+        inner_nodes = settings.counts_shape(self._depth - 1)[:2]
+        # NumPy's zeros take no memory until they are written.
+        self.register_buffer("counts", torch.from_numpy(np.zeros(shape, np.int32)))
+        self.register_buffer("weights", torch.from_numpy(np.full(inner_nodes, 0.5)))
+
+    def reward(self, rollout: Rollout) -> Tensor:
+        frames = self._shrink(rollout.next_observations).cpu()
+        # Workers that update in step each learn from all their frames, and so stay equal.
+        bonuses = [count_bonus(*self.learn(each)) for each in self._sync.gather(frames)]
+        return bonuses[self._sync.worker % len(bonuses)].view(rollout.rewards.shape)
+
+    def learn(self, frames: Tensor) -> tuple[Tensor, Tensor]:
+        """From [N, size, size] levels, in order. Returns each one's prediction gain and log ρ'."""
+        from covey.memory import density
+
+        if self._depth:
+            gains, after = density.learn_cts(
+                frames.numpy(), self.counts.numpy(), self.weights.numpy()
+            )
+        else:
+            gains, after = density.learn_pixel_counts(frames.numpy(), self.counts.numpy())
+        return torch.from_numpy(gains), torch.from_numpy(after)
+
+
+class _Shrinker:
+    """From [T, B, ...] observations to [T * B, size, size] levels of their first picture."""
+
+    def __init__(self, name: str, settings: DensitySettings, spaces: Spaces, stack: int) -> None:
+        pictures = [f for f in ObservationReader(spaces.observation).fields if f.image_shape]
+        if not pictures:
+            raise InputError(
+                f"The {name} bonus counts pictures, and {spaces.observation} has none. Use the "
+                "method without it, such as dqn or a3c, or give --bonus a curiosity module."
+            )
+        self._field, self._levels = pictures[0], settings.density_levels
+        assert isinstance(self._field.space, Box)
+        assert self._field.image_shape
+        self._black, white = float(self._field.space.low.min()), float(self._field.space.high.max())
+        if not 0 < white - self._black < np.inf:
+            raise InputError(
+                f"The {name} bonus must know black and white. Give {self._field.name} bounds."
+            )
+        height, width, channels = self._field.image_shape
+        colors = channels // stack
+        grey = torch.tensor(_LUMINANCE) if colors == 3 else torch.full((colors,), 1 / colors)
+        self._grey = grey * 255 / (white - self._black)
+        self._rows, self._columns = (
+            area_weights(n, settings.density_size) for n in (height, width)
+        )
+
+    def __call__(self, observations: dict[str, Any]) -> Tensor:
+        pictures = observations[self._field.name].flatten(0, 1)
+        if self._field.channels_first:
+            pictures = pictures.permute(0, 2, 3, 1)
+        newest = pictures.reshape(*pictures.shape[:3], -1)[..., -len(self._grey) :]
+        grey = ((newest.float() - self._black) * self._grey).sum(-1)
+        small: Tensor = (self._rows @ grey @ self._columns.T).round().clamp(0, 255)
+        return (small * (self._levels / 256)).to(torch.uint8)

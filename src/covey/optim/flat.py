@@ -1,0 +1,23 @@
+"""Laying a network's parameters end to end in one buffer."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+
+
+def flatten_in_place(parameters: Sequence[nn.Parameter]) -> Tensor:
+    """A buffer with the parameters' values, of which they are views from now on."""
+    flat = torch.empty(sum(each.numel() for each in parameters))
+    for parameter, view in zip(parameters, views_like(parameters, flat), strict=True):
+        parameter.data = view.copy_(parameter.detach())
+    return flat
+
+
+def views_like(parameters: Sequence[nn.Parameter], flat: Tensor) -> list[Tensor]:
+    """`flat`, cut into the parameters' shapes and memory layouts (channels-last too)."""
+    runs = flat.split([each.numel() for each in parameters])
+    return [
+        run.as_strided(each.shape, each.stride())
+        for run, each in zip(runs, parameters, strict=True)
+    ]

@@ -1,0 +1,59 @@
+"""Discrete actions as one numbered list, which is how action values need them."""
+
+import math
+from typing import Any, TypeVar
+
+import gymnasium as gym
+import numpy as np
+from numpy.typing import NDArray
+from torch import Tensor
+
+from covey.errors import InputError
+from covey.spaces.actions import ActionDecoder
+
+Array = TypeVar("Array", Tensor, NDArray[Any])
+
+_MOST = 4096
+
+
+class Combinations:
+    """Every way to make all of an action's choices. For a lone choice, those are its options."""
+
+    def __init__(self, space: gym.Space[Any]) -> None:
+        actions = require_discrete(space)
+        self._is_one_choice, choices = actions.is_one_choice, actions.choices
+        self.count = math.prod(choices)
+        if self.count > _MOST and not actions.is_one_choice:
+            raise InputError(
+                f"The actions {space} have {self.count:,} combinations, and this method learns a "
+                f"value for each, up to {_MOST:,}. Use --method ppo, which makes each choice apart."
+            )
+        options = np.stack(np.unravel_index(np.arange(self.count), choices), axis=1)
+        self.actions: NDArray[np.int64] = options.reshape(self.count, *actions.shape)
+        """Each combination, as the row that `ActionDecoder` takes."""
+        self._places = options + np.cumsum([0, *choices[:-1]])
+        self._strides = [math.prod(choices[i + 1 :]) for i in range(len(choices))]
+
+    def index(self, actions: Tensor) -> Tensor:
+        actions = actions.long()
+        if self._is_one_choice:
+            return actions
+        return (actions * actions.new_tensor(self._strides)).sum(-1)
+
+    def legal(self, mask: Array) -> Array:
+        """[..., count], from a mask of the options."""
+        if self._is_one_choice:
+            return mask
+        of_each_choice: Any = mask[..., self._places]
+        legal: Array = of_each_choice.all(-1)
+        return legal
+
+
+def require_discrete(space: gym.Space[Any]) -> ActionDecoder:
+    actions = ActionDecoder(space)
+    if actions.numbers:
+        raise InputError(
+            f"This method picks the best of a list of actions, but {space} is continuous. "
+            "Use --method ppo or a3c, or wrap the environment to give it discrete actions."
+        )
+    return actions

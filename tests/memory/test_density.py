@@ -1,0 +1,100 @@
+import numpy as np
+import pytest
+import torch
+from gymnasium.spaces import Box, Dict, Discrete
+
+from covey.methods.pseudo_counts import DensitySettings, PseudoCounts
+from covey.ops.pictures import area_weights
+from covey.ops.values import count_bonus
+from covey.runtime.sync import AsynchronousSync
+from covey.spaces import Spaces
+
+PICTURE = Box(0, 255, (42, 42), np.uint8)
+
+
+def model(name="cts", space=PICTURE, stack=1, **settings):
+    spaces = Spaces(space, Discrete(2))
+    return PseudoCounts(name, DensitySettings(**settings), spaces, stack, AsynchronousSync())
+
+
+class PlainTree:
+    """One pixel's model, written as a recursion over dictionaries."""
+
+    def __init__(self):
+        self.counts, self.weights = {}, {}
+
+    def learn(self, symbol, context, path=(), rate=None):
+        counts = self.counts.setdefault(path, [0] * 8)
+        rate = rate or 1 / (sum(counts) + 2)
+        before = (counts[symbol] + 1 / 8) / (sum(counts) + 1)
+        counts[symbol] += 1
+        after = (counts[symbol] + 1 / 8) / (sum(counts) + 1)
+        if not context:
+            return before, after
+        below, below_after = self.learn(symbol, context[1:], (*path, context[0]), rate)
+        weight = self.weights.get(path, 0.5)
+        mixed = weight * before + (1 - weight) * below
+        share = weight * before / mixed
+        weight = self.weights[path] = (1 - rate) * share + rate * (1 - share)
+        return mixed, weight * after + (1 - weight) * below_after
+
+
+def test_the_plain_tree_gives_the_worked_figures():
+    tree = PlainTree()
+    found = [tree.learn(3, (left, 0, 0, 0)) for left in (0, 0, 1, 1)]
+    worked = [(1 / 8, 9 / 16), (9 / 16, 17 / 24), (5 / 12, 909 / 1280), (909 / 1280, 47489 / 60600)]
+    assert np.array(found) == pytest.approx(np.array(worked))
+
+
+@pytest.mark.parametrize(("name", "depth"), [("cts", 4), ("pixel-counts", 0)])
+def test_the_kernel_equals_a_plain_tree_for_each_pixel_frame_by_frame(name, depth):
+    frames = np.random.default_rng(0).choice([0, 0, 3, 7], (60, 5, 5)).astype(np.uint8)
+    trees, expected = {place: PlainTree() for place in np.ndindex(5, 5)}, []
+    for frame in np.pad(frames, ((0, 0), (1, 0), (1, 1))):
+        logs = np.zeros(2)
+        for (y, x), tree in trees.items():
+            context = (frame[y + 1, x], frame[y, x + 1], frame[y, x], frame[y, x + 2])
+            logs += np.log(tree.learn(frame[y + 1, x + 1], context[:depth]))
+        expected.append((logs[1] - logs[0], logs[1]))
+    counts = model(name, density_size=5)
+    found = [torch.stack(counts.learn(some), 1) for some in torch.from_numpy(frames).split(25)]
+    assert torch.cat(found).numpy() == pytest.approx(np.array(expected))
+
+
+def test_a_frame_shown_a_hundred_times_has_the_worked_count():
+    frame = torch.from_numpy(np.random.default_rng(0).integers(8, size=(42, 42), dtype=np.uint8))
+    gains, after = model().learn(frame.expand(100, 42, 42).contiguous())
+    bonuses = 0.05 * count_bonus(gains, after)
+    assert (gains[-1].item(), bonuses[-1].item()) == pytest.approx((0.154164, 0.0203964), rel=1e-5)
+    assert bonuses[0] == pytest.approx(0.5)  # a gain far past what exp can hold is a count of 0
+
+
+def test_no_gain_means_no_bonus():
+    assert count_bonus(torch.tensor([0.0, -1.0]), torch.tensor([-5.0, -5.0])).tolist() == [0, 0]
+
+
+def test_pictures_are_resized_by_area():
+    assert (3 * area_weights(3, 2)).tolist() == [[2, 1, 0], [0, 1, 2]]
+
+
+@pytest.mark.parametrize(
+    ("space", "stack", "pixel", "level"),
+    [
+        (PICTURE, 1, 255, 7),
+        (PICTURE, 1, 31, 0),
+        (PICTURE, 1, 32, 1),
+        (Box(0, 255, (20, 30, 3), np.uint8), 1, [0, 255, 0], 4),
+        (Box(0, 255, (20, 30, 3), np.uint8), 3, [255, 255, 64], 2),
+        (Box(-1, 1, (2, 20, 30)), 1, [[[1]], [[0]]], 5),
+    ],
+)
+def test_the_model_sees_the_newest_frame_in_grey(space, stack, pixel, level):
+    class Seen:
+        rewards = torch.zeros(1, 1)
+        next_observations = {  # noqa: RUF012
+            "obs.eye": torch.from_numpy(np.full((1, 1, *space.shape), pixel, space.dtype))
+        }
+
+    counts = model("pixel-counts", Dict(dial=Discrete(2), eye=space), stack, density_size=3)
+    counts.reward(Seen)
+    assert counts.counts.sum((0, 1)).tolist() == [9 * (each == level) for each in range(8)]

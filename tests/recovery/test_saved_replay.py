@@ -1,0 +1,133 @@
+"""Replay is streamed to disk in segments, which checkpoints share."""
+
+import sys
+from pathlib import Path
+
+import gymnasium as gym
+import numpy as np
+import pytest
+import torch
+from faults.live_run import outcome
+from faults.stops import stop_at_steps
+from support.commands import read_metrics
+from support.envs import Counter, first_time
+
+import covey
+from covey.methods.dqn import DQN
+from covey.runs.checkpoints import Checkpoint, latest_checkpoint, save_checkpoint
+from covey.runs.folder import RunFolder
+from covey.runtime import streaming
+
+SMALL = {"envs_per_worker": 2, "rollout_steps": 8, "batch_size": 16, "replay_ratio": 1}
+SMALL |= {"replay_size": 200, "replay_warmup": 48}
+RUN = Path("run")
+
+
+@pytest.fixture
+def _small_segments(monkeypatch):
+    monkeypatch.setattr(streaming, "_SEGMENT_BYTES", 1000)  # 32 of CartPole's rows
+
+
+def start(steps, out=RUN, env="CartPole-v1", settings=(), **options):
+    options = {"method": "dqn", "seed": 1, "quiet": True} | options
+    return covey.train(env, steps=steps, out=out, settings=SMALL | dict(settings), **options)
+
+
+def segments():
+    return sorted((RUN / "replay").iterdir())
+
+
+@pytest.mark.parametrize(
+    ("env", "method", "segment_bytes"),
+    [("CartPole-v1", "dqn-per", 1000), ("PongDeterministic-v4", "dqn", 50_000)],
+)
+def test_a_replay_that_has_wrapped_resumes_to_the_same_bits(
+    env, method, segment_bytes, monkeypatch
+):
+    monkeypatch.setattr(streaming, "_SEGMENT_BYTES", segment_bytes)
+    settings = SMALL | {"replay_size": 120}
+    stop_at_steps(env, [32, 208], 272, method=method, workers=1, settings=settings)
+
+
+@pytest.mark.usefixtures("_small_segments")
+def test_old_segments_are_deleted_but_not_those_of_an_older_checkpoint():
+    start(480, settings={"checkpoint_every": 1e-9})
+    assert 200 // 32 <= len(segments()) <= 200 // 32 + 3
+    for newest in sorted((RUN / "checkpoints").iterdir())[1:]:
+        (newest / "state.safetensors").write_bytes(b"")
+    covey.resume(RUN, steps=512, quiet=True)
+    assert outcome(RUN) == outcome(start(512, out="unbroken").path)
+
+
+@pytest.mark.usefixtures("_small_segments")
+@pytest.mark.parametrize("damage", [Path.unlink, lambda file: file.write_bytes(b"x")])
+def test_a_damaged_segment_costs_the_replay_and_not_the_run(damage, capfd):
+    start(160)
+    damage(segments()[0])
+    assert covey.resume(RUN, steps=320, quiet=True).summary["steps"] == 320
+    assert "saved replay is damaged" in capfd.readouterr().err
+    assert next(row for row in read_metrics(RUN) if row["step"] > 160)["replay_warmup"] < 1
+
+
+def test_the_display_says_when_replay_is_warming_up(capfd):
+    start(16, quiet=False)
+    assert "replay is warming up" in capfd.readouterr().err
+    start(16, out="warm", settings={"replay_warmup": 0}, quiet=False)
+    assert "warming up" not in capfd.readouterr().err
+
+
+class Wide(Counter):
+    """Its observations fill a segment in 40 steps."""
+
+    observation_space = gym.spaces.Box(0, 255, (100_000,), np.uint8)
+
+    def reset(self, *, seed=None, options=None):
+        return np.zeros(100_000, np.uint8), {}
+
+    def step(self, action):
+        self.count += 1
+        return np.full(100_000, self.count[0] % 256, np.uint8), 0, False, False, {}
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="ends a worker with os._exit")
+def test_a_worker_that_dies_gets_its_replay_back(monkeypatch):
+    from covey.methods import registry
+
+    class Dies(DQN):
+        def learn(self, rollout, step):
+            import os
+
+            is_new, ring = not hasattr(self, "has_learned"), self.replay.ring
+            self.has_learned = True
+            if is_new and ring.count:
+                np.save("restored", ring.read(ring.oldest, ring.count)["obs"][:, 0])
+            if len(list(RUN.glob("replay/*"))) > 3 and step > 240 and first_time():
+                os._exit(9)
+            return super().learn(rollout, step)
+
+    monkeypatch.setitem(
+        registry.METHODS, "dqn", registry.MethodEntry("dqn", "", Dies, ("hogwild",))
+    )
+    settings = {"checkpoint_every": 0.01, "hidden_sizes": [], "envs_per_worker": 1}
+    run = start(400, env=Wide, settings=settings | {"replay_warmup": 10**6}, sync="hogwild")
+    restored = np.load("restored.npy")
+    assert run.summary["restarts"] == 1
+    assert len(restored) > 80
+    assert (np.diff(restored) == 1).all()
+
+
+def test_a_replay_too_big_is_refused_with_a_size_that_fits():
+    with pytest.raises(covey.InputError, match=r"MB for replay.*replay_size=\d+\.") as refusal:
+        start(16, settings={"replay_size": 10**13})
+    assert not RUN.exists()
+    assert int(str(refusal.value).rpartition("=")[2][:-1]) > 10**6
+
+
+def test_a_large_array_of_mostly_zeros_is_saved_small_and_exactly():
+    counts = torch.zeros(1000, 1000)
+    counts[3, 4], counts[999, 999] = 7, -0.0
+    RUN.mkdir()
+    save_checkpoint(RunFolder(RUN), Checkpoint("", common={"counts": counts}))
+    assert sum(each.stat().st_size for each in RUN.glob("checkpoints/*/*")) < 2000
+    loaded = latest_checkpoint(RunFolder(RUN), print).common["counts"]
+    assert (loaded.shape, loaded.numpy().tobytes()) == (counts.shape, counts.numpy().tobytes())
