@@ -105,11 +105,7 @@ def ablations() -> list[Trial]:
             "a3c-sequence, unseen password",
             Password,
             {"method": "a3c-sequence", "steps": 100_000, "target_score": 0.95},
-            {
-                "defaults": {},
-                "muon_lr_ratio=2.5": {"muon_lr_ratio": 2.5},
-                "and max_sequence=1": {"muon_lr_ratio": 2.5, "max_sequence": 1},
-            },
+            {"defaults": {}, "max_sequence=1": {"max_sequence": 1}},
             episodes=200,
             deterministic=False,
         ),
