@@ -6,7 +6,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import date
@@ -42,23 +42,24 @@ class Trained:
         first, *_, last = map(json.loads, (self.folder / "metrics.jsonl").read_text().splitlines())
         return round((last["step"] - first["step"]) / (last["seconds"] - first["seconds"]))
 
-    def scores(self) -> list[tuple[int, float, float]]:
-        """(step, seconds, score) for each row of metrics that has a score."""
-        rows = map(json.loads, (self.folder / "metrics.jsonl").read_text().splitlines())
-        return [
-            (row["step"], round(row["seconds"], 1), round(row["score"], 2))
-            for row in rows
-            if row["score"] is not None
-        ]
-
     def curve(self, points: int = 40) -> list[tuple[int, float, float]]:
-        scores = self.scores()
-        return scores[:: -max(1, len(scores) // points)][::-1]
+        rows = map(json.loads, (self.folder / "metrics.jsonl").read_text().splitlines())
+        return curve_of(rows, points)
 
     def evaluate(self) -> float:
         command = [*COVEY, "eval", str(self.folder), "--episodes", "20", "--json"]
         done = subprocess.run(command, stdout=subprocess.PIPE, check=True)
         return round(json.loads(done.stdout)["mean"], 2)
+
+
+def curve_of(rows: Iterable[dict[str, Any]], points: int = 40) -> list[tuple[int, float, float]]:
+    """(step, seconds, score) for evenly spaced rows of metrics that have a score."""
+    scores = [
+        (row["step"], round(row["seconds"], 1), round(row["score"], 2))
+        for row in rows
+        if row["score"] is not None
+    ]
+    return scores[:: -max(1, len(scores) // points)][::-1]
 
 
 @contextmanager

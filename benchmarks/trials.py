@@ -4,10 +4,13 @@ import multiprocessing
 import re
 import statistics
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from itertools import takewhile
+from pathlib import Path
 from typing import Any, NamedTuple
+
+from harness import curve_of
 
 import covey
 
@@ -24,6 +27,9 @@ class Trial(NamedTuple):
     deterministic: bool | None = None
     metric: str | None = None
     """One of the method's metrics, whose mean over the run is recorded too."""
+    keeps_curve: bool = False
+    watcher: Callable[[], Callable[[Path], dict[str, Any]]] | None = None
+    """Makes a function that sees the run folder at each row of metrics, and gives more facts."""
 
 
 def run_trials(
@@ -56,10 +62,15 @@ def _name(label: dict[str, Any]) -> str:
 
 
 def _run(trial: Trial, seed: int) -> dict[str, Any]:
-    metrics = []
+    metrics, watched, watch = [], {}, trial.watcher and trial.watcher()
     with tempfile.TemporaryDirectory() as out:
+
+        def record(row: dict[str, Any]) -> None:
+            metrics.append(row)
+            watched.update(watch(Path(out)) if watch else {})
+
         run = covey.train(
-            trial.env, seed=seed, out=out, callback=metrics.append, quiet=True, **trial.options
+            trial.env, seed=seed, out=out, callback=record, quiet=True, **trial.options
         )
     result = covey.evaluate(run.agent, trial.episodes, deterministic=trial.deterministic)
     facts = {"steps": run.summary["steps"], "eval": round(result.mean, 3)}
@@ -67,4 +78,5 @@ def _run(trial: Trial, seed: int) -> dict[str, Any]:
     if trial.metric:
         values = [row[trial.metric] for row in metrics if trial.metric in row]
         facts[trial.metric] = round(statistics.fmean(values), 4)
-    return facts
+    facts |= watched
+    return facts | {"curve": curve_of(metrics)} if trial.keeps_curve else facts

@@ -1,7 +1,5 @@
 """The value methods on Atari."""
 
-import subprocess
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -10,6 +8,7 @@ import safetensors.numpy
 import torch
 from baselines import sb3_rate, shares_of_bare
 from harness import PONG, SEEDS, train
+from trials import Trial
 
 from covey.ops.pictures import area_weights
 
@@ -29,15 +28,13 @@ def dqn_pong() -> dict[str, Any]:
         return run.timed_facts() | {"eval": run.evaluate(), "curve": run.curve()}
 
 
-def value_pong() -> dict[str, Any]:
-    """Thirty minutes of Pong each for nstep-q, pgq and nec, or until one scores 18."""
-    runs, limits = [], ("--time", "30m", "--target-score", 18, "--seed", SEEDS[0])
-    for method in ("nstep-q", "pgq", "nec"):
-        with train(PONG, "--method", method, *limits) as run:
-            facts = run.timed_facts() | {"eval": run.evaluate(), "curve": run.curve()}
-            runs.append({"method": method} | facts)
-            print(runs[-1], flush=True)
-    return {"runs": runs}
+def value_pong() -> list[Trial]:
+    """Thirty minutes of Pong on one core for nstep-q, pgq and nec, or until one scores 18."""
+    limits = {"time": "30m", "target_score": 18, "workers": 1}
+    return [
+        Trial({"method": m}, PONG, {"method": m} | limits, SEEDS[:1], keeps_curve=True)
+        for m in ("nstep-q", "pgq", "nec")
+    ]
 
 
 def dqn_speed() -> dict[str, Any]:
@@ -60,35 +57,28 @@ def dqn_speed() -> dict[str, Any]:
     return {"rows": [row | {"over_sb3": round(row["share_of_bare"] / theirs, 2)} for row in rows]}
 
 
-def montezuma() -> dict[str, Any]:
-    """Montezuma's Revenge for 2M steps, with and without the bonus. It takes hours."""
-    runs, flags = [], ("--preset", "montezuma", "--steps", "2M", "--seed", SEEDS[0])
-    for method in ("dqn-cts", "dqn"):
-        frames = DistinctFrames()
-        with train(
-            "ALE/MontezumaRevenge-v5", "--method", method, *flags, watch=frames.watch
-        ) as run:
-            facts = run.facts() | {"eval": run.evaluate(), "distinct_frames": len(frames.seen)}
-            runs.append({"method": method} | facts | {"curve": run.curve()})
-            print(runs[-1], flush=True)
-    return {"runs": runs}
+def montezuma() -> list[Trial]:
+    """Montezuma's Revenge for 2M steps, with and without the bonus. Each takes most of an hour."""
+    options = {"preset": "montezuma", "steps": "2M", "workers": 1}
+    plan = {"seeds": SEEDS[:1], "keeps_curve": True, "watcher": DistinctFrames}
+    return [
+        Trial({"method": m}, "ALE/MontezumaRevenge-v5", {"method": m} | options, **plan)
+        for m in ("dqn-cts", "dqn")
+    ]
 
 
 class DistinctFrames:
     """Of 11x8 pixels in 8 greys, read from the replay as the run saves it."""
 
     def __init__(self) -> None:
-        self.seen: set[bytes] = set()
+        self._seen: set[bytes] = set()
         self._files: set[Path] = set()
 
-    def watch(self, process: subprocess.Popen[bytes]) -> None:
-        folder = Path(process.args[process.args.index("--out") + 1])
-        while process.poll() is None:
-            with suppress(subprocess.TimeoutExpired):
-                process.wait(20)
-            for file in set(folder.glob("replay/*.safetensors")) - self._files:
-                self._files.add(file)
-                frames = torch.from_numpy(safetensors.numpy.load_file(file)["obs"][..., 0]).float()
-                _, height, width = frames.shape
-                small = area_weights(height, 11) @ frames @ area_weights(width, 8).T
-                self.seen.update(each.tobytes() for each in (small // 32).byte().numpy())
+    def __call__(self, folder: Path) -> dict[str, int]:
+        for file in set(folder.glob("replay/*.safetensors")) - self._files:
+            self._files.add(file)
+            frames = torch.from_numpy(safetensors.numpy.load_file(file)["obs"][..., 0]).float()
+            _, height, width = frames.shape
+            small = area_weights(height, 11) @ frames @ area_weights(width, 8).T
+            self._seen.update(each.tobytes() for each in (small // 32).byte().numpy())
+        return {"distinct_frames": len(self._seen)}

@@ -20,9 +20,9 @@ class EpisodicSettings:
     """nec's memory"""
 
     key_size: int = setting(16, "Numbers in each key.", low=1, high=4096)
-    memory_size: int = setting(10_000, "Entries for each action.", low=1, high=10**7)
+    memory_size: int = setting(30_000, "Entries for each action.", low=1, high=10**7)
     neighbors: int = setting(
-        16, "The nearest entries whose values are averaged (p).", low=1, high=1000
+        50, "The nearest entries whose values are averaged (p).", low=1, high=1000
     )
 
 
