@@ -10,6 +10,7 @@ from tasks import ACTIONS, OBSERVATIONS, ReadOff
 import covey
 
 KINDS = [*({"sees": kind} for kind in OBSERVATIONS), *({"does": kind} for kind in ACTIONS)]
+NEEDS = {"box": ["continuous"], "nested": ["continuous", "discrete"]}
 BRIEF = {"sync": "local", "seed": 1, "quiet": True}
 SMALL = {"envs_per_worker": 2, "rollout_steps": 8}
 
@@ -25,7 +26,7 @@ def test_the_default_method_learns_to_read_its_action_off_the_observation(kind):
     [
         (method, does)
         for does in ACTIONS
-        for method in methods_that_take("vectors", *["continuous"] * (does in ("box", "nested")))
+        for method in methods_that_take("vectors", *NEEDS.get(does, ["discrete"]))
     ],
 )
 def test_every_method_takes_every_kind_of_action_that_it_can(method, does):
@@ -78,7 +79,8 @@ class Guarded(Counter):
 @pytest.mark.parametrize("place", ["observation", "info", "method"])
 @pytest.mark.parametrize(
     "options",
-    [*({"method": name} for name in methods_that_take("vectors")), {"preset": "separate-greedy"}],
+    [{"method": name} for name in methods_that_take("discrete", "vectors")]
+    + [{"preset": "separate-greedy"}],
     ids=str,
 )
 def test_a_mask_binds_training_and_evaluation(place, options):
@@ -92,7 +94,7 @@ def test_a_mask_binds_training_and_evaluation(place, options):
         **options,
         **BRIEF,
     )
-    assert rows[-1]["dropped_updates"] == 0
+    assert rows[-1].get("dropped_updates") == (None if options.get("method") == "cem" else 0)
     if "entropy" in rows[0] and "a3c-" not in options.get("method", ""):
         assert rows[0]["entropy"] <= np.log(2) + 1e-5  # the loss sees the mask too
     for deterministic in (True, False):

@@ -14,6 +14,7 @@ from covey.envs.atari.rules import is_atari
 from covey.envs.source import EnvLike, EnvSource, find_source, names_user_code
 from covey.envs.task import make_plain_env
 from covey.errors import InputError
+from covey.nets.policy import Listener
 from covey.runs.model_file import Model, never_imported, open_model
 from covey.spaces import (
     MASK,
@@ -103,6 +104,11 @@ class Agent:
             batch, self._state, None if deterministic else self._rng
         )
         return self._decode(actions)[0]
+
+    def hear(self, reward: float) -> None:
+        """Tell it the reward of its last action. Only `unreal` with `sees_reward` needs this."""
+        if isinstance(policy := self._model.policy, Listener):
+            self._state = policy.hear(self._state, np.array([reward], np.float32))
 
     def value(self, observation: Any, mask: Any = None) -> float:
         """The value of the observation that `act` would get next. Nothing is remembered.

@@ -72,7 +72,8 @@ def evaluate(
                 mask = find_mask(observation, info) if has_choices else None
                 action = player.act(observation, result.deterministic, mask)
                 observation, reward, terminated, truncated, info = env.step(action)
-                score, length = score + read_reward(reward), length + 1
+                player.hear(reward := read_reward(reward))
+                score, length = score + reward, length + 1
                 pulse.beat()
             result.scores.append(score)
             result.lengths.append(length)

@@ -8,7 +8,7 @@ import safetensors.torch
 import torch
 from support.commands import EXAMPLES
 from support.methods import all_arrays, build_method, methods_that_take, small_settings
-from tasks import Ladder
+from tasks import Ladder, ReadOff
 
 from covey.methods.pseudo_counts import DensitySettings, PseudoCounts
 
@@ -17,9 +17,9 @@ SHORT = partial(Ladder, limit=5)
 CASES = [
     (name, env, settings)
     for env, settings, needs in [
-        ("CartPole-v1", {}, ["vectors"]),
-        (SHORT, {"preset": "paper"}, []),
-        ("CartPole-v1", {"optimizer": "adam", "shared_optimizer": False}, ["vectors"]),
+        ("CartPole-v1", {}, ["discrete", "vectors"]),
+        (SHORT, {"preset": "paper"}, ["discrete"]),
+        ("CartPole-v1", {"optimizer": "adam", "shared_optimizer": False}, ["discrete", "vectors"]),
         (SHORT, {"recurrent": True}, ["recurrent"]),
         (
             "CartPole-v1",
@@ -27,9 +27,13 @@ CASES = [
             ["recurrent", "critic", "vectors"],
         ),
         ("Pendulum-v1", {"bonus": CURIOSITY}, ["continuous", "vectors"]),
-        ("ALE/Pong-v5", {}, []),
+        ("ALE/Pong-v5", {}, ["discrete"]),
     ]
     for name in methods_that_take(*needs)
+] + [
+    (name, partial(ReadOff, sees="picture", does="box"), settings)
+    for name in ("qprop", "sac")
+    for settings in ({}, {"preset": "paper"})
 ]
 
 
@@ -69,9 +73,10 @@ def test_that_check_notices_a_missing_array(key):
 def test_one_step_of_one_environment_leaves_finite_weights(name):
     env = "Pendulum-v1" if name in methods_that_take("continuous") else "CartPole-v1"
     settings = small_settings(name) | {"envs_per_worker": 1, "rollout_steps": 1}
+    settings |= {"cem": {"envs_per_worker": 2}, "feudal": {"horizon": 1}}.get(name, {})
     method, collect = build_method(env, method=name, **settings)
     dropped = [method.update(collect(), step).get("dropped_updates") for step in range(24)]
-    assert set(dropped) - {None} == {0}
+    assert set(dropped) - {None} == (set() if name == "cem" else {0})
     assert all(array.isfinite().all() for array in method.state().common.values())
 
 

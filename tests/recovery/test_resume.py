@@ -15,7 +15,6 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 import covey
 from covey import InputError
-from covey.methods.registry import METHODS
 from covey.runs import checkpoints as checkpoint_files
 
 SMALL = {"envs_per_worker": 2, "rollout_steps": 8}
@@ -43,7 +42,7 @@ def start(env="CartPole-v1", steps=160, settings=(), **options):
     ]
     + [
         (method, LADDER, {})
-        for method in METHODS
+        for method in methods_that_take("discrete")
         if method not in methods_that_take("recurrent", "vectors")
     ],
 )

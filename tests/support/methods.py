@@ -3,7 +3,8 @@
 from covey.methods.registry import METHODS
 from covey.methods.replaying import ReplaySettings
 from covey.methods.value_method import ValueSettings
-from covey.runs.resolve import resolve
+from covey.nets.action_critics import ActionCriticSettings
+from covey.runs.resolve import COMMON_GROUPS, resolve
 from covey.runtime.collector import Collector
 from covey.runtime.sync import AsynchronousSync
 from covey.settings import declared
@@ -24,6 +25,14 @@ PLAIN = {
     "max_grad_norm": 1e9,
 }
 """Linear heads on the raw observation, so that an update can be worked by hand."""
+
+
+def plain(name):
+    """Those of `PLAIN` that a method takes, and its name."""
+    entry = METHODS[name]
+    groups = (*COMMON_GROUPS, entry.method_class.Settings)
+    known = {each.name for group in groups for each in declared(group)} - set(entry.fixed)
+    return {key: value for key, value in PLAIN.items() if key in known} | {"method": name}
 
 
 def build_method(env, seed=1, **settings):
@@ -65,6 +74,7 @@ def small_settings(name):
     entry = METHODS[name]
     wanted = {"replay_warmup": 0, "replay_size": 400, "batch_size": 8, "replay_ratio": 0.5}
     wanted |= {"n_step": 3, "target_steps": 40, "memory_size": 30, "repeat_warmup": 0}
+    wanted |= {"replayed_steps": 3, "horizon": 2, "dilation": 3, "population": 2}
     known = {each.name for each in declared(entry.method_class.Settings)}
     settings = {key: value for key, value in wanted.items() if key in known}
     if "bonus" in entry.fixed:
@@ -79,9 +89,10 @@ def methods_that_take(*needs):
         settings = entry.method_class.Settings
         has_replay = issubclass(settings, ReplaySettings)
         abilities = {
-            "continuous": not has_replay and not issubclass(settings, ValueSettings),
-            "recurrent": not has_replay,
-            "critic": not issubclass(settings, ValueSettings),
+            "continuous": entry.name != "pgq" and not issubclass(settings, ValueSettings),
+            "discrete": not issubclass(settings, ActionCriticSettings),
+            "recurrent": entry.fixed.get("recurrent", not has_replay),
+            "critic": entry.fixed.get("separate_critic", not issubclass(settings, ValueSettings)),
             "vectors": "bonus" not in entry.fixed,
         }
         return all(abilities[need] for need in needs)

@@ -40,6 +40,18 @@ class Windows(NamedTuple):
     ends: Slots
 
 
+class Sequences(NamedTuple):
+    """N runs of up to S steps. A run whose episode has ended stays on its last observation."""
+
+    slots: Slots
+    """[S + 1, N]"""
+    is_real: Tensor
+    """[S, N], like the rest."""
+    actions: Tensor
+    rewards: Tensor
+    terminated: Tensor
+
+
 class Replay:
     """With `needs_returns`, a step cannot be drawn until it has been given its return."""
 
@@ -125,13 +137,17 @@ class Replay:
         self._top_weight[0] = max(self._top_weight[0], weights.max().item())
 
     def observations(self, slots: Slots) -> dict[str, Tensor]:
-        """[1, N, ...], as a policy takes them."""
+        """[S, N, ...], as a policy takes them, from [S, N] slots or from one row of [N]."""
         columns, is_stacked = self.ring.columns, self._stack > 1
+        rows, slots = np.atleast_2d(slots).shape, slots.ravel()
         batch = {
             name: self._stacks(slots) if is_stacked and name == "obs" else columns[name][slots]
             for name in self._fields
         }
-        return {name: torch.from_numpy(each[None]) for name, each in batch.items()}
+        return {
+            name: torch.from_numpy(each.reshape(rows + each.shape[1:]))
+            for name, each in batch.items()
+        }
 
     def actions(self, slots: Slots) -> Tensor:
         return torch.from_numpy(self.ring.columns["action"][self._chains.following[slots]])
@@ -140,6 +156,29 @@ class Replay:
         """Each is shorter than `steps` if its episode ends first, or has got no further yet."""
         rewards, discounts, ends, _ = chains.look_ahead(self._chains, slots, steps, gamma)
         return Windows(torch.from_numpy(rewards), torch.from_numpy(discounts), ends)
+
+    def sequences(self, starts: Slots, steps: int) -> Sequences:
+        rows = [starts]
+        for _ in range(steps):
+            following = self._chains.following[rows[-1]]
+            rows.append(np.where(following == NONE, rows[-1], following))
+        slots = np.stack(rows)
+        led_to = (self.ring.columns[name][slots[1:]] for name in ("action", "reward", "terminated"))
+        return Sequences(slots, *map(torch.from_numpy, (slots[1:] != slots[:-1], *led_to)))
+
+    def lead_ups(self, slots: Slots, length: int) -> Slots:
+        """[length, N] slots that end in these. Where a chain has no more, its first fills in."""
+        links, rows = self._chains, [slots]
+        for _ in range(length - 1):
+            before = links.previous[rows[0]]
+            is_kept = (before != NONE) & (links.following[before] == rows[0])
+            rows.insert(0, np.where(is_kept & links.is_whole[before], before, rows[0]))
+        return np.stack(rows)
+
+    def every_step(self) -> tuple[Slots, NDArray[np.float32]]:
+        """All the slots that a step leads on from, and those steps' rewards."""
+        slots = np.flatnonzero(self._chains.is_whole)
+        return slots, self._chains.rewards[self._chains.following[slots]]
 
     def returns(self, slots: Slots) -> Tensor:
         return torch.from_numpy(self._chains.returns[slots])

@@ -17,7 +17,7 @@ from covey.methods.actor_critic import ActorCriticSettings, descend
 from covey.methods.exploration import EpsilonGreedy, EpsilonSettings
 from covey.methods.interfaces import Metrics, Sync
 from covey.methods.method import Method, Parts
-from covey.methods.rollout import Rollout
+from covey.methods.rollout import Rollout, advantages_of
 from covey.nets import Actor
 from covey.settings import setting
 from covey.spaces import ActionDecoder
@@ -82,15 +82,8 @@ def advantage_terms(
     """
     settings: AsynchronousSettings = method.settings
     distribution, values, next_values = method.unroll(rollout, newest=settings.fresh_gradients)
-    advantages = ops.generalized_advantages(
-        rollout.rewards,
-        values,
-        next_values,
-        rollout.terminated,
-        rollout.truncated,
-        settings.gamma,
-        settings.gae_lambda,
-        durations,
+    advantages = advantages_of(
+        rollout, values, next_values, settings.gamma, settings.gae_lambda, durations
     )
     returns = advantages + values.detach()
     real = ... if durations is None else durations > 0

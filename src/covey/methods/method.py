@@ -9,7 +9,7 @@ from torch import Tensor
 
 from covey.methods.bonus import Bonus, BonusSettings
 from covey.methods.interfaces import Metrics, State, Sync, optimizer_state
-from covey.methods.rollout import Rollout
+from covey.methods.rollout import Rollout, one_step_on
 from covey.nets import Actor, Blueprint, Policy
 from covey.nets.compiled import fastest_actor
 from covey.ops import Distribution
@@ -115,16 +115,7 @@ class Method:
         distribution, values, states = network(
             rollout.observations, rollout.initial_state, rollout.reset
         )
-        with torch.no_grad():
-            # Only the observations that no row holds need another pass.
-            ended, batch = rollout.ended, values.shape[1]
-            unseen = {
-                name: torch.cat([last, rollout.final_observations[name]]).unsqueeze(0)
-                for name, last in rollout.last_observations.items()
-            }
-            [unseen_values] = network(unseen, torch.cat([states[-1], states[ended]])).values
-            next_values = torch.cat([values[1:], unseen_values[None, :batch]])
-            next_values[ended] = unseen_values[batch:]
+        next_values = one_step_on(rollout, values, states, lambda *row: network(*row).values)
         critic = network.critic
         critic.observe_rewards(rollout.rewards, self.settings.gamma, self.sync.gather)
         # Both, since an advantage sums their differences and would magnify any mismatch.

@@ -7,7 +7,9 @@ from typing import Any
 from covey.errors import InputError, unknown
 from covey.methods.a3c import A3C
 from covey.methods.asynchronous_q import NStepQ, OneStepQ, Sarsa
+from covey.methods.cem import CEM
 from covey.methods.dqn import DQN
+from covey.methods.feudal import Feudal
 from covey.methods.impala import Impala
 from covey.methods.interfaces import Sync
 from covey.methods.method import Method, MethodSettings, Parts
@@ -15,12 +17,17 @@ from covey.methods.nec import NEC
 from covey.methods.pgq import PGQ
 from covey.methods.planning import A3CRepeat, A3CSequence
 from covey.methods.ppo import PPO
+from covey.methods.qprop import QProp
+from covey.methods.sac import SAC
+from covey.methods.trpo import TRPO
+from covey.methods.unreal import Unreal, notes_on_pixel_control
 from covey.nets.planning import Planning
-from covey.nets.q_policy import VALUE_HEADS, ValueHeadSettings
-from covey.settings import build, flatten
+from covey.settings import build
+from covey.spaces import Spaces
 from covey.user_code import Plugin, find_plugin
 
 _OWN_ENVS = ("hogwild", "lockstep", "local")
+_IN_STEP = ("lockstep", "local")
 
 
 @dataclass(frozen=True)
@@ -35,6 +42,8 @@ class MethodEntry:
     fixed: Mapping[str, Any] = field(default_factory=dict)
     """Settings that its name promises."""
     planning: Callable[[Any], Planning | None] = lambda _: None
+    notes: Callable[[Spaces], list[str]] = lambda _: []
+    """What the user should know of how it will treat these spaces."""
 
     @property
     def method_class(self) -> type[Method]:
@@ -54,10 +63,6 @@ class MethodEntry:
     def head_owner(self) -> Plugin | None:
         has_head = hasattr(self.method_class, "Head")
         return self.kind if has_head and isinstance(self.kind, Plugin) else None
-
-    def value_head(self, settings: MethodSettings) -> ValueHeadSettings | None:
-        heads = (each for each in VALUE_HEADS.values() if isinstance(settings, each))
-        return next((build(each, flatten(settings)) for each in heads), None)
 
     def build(self, parts: Parts, values: Mapping[str, Any], sync: Sync) -> Method:
         """Settings arrive as plain values, since a user's class of them may not pickle."""
@@ -178,6 +183,52 @@ METHODS = {
             _OWN_ENVS,
             variant_of="a3c-lstm",
             fixed={"recurrent": True, "bonus": "cts"},
+        ),
+        MethodEntry(
+            "trpo",
+            "Trust region policy optimisation (Schulman et al. 2015)",
+            TRPO,
+            _IN_STEP,
+            fixed={"separate_critic": True},
+        ),
+        MethodEntry(
+            "qprop",
+            "trpo with an off-policy critic as control variate (Gu et al. 2017)",
+            QProp,
+            _IN_STEP,
+            variant_of="trpo",
+            fixed={"separate_critic": True},
+        ),
+        MethodEntry(
+            "sac",
+            "Soft actor-critic (Haarnoja et al. 2018)",
+            SAC,
+            _OWN_ENVS,
+            fixed={"separate_critic": True},
+        ),
+        MethodEntry(
+            "cem",
+            "The cross-entropy method, a search over weights (Szita and Lőrincz 2006)",
+            CEM,
+            _IN_STEP,
+            fixed={"separate_critic": False, "recurrent": False},
+        ),
+        MethodEntry(
+            "unreal",
+            "a3c-lstm with auxiliary tasks from replay (Jaderberg et al. 2017)",
+            Unreal,
+            _OWN_ENVS,
+            variant_of="a3c-lstm",
+            fixed={"recurrent": True, "separate_critic": False},
+            notes=notes_on_pixel_control,
+        ),
+        MethodEntry(
+            "feudal",
+            "A manager that sets goals for a worker (Vezhnevets et al. 2017)",
+            Feudal,
+            _OWN_ENVS,
+            variant_of="a3c-lstm",
+            fixed={"recurrent": True, "separate_critic": False},
         ),
     )
 }

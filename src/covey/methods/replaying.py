@@ -23,7 +23,7 @@ WARMING_UP = "replay_warmup"
 
 @dataclass(frozen=True)
 class ReplaySettings(ScheduleSettings):
-    """The dqn family, pgq and nec"""
+    """Methods with replay: the dqn family, pgq, nec, qprop, sac and unreal"""
 
     replay_size: int = setting(
         100_000, "Observations kept for replay, shared out among the workers.", low=1
@@ -50,10 +50,11 @@ class Replayer:
         sync: Sync,
         horizon: int = 1,
         needs_returns: bool = False,
+        replays_sequences: bool = False,
     ) -> None:
         from covey.memory.replay import Replay
 
-        if parts.blueprint.network.recurrent:
+        if parts.blueprint.network.recurrent and not replays_sequences:
             raise InputError(
                 "Replay draws single steps, which cannot train an LSTM. Leave recurrent out, or "
                 "use --method nstep-q or ppo with it."

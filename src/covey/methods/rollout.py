@@ -1,9 +1,12 @@
 """The experience that a method learns from."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor
+
+from covey import ops
 
 
 @dataclass(frozen=True)
@@ -60,3 +63,39 @@ def states_before(rollout: Rollout) -> Tensor:
     """[T + 1, B, ...]: the state with which the actor met each row, and will meet row T."""
     carried = rollout.states * ~rollout.reset.unsqueeze(2)
     return torch.cat([rollout.initial_state.unsqueeze(0), carried])
+
+
+@torch.no_grad()
+def one_step_on(
+    rollout: Rollout,
+    outputs: Tensor,
+    states: Tensor,
+    evaluate: Callable[[dict[str, Tensor], Tensor], Tensor],
+) -> Tensor:
+    """A network's `outputs` for the true next observations, given those for the rollout's own.
+
+    Only the observations that no row holds are passed to `evaluate`, as one row with its state.
+    """
+    ended, batch = rollout.ended, outputs.shape[1]
+    unseen = {
+        name: torch.cat([last, rollout.final_observations[name]]).unsqueeze(0)
+        for name, last in rollout.last_observations.items()
+    }
+    [theirs] = evaluate(unseen, torch.cat([states[-1], states[ended]]))
+    following = torch.cat([outputs[1:], theirs[None, :batch]])
+    following[ended] = theirs[batch:]
+    return following
+
+
+def advantages_of(
+    rollout: Rollout,
+    values: Tensor,
+    next_values: Tensor,
+    gamma: float,
+    gae_lambda: float,
+    durations: Tensor | None = None,
+) -> Tensor:
+    ends = rollout.terminated, rollout.truncated
+    return ops.generalized_advantages(
+        rollout.rewards, values, next_values, *ends, gamma, gae_lambda, durations
+    )

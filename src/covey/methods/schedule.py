@@ -11,7 +11,7 @@ from covey.settings import setting
 
 @dataclass(frozen=True)
 class ScheduleSettings(MethodSettings):
-    """Every built-in method"""
+    """Every built-in method but cem"""
 
     loss_reduction: str = setting(
         "mean", "How the losses of a batch's steps are joined.", choices=("mean", "sum")

@@ -7,8 +7,8 @@ from torch import Tensor, nn
 
 from covey.nets.planning import Planning, PlanningPolicy
 from covey.nets.policy import Policy
-from covey.nets.q_policy import QPolicy, ValueHeadSettings
 from covey.nets.settings import NetworkSettings
+from covey.nets.variants import Variant
 from covey.spaces import Spaces
 from covey.user_code import Plugin
 
@@ -21,8 +21,7 @@ class Blueprint:
     encoder: Plugin | None = None
     head_owner: Plugin | None = None
     """A user's method that brings an action head of its own, as its `Head`."""
-    value_head: ValueHeadSettings | None = None
-    """For a policy that acts on action values."""
+    variant: Variant | None = None
 
     @property
     def plug_ins(self) -> dict[str, Plugin]:
@@ -36,8 +35,8 @@ class Blueprint:
             return self.build().state_dict()
 
     def build(self) -> Policy:
-        if self.value_head:
-            return QPolicy(self.spaces, self.network, self.value_head, self.encoder)
+        if self.variant:
+            return self.variant.build(self.spaces, self.network, self.encoder)
         if self.planning:
             return PlanningPolicy(self.spaces, self.network, self.planning, self.encoder)
         head = self._build_head if self.head_owner else None

@@ -12,7 +12,12 @@ from covey.nets.layers import lstm_cell
 from covey.nets.settings import NetworkSettings
 
 
-class NoMemory(nn.Module):
+class Core(nn.Module):
+    state_size: int
+    features_dim: int
+
+
+class NoMemory(Core):
     state_size = 0
 
     def __init__(self, features_dim: int) -> None:
@@ -25,7 +30,7 @@ class NoMemory(nn.Module):
         return features, features.detach()[..., :0]
 
 
-class LstmCore(nn.Module):
+class LstmCore(Core):
     def __init__(self, features_dim: int, settings: NetworkSettings) -> None:
         super().__init__()
         self.cell = lstm_cell(features_dim, settings.lstm_size)
@@ -51,5 +56,5 @@ class LstmCore(nn.Module):
         return torch.cat([features, outputs], dim=2) if self.bypass else outputs, states
 
 
-def build_core(features_dim: int, settings: NetworkSettings) -> NoMemory | LstmCore:
+def build_core(features_dim: int, settings: NetworkSettings) -> Core:
     return LstmCore(features_dim, settings) if settings.recurrent else NoMemory(features_dim)

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from covey.nets.layers import orthogonal
-from covey.nets.q_heads import RewardScale
+from covey.nets.reward_scale import RewardScale
 from covey.nets.settings import NetworkSettings
 from covey.ops.values import kernel_average
 from covey.settings import setting

@@ -52,7 +52,8 @@ class GaussianHead(nn.Module):
         self.log_std = nn.Parameter(torch.full((size,), math.log(initial_std)))
 
     def forward(self, features: Tensor, mask: Tensor | None) -> Gaussian:
-        return Gaussian(self.mean(features), self.log_std)
+        # A copy, so that a distribution stays what it was when the weights move on.
+        return Gaussian(self.mean(features), self.log_std.clone())
 
 
 class MixedHead(nn.Module):

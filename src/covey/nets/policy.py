@@ -1,14 +1,14 @@
 """The policy: all that acting, evaluation and a model file need."""
 
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple, Protocol, TypeAlias
+from typing import Any, NamedTuple, Protocol, TypeAlias, runtime_checkable
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from covey.nets.cores import build_core
+from covey.nets.cores import Core, build_core
 from covey.nets.critic import ValueHead
 from covey.nets.encoders import Encoder
 from covey.nets.heads import build_action_head
@@ -43,6 +43,14 @@ class Actor(Protocol):
         """Draw actions with `rng`. Without one, take the likeliest."""
 
 
+@runtime_checkable
+class Listener(Protocol):
+    """An actor that must be told each reward."""
+
+    def hear(self, state: Tensor, rewards: NDArray[np.float32]) -> Tensor:
+        """The state that `act` gave, with the [B] rewards of its actions."""
+
+
 class Prediction(NamedTuple):
     """What a policy makes of [T, B] observations."""
 
@@ -67,15 +75,17 @@ class Policy(nn.Module):
         settings: NetworkSettings,
         encoder: Plugin | None = None,
         head: Callable[[int], nn.Module] | None = None,
+        core: Callable[[int, NetworkSettings], Core] = build_core,
     ) -> None:
-        """`head` builds an action head from the number of features, in place of the usual one."""
+        """`head` and `core` build those parts from the number of features that they will get."""
         super().__init__()
         self.spaces, self.settings = spaces, settings
         self._reader = ObservationReader(spaces.observation)
         self.field_names = [field.name for field in self._reader.fields]
         self.inputs = nn.ModuleList(build_input(field, settings) for field in self._reader.fields)
-        self.encoder = self._build_encoder(encoder)
-        self.core = build_core(self.encoder.features_dim, settings)
+        self._plugin = encoder
+        self.encoder = self.build_encoder(settings)
+        self.core = core(self.encoder.features_dim, settings)
         size = self.core.features_dim
         self.actor = (
             head(size) if head else build_action_head(size, ActionDecoder(spaces.action), settings)
@@ -83,8 +93,8 @@ class Policy(nn.Module):
         if self.has_critic:
             self.critic = ValueHead(size, settings.normalize_returns)
         self.memory_size = self.core.state_size
-        if settings.separate_critic:
-            self.critic_encoder = self._build_encoder(encoder)
+        if settings.separate_critic and self.has_critic:
+            self.critic_encoder = self.build_encoder(settings)
             self.critic_core = build_core(self.critic_encoder.features_dim, settings)
             self.memory_size += self.critic_core.state_size
 
@@ -98,23 +108,46 @@ class Policy(nn.Module):
         reset: Tensor | None = None,
     ) -> Prediction:
         """Unroll over [T, B, ...] observations from `state`, cleared after rows with `reset`."""
-        time_and_batch = observations[self.field_names[0]].shape[:2]
-        state = self.initial_state(time_and_batch[1]) if state is None else state
-        inputs = self._scale_rows(observations)
-        split = self.core.state_size
-
-        features = self.encoder(inputs).unflatten(0, time_and_batch)
-        features, states = self.core(features, state[:, :split], reset)
+        features, states = self.features(observations, state, reset)
         distribution = self.actor(features, observations.get(MASK))
         if self.settings.separate_critic:
-            features = self.critic_encoder(inputs).unflatten(0, time_and_batch)
-            features, own = self.critic_core(features, state[:, split : self.memory_size], reset)
+            features, own = self.critic_features(observations, state, reset)
             states = torch.cat([states, own], dim=2)
         return Prediction(distribution, self._state_values(features, distribution), states)
 
+    def distribution(
+        self,
+        observations: Mapping[str, Tensor],
+        state: Tensor | None = None,
+        reset: Tensor | None = None,
+    ) -> Distribution:
+        """`forward`, at no cost for the critic."""
+        features, _ = self.features(observations, state, reset)
+        distribution: Distribution = self.actor(features, observations.get(MASK))
+        return distribution
+
+    def features(
+        self, observations: Mapping[str, Tensor], state: Tensor | None, reset: Tensor | None
+    ) -> tuple[Tensor, Tensor]:
+        """What the action head gets, and the core's states."""
+        seen = self._in_rows(self.encoder, observations)
+        state = self.initial_state(seen.shape[1]) if state is None else state
+        features, states = self.core(seen, state[:, : self.core.state_size], reset)
+        return features, states
+
+    def critic_features(
+        self, observations: Mapping[str, Tensor], state: Tensor | None, reset: Tensor | None
+    ) -> tuple[Tensor, Tensor]:
+        """The same for a separate critic."""
+        seen = self._in_rows(self.critic_encoder, observations)
+        state = self.initial_state(seen.shape[1]) if state is None else state
+        own = state[:, self.core.state_size : self.memory_size]
+        features, states = self.critic_core(seen, own, reset)
+        return features, states
+
     def encode(self, observations: Mapping[str, Tensor]) -> Tensor:
         """[T * B, features]: the encoder's view of [T, B, ...] observations."""
-        features: Tensor = self.encoder(self._scale_rows(observations))
+        features: Tensor = self.encoder(self.scale_rows(observations))
         return features
 
     def value(self, observations: Mapping[str, Tensor], state: Tensor) -> Tensor:
@@ -130,8 +163,8 @@ class Policy(nn.Module):
         encode: Encode | None = None,
     ) -> Choice:
         distribution, state = self._consider(observations, state, encode)
-        actions = distribution.mode() if rng is None else distribution.sample(rng)
-        return Choice(actions.numpy(), distribution.log_prob(actions).numpy(), state)
+        actions, log_probs = self._choose(distribution, rng)
+        return Choice(actions.numpy(), log_probs.numpy(), state)
 
     def observe(self, observations: Mapping[str, Tensor], gather: Gather) -> None:
         """Update the input statistics from [T, B, ...] observations."""
@@ -151,12 +184,36 @@ class Policy(nn.Module):
         """The weights that serve the value alone."""
         return [weight for name, weight in self.named_parameters() if name.startswith("critic")]
 
+    def scale_rows(self, observations: Mapping[str, Tensor]) -> list[Tensor]:
+        """What an encoder takes: [T * B, ...] for each field of [T, B, ...] observations."""
+        return self._scale({name: rows.flatten(0, 1) for name, rows in observations.items()})
+
+    def build_encoder(self, settings: NetworkSettings) -> Encoder | UserEncoder:
+        shapes: list[Any] = [each.shape for each in self.inputs]
+        if self._plugin is None:
+            return Encoder(shapes, settings)
+        blanks = [torch.zeros(2, *shape) for shape in shapes]
+        blanks = [each.permute(0, 3, 1, 2) if each.ndim == 4 else each for each in blanks]
+        return UserEncoder(self._plugin, self._reader.fields, blanks)
+
+    def _choose(
+        self, distribution: Distribution, rng: np.random.Generator | None
+    ) -> tuple[Tensor, Tensor]:
+        actions = distribution.mode() if rng is None else distribution.sample(rng)
+        return actions, distribution.log_prob(actions)
+
+    def _see(
+        self, observations: Observations, encode: Encode | None
+    ) -> tuple[dict[str, Tensor], Tensor]:
+        """[B, ...] observations as tensors, and the encoder's view of them."""
+        tensors = {name: torch.from_numpy(rows) for name, rows in observations.items()}
+        return tensors, encode(observations) if encode else self.encoder(self._scale(tensors))
+
     def _consider(
         self, observations: Observations, state: Tensor, encode: Encode | None
     ) -> tuple[Distribution, Tensor]:
         """One row of `forward`, without the value."""
-        tensors = {name: torch.from_numpy(rows) for name, rows in observations.items()}
-        features = encode(observations) if encode else self.encoder(self._scale(tensors))
+        tensors, features = self._see(observations, encode)
         if self.settings.recurrent:
             split = self.core.state_size
             [features], [memory] = self.core(features[None], state[:, :split], None)
@@ -171,17 +228,11 @@ class Policy(nn.Module):
         values: Tensor = self.critic(features)
         return values
 
-    def _scale_rows(self, observations: Mapping[str, Tensor]) -> list[Tensor]:
-        return self._scale({name: rows.flatten(0, 1) for name, rows in observations.items()})
+    def _in_rows(self, encoder: nn.Module, observations: Mapping[str, Tensor]) -> Tensor:
+        time_and_batch = observations[self.field_names[0]].shape[:2]
+        features: Tensor = encoder(self.scale_rows(observations))
+        return features.reshape(*time_and_batch, features.shape[1])
 
     def _scale(self, observations: Mapping[str, Tensor]) -> list[Tensor]:
         pairs = zip(self.field_names, self.inputs, strict=True)
         return [scaler(observations[name]) for name, scaler in pairs]
-
-    def _build_encoder(self, plugin: Plugin | None) -> Encoder | UserEncoder:
-        shapes: list[Any] = [each.shape for each in self.inputs]
-        if plugin is None:
-            return Encoder(shapes, self.settings)
-        blanks = [torch.zeros(2, *shape) for shape in shapes]
-        blanks = [each.permute(0, 3, 1, 2) if each.ndim == 4 else each for each in blanks]
-        return UserEncoder(plugin, self._reader.fields, blanks)

@@ -3,17 +3,15 @@
 import math
 from dataclasses import dataclass
 
-import torch
 from torch import Tensor, nn
 
 from covey.nets.layers import activation, orthogonal
-from covey.nets.moments import Gather, RunningMoments
+from covey.nets.reward_scale import RewardScale
 from covey.nets.settings import NetworkSettings
 from covey.ops.values import dueling_values
 from covey.settings import setting
 
 _GAIN = 0.1  # the first values are noise, and the largest of them is what targets take
-_LONGEST_HORIZON = 1000
 
 
 @dataclass(frozen=True)
@@ -24,32 +22,6 @@ class QHeadSettings:
     stream_size: int = setting(
         0, "Units of a hidden layer in each of those two streams. 0: none.", low=0, high=16384
     )
-
-
-class RewardScale(nn.Module):
-    """A unit in which a task's returns are of modest size.
-
-    It rests on rewards alone. One that followed the values would feed on their errors.
-    """
-
-    unit: Tensor
-
-    def __init__(self, normalize: bool) -> None:
-        super().__init__()
-        self.rewards = RunningMoments(()) if normalize else None
-        self.register_buffer("largest", torch.zeros(()))
-        self.register_buffer("unit", torch.full((), 1e-8 if normalize else 1.0))
-
-    def observe(self, rewards: Tensor, gamma: float, gather: Gather) -> None:
-        if self.rewards is None:
-            return
-        self.rewards.update(rewards.flatten(), rewards.numel(), gather)
-        largest: Tensor = self.get_buffer("largest")
-        largest.copy_(torch.stack([largest, *gather(rewards.abs().max())]).max())
-        # The deviation of a discounted sum of such rewards, were their signs random.
-        mean_square = self.rewards.variance.item() + self.rewards.mean.item() ** 2
-        spread = math.sqrt(mean_square / max(1 - gamma**2, 1 / _LONGEST_HORIZON))
-        self.unit.fill_(max(spread, largest.item(), 1e-8))
 
 
 class QHead(nn.Module):

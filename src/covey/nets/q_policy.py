@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import numpy as np
 import torch
@@ -16,10 +15,6 @@ from covey.ops import Categorical, Distribution
 from covey.spaces import Spaces
 from covey.spaces.combinations import Combinations
 from covey.user_code import Plugin
-
-ValueHeadSettings: TypeAlias = QHeadSettings | EpisodicSettings
-VALUE_HEADS: dict[str, type[ValueHeadSettings]] = {"q": QHeadSettings, "episodic": EpisodicSettings}
-"""By the names that a model file gives them."""
 
 _PLAYING_EPSILON = 0.01
 
@@ -89,7 +84,7 @@ class QPolicy(Policy):
         self,
         spaces: Spaces,
         settings: NetworkSettings,
-        head: ValueHeadSettings,
+        head: QHeadSettings | EpisodicSettings,
         encoder: Plugin | None,
     ) -> None:
         combinations = Combinations(spaces.action)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from covey.errors import SettingError
 from covey.settings import setting
 
-_MOST_LAYERS = 100
+MOST_LAYERS = 100
 
 
 @dataclass(frozen=True)
@@ -52,8 +52,8 @@ class NetworkSettings:
 
     def __post_init__(self) -> None:
         for name in ("conv_layers", "hidden_sizes"):
-            if len(getattr(self, name)) > _MOST_LAYERS:
-                raise SettingError(name, f"{name} takes up to {_MOST_LAYERS} layers.")
+            if len(getattr(self, name)) > MOST_LAYERS:
+                raise SettingError(name, f"{name} takes up to {MOST_LAYERS} layers.")
         if any(0 in layer[:3] or layer[3] >= layer[1] for layer in self.conv_layers):
             raise SettingError(
                 "conv_layers",

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 _HALF_LOG_TWO_PI = 0.5 * math.log(2 * math.pi)
+_NEARLY_ONE = 1 - 1e-6
 _NEVER = -1e9  # a logit of minus infinity would make the entropy NaN
 
 
@@ -71,6 +72,38 @@ class Gaussian:
 
     def entropy(self) -> Tensor:
         return (self.log_std + 0.5 + _HALF_LOG_TWO_PI).expand_as(self.mean).sum(-1)
+
+
+@dataclass(frozen=True)
+class Squashed:
+    """The tanh of a Gaussian's draw (Haarnoja et al. 2018)."""
+
+    inner: Gaussian
+
+    def draw(self, rng: np.random.Generator) -> tuple[Tensor, Tensor]:
+        """Actions and their log-densities, through both of which gradients flow."""
+        drawn = self.inner.sample(rng)
+        return drawn.tanh(), self.inner.log_prob(drawn) - _log_tanh_slope(drawn)
+
+    def sample(self, rng: np.random.Generator) -> Tensor:
+        return self.inner.sample(rng).tanh()
+
+    def mode(self) -> Tensor:
+        """In fact the median."""
+        return self.inner.mean.tanh()
+
+    def log_prob(self, actions: Tensor) -> Tensor:
+        drawn = actions.clamp(-_NEARLY_ONE, _NEARLY_ONE).atanh()
+        return self.inner.log_prob(drawn) - _log_tanh_slope(drawn)
+
+    def entropy(self) -> Tensor:
+        """It has no closed form. This takes tanh to be straight around the mean."""
+        return self.inner.entropy() + _log_tanh_slope(self.inner.mean)
+
+
+def _log_tanh_slope(x: Tensor) -> Tensor:
+    """Σ log(1 - tanh² x), in a form that stays finite where tanh rounds to 1."""
+    return 2 * (math.log(2) - x - torch.nn.functional.softplus(-2 * x)).sum(-1)
 
 
 @dataclass(frozen=True)

@@ -15,9 +15,9 @@ def flatten_in_place(parameters: Sequence[nn.Parameter]) -> Tensor:
 
 
 def views_like(parameters: Sequence[nn.Parameter], flat: Tensor) -> list[Tensor]:
-    """`flat`, cut into the parameters' shapes and memory layouts (channels-last too)."""
-    runs = flat.split([each.numel() for each in parameters])
+    """`flat`'s last axis, cut into the parameters' shapes and layouts (channels-last too)."""
+    runs = flat.split([each.numel() for each in parameters], dim=-1)
     return [
-        run.as_strided(each.shape, each.stride())
+        run.as_strided(flat.shape[:-1] + each.shape, flat.stride()[:-1] + each.stride())
         for run, each in zip(runs, parameters, strict=True)
     ]

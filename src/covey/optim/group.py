@@ -11,7 +11,7 @@ class OptimizerGroup:
     """Each member has its own weights, statistics, rate and clipping. Keys prefix its metrics."""
 
     def __init__(self, members: Mapping[str, Optimizer]) -> None:
-        self.members = members
+        self.members = dict(members)
 
     def pull(self) -> None:
         """Bring the networks up to date with every update so far."""

@@ -57,6 +57,10 @@ class Optimizer:
         """Bring the network up to date with `weights`."""
         self._working_copy.copy_(self.weights)
 
+    def try_out(self, weights: Tensor) -> None:
+        """Give the network other weights until the next `pull`."""
+        self._working_copy.copy_(weights)
+
     def gradient(self, loss: Tensor) -> Tensor:
         """The flat gradient of `loss`, in a buffer that the next call reuses."""
         # The graph is kept for another optimiser that may take its share of the same loss.

@@ -18,7 +18,7 @@ from covey.envs.task import policy_spaces
 from covey.errors import InputError, SettingError
 from covey.nets import Blueprint, NetworkSettings, Policy
 from covey.nets.planning import Planning
-from covey.nets.q_policy import VALUE_HEADS
+from covey.nets.variants import Variant
 from covey.runs.files import require_known_format, write_atomically
 from covey.runs.folder import RunFolder
 from covey.runtime.job import Rollback
@@ -78,7 +78,7 @@ class Model:
 
     def _describe(self) -> dict[str, Any]:
         planning, encoder = self.blueprint.planning, self.blueprint.encoder
-        head, head_kinds = self.blueprint.value_head, {v: k for k, v in VALUE_HEADS.items()}
+        variant = self.blueprint.variant
         return {
             "format_version": FORMAT_VERSION,
             "covey_version": __version__,
@@ -93,7 +93,7 @@ class Model:
             "atari": flatten(self.atari) if self.atari else None,
             "planning": planning and asdict(planning),
             "encoder": encoder and {"name": encoder.name, "args": dict(encoder.args)},
-            "value_head": head and {"kind": head_kinds[type(head)], **flatten(head)},
+            "variant": variant and variant.describe(),
             "has_own_head": self.blueprint.head_owner is not None,
         }
 
@@ -108,14 +108,14 @@ class Model:
         if data["atari"] and math.prod(raw.observation.shape or ()) > _LARGEST_ATARI_SCREEN:
             raise ValueError("no Atari screen is that large")
         atari = build(AtariSettings, data["atari"]) if data["atari"] else None
-        planning, encoder, head = (data.get(each) for each in ("planning", "encoder", "value_head"))
+        planning, encoder, variant = (data.get(each) for each in ("planning", "encoder", "variant"))
         blueprint = Blueprint(
             policy_spaces(raw, atari),
             build(NetworkSettings, data["network"]),
             planning and Planning(**planning),
             encoder and find_part("encoder", encoder["name"], encoder["args"]),
             find_part("method", data["method"], {}) if data.get("has_own_head") else None,
-            build(VALUE_HEADS[head["kind"]], head) if head else None,
+            Variant.described_by(variant) if variant else None,
         )
         outline = blueprint.outline()
         if outline is not None and shapes_of(outline) != shapes_of(tensors):

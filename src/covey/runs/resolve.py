@@ -18,6 +18,7 @@ from covey.methods.method import Parts
 from covey.methods.pseudo_counts import DENSITY_MODELS
 from covey.methods.registry import METHODS, MethodEntry, find_method
 from covey.nets import Blueprint, NetworkSettings
+from covey.nets.variants import Variant
 from covey.optim import OptimizerSettings
 from covey.runs.config import Config
 from covey.runs.settings import RunSettings
@@ -90,8 +91,9 @@ def resolve(env: EnvLike, env_args: Mapping[str, Any], given: Mapping[str, Any])
         method.planning(settings),
         encoder,
         method.head_owner,
-        method.value_head(settings),
+        Variant.asked_by(settings),
     )
+    notes += method.notes(blueprint.spaces)
     parts = Parts(
         blueprint,
         build(OptimizerSettings, values),
@@ -196,9 +198,10 @@ def _with_preset(
 ) -> dict[str, Any]:
     for name, value in method.fixed.items():
         if given[name] != value:
-            other = next(each for each in method.family[::-1] if name not in METHODS[each].fixed)
+            freer = (each for each in method.family[::-1] if name not in METHODS[each].fixed)
             raise SettingError(
-                name, f"{method.name} always has {name}={value}. Use --method {other}."
+                name,
+                f"{method.name} always has {name}={value}. Use --method {next(freer, 'ppo')}.",
             )
     if build(NetworkSettings, given).recurrent:
         traits = traits | {"recurrent"}
@@ -226,6 +229,12 @@ def _choose_sync(asked: str | None, method: MethodEntry, workers: int, device: s
         raise InputError(
             f"{method.name} keeps one memory, so it runs as one worker under --sync local. "
             "Leave --workers and --sync out, or use --method dqn."
+        )
+    if sync not in method.modes and "hogwild" not in method.modes:
+        raise SettingError(
+            "sync",
+            f"{method.name} makes one update from all its workers' steps, and under --sync {sync} "
+            "they do not wait for each other. Use --sync lockstep, or --method ppo.",
         )
     if sync not in method.modes:
         raise SettingError(

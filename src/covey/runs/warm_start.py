@@ -46,8 +46,8 @@ class WarmStart:
         """The network and preprocessing, which the user then need not repeat."""
         model, planning = self.model, self.model.blueprint.planning
         values = flatten(model.blueprint.network) | (flatten(model.atari) if model.atari else {})
-        if model.blueprint.value_head:
-            values |= flatten(model.blueprint.value_head)
+        if model.blueprint.variant:
+            values |= flatten(model.blueprint.variant.settings)
         if planning:
             values[f"max_{planning.kind}"] = planning.longest
         if self.encoder and self.encoder.args:

@@ -10,6 +10,7 @@ from torch import Tensor
 from covey.envs.interfaces import Envs
 from covey.methods.rollout import Rollout
 from covey.nets import Actor
+from covey.nets.policy import Listener
 from covey.runtime.job import Experience
 from covey.seeding import Stream, derive_seed
 
@@ -50,6 +51,7 @@ class Collector:
         batch = len(next(iter(envs.observations.values())))
         state = actor.initial_state(batch) if self._state is None else self._state
         initial_state, has_state = state.clone(), state.numel() > 0
+        hear = actor.hear if isinstance(actor, Listener) else None
 
         choices, steps = [], []
         for t in range(length):
@@ -57,6 +59,8 @@ class Collector:
                 observations[name][t] = rows
             choice = actor.act(envs.observations, state, self._rng)
             step = envs.step(choice.actions)
+            if hear:
+                choice = choice._replace(state=hear(choice.state, step.rewards))
             state = choice.state
             if step.episodes and has_state:
                 state = state * torch.from_numpy(~step.reset).unsqueeze(1)

@@ -45,6 +45,10 @@ class ActionDecoder:
             first, starts[kind] = starts[kind], starts[kind] + math.prod(field.shape)
             self._parts.append(kind(field.space, slice(first, starts[kind])))
 
+    @property
+    def is_bounded(self) -> bool:
+        return all(part.is_bounded for part in self._parts if isinstance(part, _Numbers))
+
     def __call__(self, actions: NDArray[Any]) -> Sequence[Any]:
         """A member of the space for each of a batch of rows."""
         rows = actions.reshape(len(actions), -1)
@@ -85,6 +89,7 @@ class _Numbers:
         # With one bound, [-1, 1] lies just inside it, or every draw might be clipped alike.
         low = np.where(has_low & (has_high | (low > -1)), low, np.minimum(high - 2, -1))
         high = np.where(has_high & (has_low | (high < 1)), high, low + 2)
+        self.is_bounded = bool((has_low & has_high).all())
         self._centre, self._radius = (high + low) / 2, (high - low) / 2
         self._is_whole = not np.issubdtype(space.dtype, np.floating)
 

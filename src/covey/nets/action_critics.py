@@ -1,0 +1,75 @@
+"""Critics of continuous actions: Q(s, a), in reward units."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import torch
+from torch import Tensor, nn
+
+from covey.errors import InputError, SettingError
+from covey.nets.encoders import MlpEncoder
+from covey.nets.layers import orthogonal
+from covey.nets.policy import Policy
+from covey.nets.reward_scale import RewardScale
+from covey.nets.settings import MOST_LAYERS
+from covey.settings import setting
+from covey.spaces import ActionDecoder, Spaces
+
+_GAIN = 0.1  # so that an untrained critic has next to no opinion
+
+
+@dataclass(frozen=True)
+class ActionCriticSettings:
+    """The action critics of qprop and sac"""
+
+    q_sizes: tuple[int, ...] = setting(
+        (64, 64), "Widths of their dense layers, which see the action too.", low=1, high=16384
+    )
+
+    def __post_init__(self) -> None:
+        if len(self.q_sizes) > MOST_LAYERS:
+            raise SettingError("q_sizes", f"q_sizes takes up to {MOST_LAYERS} layers.")
+
+
+class ActionCritics(nn.Module):
+    """`count` separate networks, each with an encoder like the policy's."""
+
+    def __init__(self, policy: Policy, settings: ActionCriticSettings, count: int) -> None:
+        super().__init__()
+        network, width = policy.settings, ActionDecoder(policy.spaces.action).numbers
+        self.scale = RewardScale(network.normalize_returns)
+        self.encoders, self.bodies, self.heads = nn.ModuleList(), nn.ModuleList(), nn.ModuleList()
+        for _ in range(count):
+            encoder = policy.build_encoder(replace(network, hidden_sizes=()))
+            dense = replace(network, hidden_sizes=settings.q_sizes)
+            body = MlpEncoder(encoder.features_dim + width, dense)
+            self.encoders.append(encoder)
+            self.bodies.append(body)
+            self.heads.append(orthogonal(nn.Linear(body.features_dim, 1), _GAIN))
+
+    @property
+    def unit(self) -> float:
+        """Errors divided by this have no reward scale."""
+        return self.scale.unit.item()
+
+    def forward(self, inputs: Sequence[Tensor], actions: Tensor) -> Tensor:
+        """[count, N], from a policy's scaled inputs and [N, width] actions."""
+        values = [
+            head(body(torch.cat([encoder(inputs), actions], dim=1))).squeeze(1)
+            for encoder, body, head in zip(self.encoders, self.bodies, self.heads, strict=True)
+        ]
+        return torch.stack(values) * self.unit
+
+    def hidden_matrices(self) -> list[nn.Parameter]:
+        weights = (*self.encoders.parameters(), *self.bodies.parameters())
+        return [each for each in weights if each.ndim > 1]
+
+
+def require_continuous(spaces: Spaces) -> ActionDecoder:
+    actions = ActionDecoder(spaces.action)
+    if actions.choices:
+        raise InputError(
+            f"This method follows a critic's slope along the action, but {spaces.action} has "
+            "discrete choices. Use --method trpo or ppo, or dqn if all are discrete."
+        )
+    return actions
