@@ -43,12 +43,12 @@ def dqn_speed() -> dict[str, Any]:
     def covey_rate(**settings: object) -> float:
         settings |= {"replay_ratio": 8, "replay_warmup": 0, "replay_size": 100_000}
         flags = [each for pair in settings.items() for each in ("--set", "{}={}".format(*pair))]
-        with train(PONG, "--method", "dqn", "--time", 90, "--seed", SEEDS[0], *flags) as run:
+        with train(PONG, "--method", "dqn", "--time", 60, "--seed", SEEDS[0], *flags) as run:
             return run.timed_facts()["steps_per_second"]
 
     rows = shares_of_bare(
         {
-            "sb3_dqn": partial(sb3_rate, "dqn", 6000),
+            "sb3_dqn": partial(sb3_rate, "dqn", 5000),
             "covey": covey_rate,
             "covey_with_its_network": partial(covey_rate, **_NATURE_NETWORK),
         }

@@ -5,7 +5,7 @@ from functools import partial
 import gymnasium as gym
 from ablations import compare
 from tasks import Corridor, Ladder, Maze, NoisyChoice, ReadOff
-from trials import Trial
+from trials import SEEDS, Trial
 
 VALUE_METHODS = ("q", "sarsa", "nstep-q", "dueling", "dqn", "dqn-per", "pgq", "nec")
 _NO_DECAY = {"epsilon_start": 0.1, "epsilon_end": 0.1}
@@ -31,8 +31,13 @@ def exploration() -> list[Trial]:
     """A pictured climb that random play never finishes, with and without a bonus."""
     limits = {"steps": 400_000, "target_score": 0.9}
     methods = [{"method": each} for each in ("dqn-cts", "a3c-cts", "a3c-lstm-cts")]
-    methods += [{"method": "a3c", "bonus": "pixel-counts"}, {"method": "a3c"}, {"method": "dqn"}]
-    return [Trial(each, Ladder, each | limits) for each in methods]
+    methods += [{"method": "a3c", "bonus": "pixel-counts"}]
+    # Those without a bonus use their whole budget, so they get one seed.
+    controls = [{"method": "a3c"}, {"method": "dqn"}]
+    return [
+        Trial(each, Ladder, each | limits, SEEDS[:1] if each in controls else SEEDS)
+        for each in methods + controls
+    ]
 
 
 def value_ablations() -> list[Trial]:
