@@ -1,11 +1,13 @@
 """What covey is measured against: the bare emulator, and Stable-Baselines3."""
 
+import json
 import multiprocessing
 import random
 import subprocess
 import sys
 import time
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 
@@ -44,35 +46,15 @@ def shares_of_bare(contenders: dict[str, Callable[[], float]]) -> list[dict[str,
     return rows
 
 
+def sb3_command(*arguments: object) -> dict[str, Any]:
+    """What sb3.py prints, and the seconds of the whole command, as covey's are measured."""
+    started, script = time.monotonic(), Path(__file__).with_name("sb3.py")
+    done = subprocess.run(
+        [sys.executable, script, *map(str, arguments)], stdout=subprocess.PIPE, check=True
+    )
+    return json.loads(done.stdout) | {"seconds": round(time.monotonic() - started, 1)}
+
+
 def sb3_rate(method: str, steps: int) -> float:
-    """Steps a second of the whole command, start-up included, as covey's is measured."""
-    started = time.monotonic()
-    subprocess.run([sys.executable, __file__, method, str(steps)], check=True)
-    return steps / (time.monotonic() - started)
-
-
-def _train_sb3(method: str, steps: int) -> None:
-    """The Atari settings of Stable-Baselines3's zoo, with PyTorch free to use every core."""
-    import ale_py  # noqa: F401  (registers the ids)
-    from stable_baselines3 import A2C, DQN
-    from stable_baselines3.common.env_util import make_atari_env
-    from stable_baselines3.common.sb2_compat.rmsprop_tf_like import RMSpropTFLike
-    from stable_baselines3.common.vec_env import VecFrameStack
-
-    count = 16 if method == "a2c" else 1
-    envs = VecFrameStack(make_atari_env("PongNoFrameskip-v4", n_envs=count, seed=0), 4)
-    if method == "a2c":
-        optimizer = {"optimizer_class": RMSpropTFLike, "optimizer_kwargs": {"eps": 1e-5}}
-        agent = A2C(
-            "CnnPolicy", envs, ent_coef=0.01, vf_coef=0.25, policy_kwargs=optimizer, device="cpu"
-        )
-    else:  # batches of 32 every 4 steps, with no warm-up to flatter the rate
-        pace = {"batch_size": 32, "train_freq": 4, "learning_starts": 0}
-        agent = DQN(
-            "CnnPolicy", envs, 1e-4, 100_000, target_update_interval=1000, device="cpu", **pace
-        )
-    agent.learn(steps)
-
-
-if __name__ == "__main__":
-    _train_sb3(sys.argv[1], int(sys.argv[2]))
+    run = sb3_command(method, steps)
+    return run["steps"] / run["seconds"]

@@ -77,6 +77,10 @@ def train(
         yield Trained(Path(folder), time.monotonic() - started)
 
 
+def as_flags(settings: dict[str, object]) -> list[str]:
+    return [each for key, value in settings.items() for each in ("--set", f"{key}={value}")]
+
+
 def save(name: str, results: dict[str, Any], folder: Path) -> None:
     packages = ("torch", "gymnasium", "ale-py", "numba")
     setting = {

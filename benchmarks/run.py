@@ -27,9 +27,13 @@ from faults.kills import kills
 from faults.stops import stops
 from harness import PONG, RESULTS, SEEDS, save, train
 from learning import classic, harder, memory, spaces
+from other_learning import other_ablations, others, to_pendulum_score
+from other_speeds import sac_speed, trpo_speed
+from overview import overview
 from tasks import Sleeper
 from trials import Trial, run_trials
-from value_atari import dqn_pong, dqn_speed, montezuma, value_pong
+from trust_regions import gradient_variance, kl_audit
+from value_atari import dqn_pong, dqn_speed, montezuma, slower_pong
 from value_costs import cts_cost, neighbours, replay_scale
 from value_learning import exploration, value_ablations, values
 
@@ -133,8 +137,10 @@ PARTS: dict[str, Callable[[], dict[str, Any] | list[Trial]]] = {
     for part in (
         *(speed, pong, pong_family, waiting, scaling),
         *(classic, harder, spaces, memory, sticky, breakout, ablations),
-        *(values, exploration, value_ablations, dqn_pong, value_pong, montezuma),
+        *(values, exploration, value_ablations, dqn_pong, slower_pong, montezuma),
         *(dqn_speed, cts_cost, neighbours, replay_scale),
+        *(others, to_pendulum_score, other_ablations, kl_audit, gradient_variance),
+        *(trpo_speed, sac_speed, overview),
         *(kills, stops, damage, disks, pong_with_kills, soak, overhead),
     )
 }

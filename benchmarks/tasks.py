@@ -78,6 +78,69 @@ class Maze(gym.Env):
         return 5 * self.row + self.column, float(is_there), is_there, self.steps == 200, {}
 
 
+class PicturedMaze(Maze):
+    """Walls are grey, and the agent white."""
+
+    observation_space = Box(0, 255, (20, 20), np.uint8)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset()
+        return self._draw(), {}
+
+    def step(self, action):
+        _, *rest = super().step(action)
+        return self._draw(), *rest
+
+    def _draw(self):
+        cells = np.uint8([[100 * (cell == "#") for cell in row] for row in self.ROWS])
+        cells[self.row, self.column] = 255
+        return cells.repeat(4, 0).repeat(4, 1)
+
+
+class Catch(gym.Env):
+    """A ball falls for five steps, and a paddle moves left, stays or moves right. A catch pays 1.
+
+    With `dial`, the action is a number, and each third of its range is one of those moves.
+    """
+
+    observation_space = Box(0, 255, (24, 20), np.uint8)
+
+    def __init__(self, dial: bool = False) -> None:
+        self.dial, self.action_space = dial, Box(-1, 1, (1,)) if dial else Discrete(3)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.row, self.ball, self.paddle = 0, *self.np_random.integers(5, size=2).tolist()
+        return self._draw(), {}
+
+    def step(self, action):
+        move = round(1.49 * float(action[0])) if self.dial else int(action) - 1
+        self.row, self.paddle = self.row + 1, min(max(self.paddle + move, 0), 4)
+        has_landed = self.row == 5
+        return self._draw(), float(has_landed and self.ball == self.paddle), has_landed, False, {}
+
+    def _draw(self):
+        cells = np.zeros((6, 5), np.uint8)
+        cells[self.row, self.ball] = cells[5, self.paddle] = 255
+        return cells.repeat(4, 0).repeat(4, 1)
+
+
+class Bullseye(gym.Env):
+    """One step, which pays minus the squared distance of the action from `centre`."""
+
+    observation_space = Discrete(1)
+    action_space = Box(-np.inf, np.inf, (2,))
+
+    def __init__(self, centre: float = 10) -> None:
+        self.centre = centre
+
+    def reset(self, *, seed=None, options=None):
+        return 0, {}
+
+    def step(self, action):
+        return 0, -float(np.square(action - self.centre).sum()), True, False, {}
+
+
 class NoisyChoice(gym.Env):
     """Action 0 leads to eight gambles, each paying Normal(-0.1, 1). Any other ends with nothing."""
 

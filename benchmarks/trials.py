@@ -28,6 +28,8 @@ class Trial(NamedTuple):
     metric: str | None = None
     """One of the method's metrics, whose mean over the run is recorded too."""
     keeps_curve: bool = False
+    is_timed: bool = False
+    """Records the seconds of training, without Python's start."""
     watcher: Callable[[], Callable[[Path], dict[str, Any]]] | None = None
     """Makes a function that sees the run folder at each row of metrics, and gives more facts."""
 
@@ -75,6 +77,8 @@ def _run(trial: Trial, seed: int) -> dict[str, Any]:
     result = covey.evaluate(run.agent, trial.episodes, deterministic=trial.deterministic)
     facts = {"steps": run.summary["steps"], "eval": round(result.mean, 3)}
     facts["last_score"] = run.summary["score"] and round(run.summary["score"], 3)
+    if trial.is_timed:
+        facts["seconds"] = round(run.summary["seconds"], 1)
     if trial.metric:
         values = [row[trial.metric] for row in metrics if trial.metric in row]
         facts[trial.metric] = round(statistics.fmean(values), 4)

@@ -7,7 +7,7 @@ from typing import Any
 import safetensors.numpy
 import torch
 from baselines import sb3_rate, shares_of_bare
-from harness import PONG, SEEDS, train
+from harness import PONG, SEEDS, as_flags, train
 from trials import Trial
 
 from covey.ops.pictures import area_weights
@@ -28,12 +28,12 @@ def dqn_pong() -> dict[str, Any]:
         return run.timed_facts() | {"eval": run.evaluate(), "curve": run.curve()}
 
 
-def value_pong() -> list[Trial]:
-    """Thirty minutes of Pong on one core for nstep-q, pgq and nec, or until one scores 18."""
+def slower_pong() -> list[Trial]:
+    """Thirty minutes of Pong with one worker for five more methods, or until one scores 18."""
     limits = {"time": "30m", "target_score": 18, "workers": 1}
     return [
         Trial({"method": m}, PONG, {"method": m} | limits, SEEDS[:1], keeps_curve=True)
-        for m in ("nstep-q", "pgq", "nec")
+        for m in ("nstep-q", "pgq", "nec", "unreal", "feudal")
     ]
 
 
@@ -42,7 +42,7 @@ def dqn_speed() -> dict[str, Any]:
 
     def covey_rate(**settings: object) -> float:
         settings |= {"replay_ratio": 8, "replay_warmup": 0, "replay_size": 100_000}
-        flags = [each for pair in settings.items() for each in ("--set", "{}={}".format(*pair))]
+        flags = as_flags(settings)
         with train(PONG, "--method", "dqn", "--time", 60, "--seed", SEEDS[0], *flags) as run:
             return run.timed_facts()["steps_per_second"]
 

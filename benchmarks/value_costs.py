@@ -14,14 +14,12 @@ import psutil
 import torch
 from baselines import bare_emulator_rate
 from harness import PONG
+from in_process import at_work
 
 import covey
 from covey.memory.replay import Replay
 from covey.nets import NetworkSettings
 from covey.nets.episodic import EpisodicHead, EpisodicSettings
-from covey.runs.resolve import resolve
-from covey.runtime.collector import Collector
-from covey.runtime.sync import AsynchronousSync
 
 
 def _microseconds(work: Callable[[], object], times: int = 30) -> float:
@@ -33,22 +31,11 @@ def _microseconds(work: Callable[[], object], times: int = 30) -> float:
     return round(1e6 * statistics.median(once() for _ in range(times)), 1)
 
 
-def _at_work(env: str, **settings: Any) -> tuple[Any, Collector]:
-    torch.set_num_threads(1)
-    job = resolve(env, {}, {"seed": 1, "workers": 1} | settings).job()
-    method = job.build_method(AsynchronousSync())
-    return method, Collector(
-        job.build_envs(0, 1), method.actor, method.settings.rollout_steps, 1, 0
-    )
-
-
 def cts_cost() -> dict[str, Any]:
     """The bonus of one new frame, resizing included, against one step of Pong's emulator."""
 
     def measure(game: str, envs: int, steps: int) -> dict[str, Any]:
-        method, collect = _at_work(
-            game, method="a3c-cts", envs_per_worker=envs, rollout_steps=steps
-        )
+        method, collect = at_work(game, method="a3c-cts", envs_per_worker=envs, rollout_steps=steps)
         frames, times = envs * steps, max(20, 1000 // (envs * steps))
         rollouts = [collect(0).rollout for _ in range(times)]
         cost = _microseconds(lambda: method._bonus.update(rollouts.pop(0)), times)
@@ -86,7 +73,7 @@ def neighbours() -> dict[str, Any]:
 def replay_scale() -> dict[str, Any]:
     """A replay of a million Atari frames: its memory, its draws, and a checkpoint's pause."""
     settings = {"replay_size": 10**6, "replay_warmup": 10**9, "rollout_steps": 256}
-    method, collect = _at_work(PONG, method="dqn", **settings)
+    method, collect = at_work(PONG, method="dqn", **settings)
     replay: Replay = method.replay
     rollout, rng, rows = collect(0).rollout, np.random.default_rng(0), []
 

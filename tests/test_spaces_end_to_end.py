@@ -15,6 +15,10 @@ BRIEF = {"sync": "local", "seed": 1, "quiet": True}
 SMALL = {"envs_per_worker": 2, "rollout_steps": 8}
 
 
+def with_short_schedule(method, steps):
+    return small_settings(method) | ({} if method == "cem" else {"schedule_steps": steps})
+
+
 @pytest.mark.parametrize("kind", KINDS, ids=str)
 def test_the_default_method_learns_to_read_its_action_off_the_observation(kind):
     run = covey.train(ReadOff, env_args=kind, steps=50_000, target_score=0.85, **BRIEF)
@@ -31,7 +35,7 @@ def test_the_default_method_learns_to_read_its_action_off_the_observation(kind):
 )
 def test_every_method_takes_every_kind_of_action_that_it_can(method, does):
     env_args = {"sees": "nested", "does": does}
-    settings = small_settings(method) | {"schedule_steps": 100}
+    settings = with_short_schedule(method, 100)
     run = covey.train(
         ReadOff, method=method, env_args=env_args, steps=64, settings=settings, **BRIEF
     )
@@ -84,7 +88,7 @@ class Guarded(Counter):
     ids=str,
 )
 def test_a_mask_binds_training_and_evaluation(place, options):
-    settings = small_settings(options.get("method", "a3c")) | {"schedule_steps": 200}
+    settings = with_short_schedule(options.get("method", "a3c"), 200)
     rows = []
     run = covey.train(
         lambda: Guarded(place),

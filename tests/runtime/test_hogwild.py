@@ -28,7 +28,7 @@ class Tape:
         self.reports = []
 
     def start_of(self, worker, again):
-        return Start(worker, 1, {})
+        return Start(worker, 1, {}, None)
 
     def record(self, message):
         self.reports += [message] * isinstance(message, Report)

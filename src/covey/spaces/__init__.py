@@ -34,8 +34,11 @@ class Spaces:
         return self._layout() == other._layout()
 
     def blank_observations(self, rows: int) -> Observations:
-        """A batch of zeros, with a mask that allows everything if any action is discrete."""
-        blank = ObservationReader(self.observation).allocate(rows)
+        """Zeros, or each field's first category, with any mask allowing everything."""
+        reader = ObservationReader(self.observation)
+        blank = reader.allocate(rows)
+        for field in reader.fields:
+            blank[field.name][:] = getattr(field.space, "start", 0)
         if options := sum(ActionDecoder(self.action).choices):
             blank[MASK] = np.ones((rows, options), bool)
         return blank

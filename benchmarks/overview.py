@@ -1,0 +1,99 @@
+"""All the methods on one task. Run as a script, it writes the manual's table from the results."""
+
+import json
+import statistics
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from harness import RESULTS
+from tasks import Catch
+from trials import Trial
+
+from covey.errors import InputError
+from covey.methods.registry import METHODS
+from covey.runs.resolve import resolve
+from covey.runtime.sync import AsynchronousSync
+
+PAGE = Path(__file__).parents[1] / "docs" / "choosing.md"
+_HEADER = "| `--method` | Choose it when | Actions | `--sync` | Steps | Seconds | Score |\n"
+_WHEN = {
+    "a3c": "Pictures, on a few cores. The default on Atari",
+    "a3c-lstm": "The task needs memory",
+    "a3c-repeat": "The same action is right for many steps",
+    "a3c-sequence": "Studying plans of several actions",
+    "a2c": "You want `a3c` to repeat bit for bit",
+    "ppo": "In doubt. The default outside Atari",
+    "impala": "The environment waits, or a GPU learns",
+    "q": "Studying it",
+    "sarsa": "Exploring is dangerous",
+    "nstep-q": "You want values, and steps are cheap",
+    "dueling": "Many actions do much the same",
+    "dqn": "Steps are costly, and actions discrete",
+    "dqn-per": "Few steps carry the reward",
+    "pgq": "You want `a3c` to reuse its steps",
+    "nec": "You have very few steps",
+    "dqn-cts": "Rewards are too rare to stumble on",
+    "a3c-cts": "The same, and steps are cheap",
+    "a3c-lstm-cts": "The same, and the task needs memory",
+    "trpo": "You want steady progress with no rate to tune",
+    "qprop": "You want `trpo` with fewer steps",
+    "sac": "Steps are costly, and actions continuous",
+    "cem": "The policy is tiny, and only whole episodes can be judged",
+    "unreal": "Pictures are rich and rewards rare",
+    "feudal": "Studying goals over long horizons",
+}
+
+
+def overview() -> list[Trial]:
+    """Steps and seconds on one core until each method catches 20 balls running, 100k at most."""
+    options = {"workers": 1, "steps": 100_000, "target_score": 1}
+    plan = {"episodes": 100, "is_timed": True}
+    return [
+        Trial(
+            {"method": name},
+            partial(Catch, dial=not _takes(name, dial=False)),
+            {"method": name} | options,
+            **plan,
+        )
+        for name in METHODS
+    ]
+
+
+def page() -> str:
+    """The manual's page, with its last table made anew."""
+    rows = json.loads((RESULTS / "overview.json").read_text())["rows"]
+    prose, _, _ = PAGE.read_text().partition(_HEADER)
+    return prose + _HEADER + "|---" * 7 + "|\n" + "".join(map(_line, rows))
+
+
+def _line(row: dict[str, Any]) -> str:
+    name = row["method"]
+    kinds = [
+        kind for kind, dial in (("Discrete", False), ("Continuous", True)) if _takes(name, dial)
+    ]
+    steps, seconds, score = (statistics.median(row[key]) for key in ("steps", "seconds", "eval"))
+    cells = (
+        f"`{name}`",
+        _WHEN[name],
+        kinds[0] if len(kinds) == 1 else "Either",
+        ", ".join(METHODS[name].modes),
+        f"{steps / 1000:.1f}k",
+        f"{seconds:.1f}",
+        f"{score:.2f}",
+    )
+    return f"| {' | '.join(cells)} |\n"
+
+
+def _takes(name: str, dial: bool) -> bool:
+    """Found by asking the method, so that the table cannot drift from the code."""
+    try:
+        config = resolve(Catch, {"dial": dial}, {"method": name, "workers": 1})
+        config.job().build_method(AsynchronousSync())
+    except InputError:
+        return False
+    return True
+
+
+if __name__ == "__main__":
+    PAGE.write_text(page())
