@@ -12,6 +12,7 @@ import covey
 from covey.methods.cem import fit_elites
 
 LINEAR = plain("cem") | {"envs_per_worker": 3, "population": 4, "elite_share": 0.5}
+LINEAR |= {"same_starts": False, "extra_noise": 0.1, "noise_decay": 1}
 
 
 class Dial(gym.Env):
@@ -57,6 +58,26 @@ def test_a_generation_is_fitted_to_each_candidates_own_whole_episode(rollout_ste
         assert_close(method.policy.actor.mean.bias[0], elites.mean())
         assert_close(method.std[2], elites.std(correction=0) + 0.5 / (1 + generation))
     assert method.policy.actor.log_std.exp().item() == pytest.approx(0.6)
+
+
+class Lottery(Dial):
+    """One step, whose pay is mostly the luck of its seed."""
+
+    def reset(self, *, seed=None, options=None):
+        self.luck = 1000 * np.random.default_rng(seed).normal()
+        return super().reset()
+
+    def step(self, action):
+        return np.zeros(1, np.float32), self.luck + float(action[0]), True, False, {}
+
+
+@pytest.mark.parametrize("same_starts", [True, False])
+def test_with_the_same_starts_luck_picks_no_elite(same_starts):
+    settings = {"same_starts": same_starts, "population": 16, "rollout_steps": 8}
+    method, collect = build_method(Lottery, **LINEAR | settings)
+    winners = biases(method)[1:, :8].amax(0)
+    method.update(collect(), 0)
+    assert torch.isclose(method.policy.actor.mean.bias[0], winners.mean()) == same_starts
 
 
 def test_the_score_and_the_saved_agent_are_the_means():

@@ -24,7 +24,8 @@ _REBUILD_PAUSES = (0.2, 1.0)  # a simulator may take a moment to give up its por
 class EnvBatch:
     """`indices` number the environments across the run, and with `seed` fix every episode.
 
-    Given `on_failure`, an environment that fails is rebuilt, and loses only its episode.
+    Given `on_failure`, an environment that fails is rebuilt, and loses only its episode. With
+    `same_starts`, all give their nth episode the same seed.
     """
 
     def __init__(
@@ -34,9 +35,10 @@ class EnvBatch:
         seed: int,
         on_failure: OnFailure | None = None,
         log_info: Sequence[str] = (),
+        same_starts: bool = False,
     ) -> None:
         self._on_failure, self._log_info = on_failure, log_info
-        self._slots = [Slot(make_env, index, seed) for index in indices]
+        self._slots = [Slot(make_env, index, seed, same_starts) for index in indices]
         example = self._slots[0]
         self._decode = ActionDecoder(example.env.action_space)
         self._action_dtype = np.dtype(np.int64)

@@ -29,8 +29,11 @@ _MOST_HISTORY_BYTES = 4 << 20  # an episode may never end, and memory must stay 
 class Slot:
     """Writes what its environment shows into one row of `observations`, which the batch owns."""
 
-    def __init__(self, make_env: Callable[[int], gym.Env[Any, Any]], index: int, seed: int) -> None:
+    def __init__(
+        self, make_env: Callable[[int], gym.Env[Any, Any]], index: int, seed: int, same_starts: bool
+    ) -> None:
         self.index, self.seed, self._make_env = index, seed, make_env
+        self._seeded_as = 0 if same_starts else index
         self.episodes = self.length = 0
         self.score = 0.0
         self._history = bytearray()
@@ -58,7 +61,7 @@ class Slot:
     def reset(self) -> None:
         seed = None
         if self._needs_seed:
-            seed = derive_seed(self.seed, Stream.EPISODES, self.index, self.episodes)
+            seed = derive_seed(self.seed, Stream.EPISODES, self._seeded_as, self.episodes)
         self.episodes += 1
         self.score, self.length = 0.0, 0
         self._history.clear()

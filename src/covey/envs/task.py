@@ -1,6 +1,6 @@
 """An environment together with its preprocessing: what a run trains on and an agent plays."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -27,20 +27,19 @@ class Task:
         seed: int,
         on_failure: OnFailure | None = None,
         log_info: Sequence[str] = (),
+        same_starts: bool = False,
     ) -> Envs:
-        """Training's batch. Atari games take the fast path."""
+        """Training's batch."""
+        return EnvBatch(self._maker(), indices, seed, on_failure, log_info, same_starts)
+
+    def _maker(self) -> Callable[[int], gym.Env[Any, Any]]:
+        """Atari games take the fast path."""
         if self.atari is None:
-            return EnvBatch(self.source.make, indices, seed, on_failure, log_info)
+            return self.source.make
         from covey.envs.atari.fast import FastAtari  # needs the extra, and Numba is slow to load
 
         rules, settings = Rules.of(self.source, self.atari), self.atari
-        return EnvBatch(
-            lambda _: FastAtari(rules, settings, self.raw_spaces),
-            indices,
-            seed,
-            on_failure,
-            log_info,
-        )
+        return lambda _: FastAtari(rules, settings, self.raw_spaces)
 
 
 def make_plain_env(

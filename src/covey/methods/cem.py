@@ -34,6 +34,11 @@ class CEMSettings(MethodSettings):
     search_std: float = setting(1.0, "The first σ of every weight.", above=0)
     extra_noise: float = setting(0.1, "Added to σ, so that it does not shrink too soon.", low=0)
     noise_decay: float = setting(1.0, "That noise is divided by 1 + this * generation.", low=0)
+    same_starts: bool = setting(
+        True,
+        "Give every environment the same seeds, and judge a candidate against those that played "
+        "beside it, so that a lucky start earns nothing.",
+    )
 
 
 def fit_elites(candidates: Tensor, scores: Tensor, share: float) -> tuple[Tensor, Tensor]:
@@ -112,10 +117,12 @@ class CEM(Method):
     def _refit(self, is_playing: Tensor) -> Metrics:
         settings, candidates = self.settings, self.candidates()
         everyone, scores = (
-            torch.cat(self.sync.gather(each[:, :-1]))[1:].flatten(0, 1)
-            for each in (candidates, self._scores)
+            torch.cat(self.sync.gather(each[:, :-1]))[1:] for each in (candidates, self._scores)
         )
-        mean, std = fit_elites(everyone, scores, settings.elite_share)
+        merits = scores
+        if settings.same_starts and len(scores) > 1:
+            merits = ((scores - scores.mean(0)) / scores.std(0)).nan_to_num(0.0, 0.0, 0.0)
+        mean, std = fit_elites(everyone.flatten(0, 1), merits.flatten(), settings.elite_share)
         noise = settings.extra_noise / (1 + settings.noise_decay * self._generation.item())
         self.mean.copy_(mean.where(self._is_searched, self.mean))
         self.std.copy_((std + noise) * self._is_searched)

@@ -14,10 +14,11 @@ from covey import ops
 from covey.errors import SettingError
 from covey.methods.actor_critic import ActorCriticSettings, descend
 from covey.methods.interfaces import Metrics, Sync
-from covey.methods.method import Method, Parts
+from covey.methods.method import Method, Parts, Share
 from covey.methods.rollout import Rollout, advantages_of, one_step_on
 from covey.nets.critic import ValueHead
 from covey.nets.feudal import FeudalPolicy, HierarchySettings, Thought
+from covey.optim import OptimizerSettings
 from covey.settings import setting
 from covey.spaces import MASK
 
@@ -30,6 +31,9 @@ class FeudalSettings(HierarchySettings, ActorCriticSettings):
         0.99, "The manager's discount. gamma is the worker's.", low=0, high=1
     )
     intrinsic_weight: float = setting(0.1, "The worker's reward for following goals (α).", low=0)
+    manager_lr_ratio: float = setting(
+        0.05, "The rate of the weights that make goals, as a share of lr.", above=0, high=100
+    )
     random_goals: float = setting(0.05, "The chance of a random goal at a step.", low=0, high=1)
 
 
@@ -106,6 +110,11 @@ class Feudal(Method):
             "manager_value_loss": manager_value_losses.mean().item(),
             "intrinsic_reward": intrinsic.mean().item(),
         }
+
+    def _weights_apart(self, settings: OptimizerSettings) -> dict[str, Share]:
+        core = self.network.core
+        weights = [*core.place.parameters(), *core.manager.parameters()]
+        return {"manager_": Share(weights, settings.lr * self.settings.manager_lr_ratio)}
 
     def _outputs(self, thought: Thought) -> Tensor:
         """[T, B, 2 + d]: the worker's value, the manager's, and its state."""

@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from covey.methods.bonus import Bonus, BonusSettings
 from covey.methods.interfaces import Metrics, State, Sync, optimizer_state
@@ -45,6 +45,11 @@ class Parts:
     first_weights: Mapping[str, Tensor] | None
 
 
+class Share(NamedTuple):
+    weights: list[nn.Parameter]
+    lr: float
+
+
 class Method:
     """A learning method: a network, its optimiser, and `learn`, which a subclass writes.
 
@@ -60,7 +65,8 @@ class Method:
         self.network = parts.blueprint.build().to(torch.get_default_device())
         if parts.first_weights:
             self.network.load_state_dict(parts.first_weights)
-        self.optimizer = _optimize(self.network, parts.optimization, sync)
+        apart = self._weights_apart(parts.optimization)
+        self.optimizer = _optimize(self.network, parts.optimization, apart, sync)
         self._current_actor = fastest_actor(self.network)
         self._bonus = None
         if parts.bonus:
@@ -131,19 +137,26 @@ class Method:
     def _clip(self, rewards: Tensor) -> Tensor:
         return rewards.clamp(-1, 1) if self.settings.clip_rewards else rewards
 
+    def _weights_apart(self, settings: OptimizerSettings) -> dict[str, Share]:
+        """Those that have an optimiser of their own, by the prefix of its state."""
+        if not self.network.settings.separate_critic:
+            return {}
+        critic = self.network.critic_parameters()
+        return {"critic_": Share(critic, settings.critic_lr or settings.lr)} if critic else {}
 
-def _optimize(network: Policy, settings: OptimizerSettings, sync: Sync) -> OptimizerGroup:
-    critics = set(network.critic_parameters() if network.settings.separate_critic else ())
-    shares = {"": (False, settings)}
-    if critics:
-        shares["critic_"] = (True, replace(settings, lr=settings.critic_lr or settings.lr))
+
+def _optimize(
+    network: Policy, settings: OptimizerSettings, apart: dict[str, Share], sync: Sync
+) -> OptimizerGroup:
+    owners = {each: prefix for prefix, share in apart.items() for each in share.weights}
+    rates = {"": settings.lr} | {prefix: share.lr for prefix, share in apart.items()}
     return OptimizerGroup(
         {
             prefix: sync.optimizer(
-                [each for each in network.parameters() if (each in critics) == is_critic],
-                own_settings,
-                [each for each in network.hidden_matrices() if (each in critics) == is_critic],
+                [each for each in network.parameters() if owners.get(each, "") == prefix],
+                replace(settings, lr=lr),
+                [each for each in network.hidden_matrices() if owners.get(each, "") == prefix],
             )
-            for prefix, (is_critic, own_settings) in shares.items()
+            for prefix, lr in rates.items()
         }
     )

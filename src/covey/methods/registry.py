@@ -42,6 +42,8 @@ class MethodEntry:
     fixed: Mapping[str, Any] = field(default_factory=dict)
     """Settings that its name promises."""
     planning: Callable[[Any], Planning | None] = lambda _: None
+    same_starts: Callable[[Any], bool] = lambda _: False
+    """Whether, given its settings, every environment should have the same seeds."""
     notes: Callable[[Spaces], list[str]] = lambda _: []
     """What the user should know of how it will treat these spaces."""
 
@@ -212,6 +214,7 @@ METHODS = {
             CEM,
             _IN_STEP,
             fixed={"separate_critic": False, "recurrent": False},
+            same_starts=lambda settings: settings.same_starts,
         ),
         MethodEntry(
             "unreal",

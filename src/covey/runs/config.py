@@ -46,8 +46,11 @@ class Config:
         return ConfigFile(self.task.source.name, self.task.source.args, self.values()).to_text()
 
     def job(self) -> Job:
+        same_starts = self.method.same_starts(self.method_settings)
         return Job(
-            make_envs=partial(self.task.make_envs, log_info=self.run.log_info),
+            make_envs=partial(
+                self.task.make_envs, log_info=self.run.log_info, same_starts=same_starts
+            ),
             make_method=partial(self.method.build, self.parts, flatten(self.method_settings)),
             seed=self.seed,
             workers=self.workers,
