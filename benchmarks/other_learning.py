@@ -22,7 +22,7 @@ def others() -> list[Trial]:
         *(trial("Pendulum-v1", method) for method in _CONTINUOUS if method != "sac"),
         trial("Pendulum-v1", "sac", steps=10_000),
         trial("MountainCarContinuous-v0", "trpo"),
-        trial("MountainCarContinuous-v0", "sac", steps=30_000, target_score=90),
+        trial("MountainCarContinuous-v0", "sac", steps=15_000),
         trial("HalfCheetah-v5", "trpo", SEEDS[:1], steps="1M"),
     ]
 
@@ -76,7 +76,7 @@ def other_ablations() -> list[Trial]:
         *compare(
             "pictured maze",
             PicturedMaze,
-            {"steps": 60_000, "target_score": 0.99, "workers": 1},
+            {"steps": 40_000, "target_score": 0.99, "workers": 1},
             {
                 "unreal": {"method": "unreal"},
                 "unreal with no auxiliary task": {"method": "unreal"} | no_tasks,
@@ -87,7 +87,7 @@ def other_ablations() -> list[Trial]:
         *compare(
             "recall after 30 steps",
             partial(Recall, delay=30),
-            {"steps": 200_000, "target_score": 0.99},
+            {"steps": 120_000, "target_score": 0.99},
             {
                 "feudal": {"method": "feudal"},
                 "feudal, dilation=1": {"method": "feudal", "dilation": 1},

@@ -8,7 +8,7 @@ from typing import Any
 
 from harness import RESULTS
 from tasks import Catch
-from trials import Trial
+from trials import SEEDS, Trial
 
 from covey.errors import InputError
 from covey.methods.registry import METHODS
@@ -48,7 +48,7 @@ _WHEN = {
 def overview() -> list[Trial]:
     """Steps and seconds on one core until each method catches 20 balls running, 100k at most."""
     options = {"workers": 1, "steps": 100_000, "target_score": 1}
-    plan = {"episodes": 100, "is_timed": True}
+    plan = {"seeds": SEEDS[:1], "episodes": 100, "is_timed": True}
     return [
         Trial(
             {"method": name},
