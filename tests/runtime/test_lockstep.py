@@ -32,8 +32,14 @@ def weights_of(run):
             "steps": 800,
             "settings": small_settings("dqn-cts") | {"replay_size": 800, "prioritized": True},
         },
+        {
+            "env": "Pendulum-v1",
+            "method": "qprop",
+            "steps": 960,
+            "settings": small_settings("qprop") | {"replay_size": 2000, "rollout_steps": 40},
+        },
     ],
-    ids=["a2c to a score", "recurrent ppo with a bonus", "prioritised dqn-cts"],
+    ids=["a2c to a score", "recurrent ppo with a bonus", "prioritised dqn-cts", "qprop"],
 )
 def test_equal_seeds_give_equal_bits(options):
     options = {"env": "CartPole-v1", "workers": 2, "seed": 3, "quiet": True} | options

@@ -7,8 +7,8 @@ import torch
 from torch import nn
 
 from covey.methods.interfaces import State
+from covey.ops.flat import flatten_in_place
 from covey.optim import Optimizer
-from covey.optim.flat import flatten_in_place
 
 Network = TypeVar("Network", bound=nn.Module)
 

@@ -19,8 +19,8 @@ from covey.methods.minibatches import Dealer, Minibatch, MinibatchSettings
 from covey.methods.rollout import Rollout, advantages_of
 from covey.methods.schedule import ScheduleSettings
 from covey.ops import Distribution
+from covey.ops.flat import views_like
 from covey.ops.trust_regions import conjugate_gradient, kl_divergence
-from covey.optim.flat import views_like
 from covey.pulse import pulse
 from covey.settings import setting
 

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from covey.nets.policy import Policy
-from covey.optim.flat import views_like
+from covey.ops.flat import views_like
 from covey.spaces import MASK, Observations
 
 

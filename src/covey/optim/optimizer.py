@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 import torch
 from torch import Tensor, nn
 
-from covey.optim.flat import flatten_in_place, views_like
+from covey.ops.flat import flatten_in_place, views_like
 from covey.optim.rules import Adam, Muon, RMSProp, Rule
 from covey.optim.settings import OptimizerSettings
 from covey.pulse import pulse
