@@ -32,22 +32,25 @@ def trpo_speed() -> dict[str, Any]:
 
 
 def sac_speed() -> dict[str, Any]:
-    """Seconds until Pendulum scores -250, and for 3,000 steps with the same network and batch."""
-
-    def covey_sac(*flags: object) -> dict[str, Any]:
-        with train("Pendulum-v1", "--method", "sac", *flags) as run:
-            return run.timed_facts()
-
+    """Seconds until Pendulum scores -250."""
     rows = [
         {
             "sb3": sb3_command("sac", 20_000, seed, -250),
-            "covey": covey_sac("--seed", seed, "--target-score", -250),
+            "covey": _covey_sac("--seed", seed, "--target-score", -250),
         }
         for seed in SEEDS
     ]
     medians = {name: statistics.median(row[name]["seconds"] for row in rows) for name in rows[0]}
-    alike = {
-        "sb3": sb3_command("sac", 3000),
-        "covey": covey_sac("--steps", 3000, *as_flags(_SB3_SAC)),
-    }
-    return {"to_the_score": rows, "median_seconds": medians, "same_network_and_batch": alike}
+    return {"to_the_score": rows, "median_seconds": medians}
+
+
+def sac_same_network() -> dict[str, Any]:
+    """Seconds for 3,000 steps with Stable-Baselines3's network and batch. It uses both cores."""
+    flags = ("--steps", 3000, "--seed", SEEDS[0], *as_flags(_SB3_SAC))
+    ours = [_covey_sac(*flags, "--workers", workers) for workers in (1, 2)]
+    return {"sb3": sb3_command("sac", 3000, SEEDS[0]), "covey": ours}
+
+
+def _covey_sac(*flags: object) -> dict[str, Any]:
+    with train("Pendulum-v1", "--method", "sac", *flags) as run:
+        return run.timed_facts()

@@ -28,7 +28,7 @@ from faults.stops import stops
 from harness import PONG, RESULTS, SEEDS, save, train
 from learning import classic, harder, memory, spaces
 from other_learning import other_ablations, others, to_pendulum_score
-from other_speeds import sac_speed, trpo_speed
+from other_speeds import sac_same_network, sac_speed, trpo_speed
 from overview import overview
 from tasks import Sleeper
 from trials import Trial, run_trials
@@ -140,7 +140,7 @@ PARTS: dict[str, Callable[[], dict[str, Any] | list[Trial]]] = {
         *(values, exploration, value_ablations, dqn_pong, slower_pong, montezuma),
         *(dqn_speed, cts_cost, neighbours, replay_scale),
         *(others, to_pendulum_score, other_ablations, kl_audit, gradient_variance),
-        *(trpo_speed, sac_speed, overview),
+        *(trpo_speed, sac_speed, sac_same_network, overview),
         *(kills, stops, damage, disks, pong_with_kills, soak, overhead),
     )
 }

@@ -23,9 +23,9 @@ _NATURE_NETWORK = {
 
 
 def dqn_pong() -> dict[str, Any]:
-    """dqn's steps and time to a score of 18."""
+    """dqn's steps to a score of 18."""
     with train(PONG, "--method", "dqn", "--target-score", 18, "--seed", SEEDS[0]) as run:
-        return run.timed_facts() | {"eval": run.evaluate(), "curve": run.curve()}
+        return run.facts() | {"eval": run.evaluate(), "curve": run.curve()}
 
 
 def slower_pong() -> list[Trial]:
