@@ -18,7 +18,11 @@ def others() -> list[Trial]:
 
     return [
         *(trial("CartPole-v1", method) for method in _DISCRETE),
-        *(trial(ReadOff, method, steps=200_000, target_score=0.9) for method in _DISCRETE),
+        # cem's score is of a greedy policy, so it can be held to a full one.
+        *(
+            trial(ReadOff, method, steps=200_000, target_score=0.99 if method == "cem" else 0.9)
+            for method in _DISCRETE
+        ),
         *(trial("Pendulum-v1", method) for method in _CONTINUOUS if method != "sac"),
         trial("Pendulum-v1", "sac", steps=10_000),
         trial("MountainCarContinuous-v0", "trpo"),

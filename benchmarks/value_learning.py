@@ -32,7 +32,7 @@ def exploration() -> list[Trial]:
     limits = {"steps": 400_000, "target_score": 0.9}
     # While dqn learns, its churn frees it from loops that would hold a saved agent. So its training
     # score runs ahead, and cannot stop the run.
-    trials = [Trial({"method": "dqn-cts"}, Ladder, {"method": "dqn-cts", "steps": 120_000})]
+    trials = [Trial({"method": "dqn-cts"}, Ladder, {"method": "dqn-cts", "steps": 100_000})]
     methods = [{"method": "a3c-cts"}, {"method": "a3c-lstm-cts"}]
     methods += [{"method": "a3c", "bonus": "pixel-counts"}]
     trials += [Trial(each, Ladder, each | limits) for each in methods]

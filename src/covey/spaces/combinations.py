@@ -54,6 +54,6 @@ def require_discrete(space: gym.Space[Any]) -> ActionDecoder:
     if actions.numbers:
         raise InputError(
             f"This method picks the best of a list of actions, but {space} is continuous. "
-            "Use --method ppo or a3c, or wrap the environment to give it discrete actions."
+            "Use --method ppo or sac, or wrap the environment to give it discrete actions."
         )
     return actions
