@@ -80,7 +80,7 @@ def other_ablations() -> list[Trial]:
         *compare(
             "pictured maze",
             PicturedMaze,
-            {"steps": 40_000, "target_score": 0.99, "workers": 1},
+            {"steps": 30_000, "target_score": 0.99, "workers": 1},
             {
                 "unreal": {"method": "unreal"},
                 "unreal with no auxiliary task": {"method": "unreal"} | no_tasks,
@@ -91,7 +91,7 @@ def other_ablations() -> list[Trial]:
         *compare(
             "recall after 30 steps",
             partial(Recall, delay=30),
-            {"steps": 120_000, "target_score": 0.99},
+            {"steps": 80_000, "target_score": 0.99},
             {
                 "feudal": {"method": "feudal"},
                 "feudal, dilation=1": {"method": "feudal", "dilation": 1},

@@ -11,7 +11,7 @@ from covey.methods.rollout import Rollout, advantages_of
 
 
 def kl_audit() -> dict[str, Any]:
-    """Every step of 200k of trpo, with the KL divergence taken by torch.distributions."""
+    """Every step of 100k of trpo, with the KL divergence taken by torch.distributions."""
 
     def audit(env: str) -> dict[str, Any]:
         method, collect = at_work(env, SEEDS[0], method="trpo")
@@ -34,7 +34,7 @@ def kl_audit() -> dict[str, Any]:
             return metrics
 
         method.improve = audited
-        steps = range(0, 200_000, method.settings.rollout_steps * len(method.envs))
+        steps = range(0, 100_000, method.settings.rollout_steps * len(method.envs))
         for step in steps:
             method.update(collect(step).rollout, step)
         counts = {"env": env, "updates": len(steps), "accepted": len(shares)}
