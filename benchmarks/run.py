@@ -20,6 +20,7 @@ import psutil
 import torch
 from ablations import ablations
 from baselines import bare_emulator_rate, sb3_rate, shares_of_bare
+from clusters import cluster_pong, cluster_waiting
 from faults.damage import damage
 from faults.disks import disks
 from faults.endurance import overhead, pong_with_kills, soak
@@ -141,6 +142,7 @@ PARTS: dict[str, Callable[[], dict[str, Any] | list[Trial]]] = {
         *(dqn_speed, cts_cost, neighbours, replay_scale),
         *(others, to_pendulum_score, other_ablations, kl_audit, gradient_variance),
         *(trpo_speed, sac_speed, sac_same_network, overview),
+        *(cluster_pong, cluster_waiting),
         *(kills, stops, damage, disks, pong_with_kills, soak, overhead),
     )
 }

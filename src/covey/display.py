@@ -124,12 +124,13 @@ class Display:
         limits += [_clock(run.time)] if run.time else []
         limits += [] if run.target_score is None else [f"a score of {run.target_score:g}"]
         learner = f" One learner, on {config.central.device}." * (config.sync == "central")
+        place = f" on the Ray cluster {config.cluster.cluster}" * bool(config.cluster.cluster)
         return [
             f"Training {run.method} on {config.task.source.name}: preset {run.preset}, "
             f"seed {config.seed}, a network of {weights:,} weights.",
             *[f"Resuming from step {self._first_step:,}."] * bool(self._first_step),
             *config.notes,
-            f"Workers: {config.workers} ({config.sync}), each with {run.envs_per_worker} "
+            f"Workers: {config.workers} ({config.sync}){place}, each with {run.envs_per_worker} "
             f"environments and rollouts of {config.method_settings.rollout_steps} steps.{learner}",
             f"Stops at {' or '.join(limits)}. Run folder: {self._folder.path}",
         ]

@@ -15,6 +15,7 @@ from covey.runs.config import Config
 from covey.runs.incidents import Incidents
 from covey.runs.model_file import Model
 from covey.runtime.job import Failure
+from covey.runtime.line import Line
 from covey.runtime.process import AskedToEnd, ChildProcess, Ended, Event
 from covey.user_code import Plugin
 
@@ -81,13 +82,13 @@ def _evaluate_each(
     parts: Mapping[str, Plugin],
     env_index: int,
     episodes: int,
-    send: Callable[[list[float]], None],
+    line: Line,
 ) -> None:
     while True:
         for file in _pending(folder)[:1]:
             model = Model.load(file, lambda kind, *_: parts[kind])
             result = evaluate(Agent(model, source, source.args, env_index), episodes)
-            send([model.step, result.mean, result.std])
+            line.send([model.step, result.mean, result.std])
             file.unlink()
         pulse.beat(starting=True)
         time.sleep(_POLL_SECONDS)

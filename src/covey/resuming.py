@@ -8,6 +8,7 @@ from typing import Any
 
 from torch import Tensor
 
+from covey.cluster.joining import joined
 from covey.envs.source import EnvLike
 from covey.errors import InputError
 from covey.methods.method import Method
@@ -19,12 +20,13 @@ from covey.runs.folder import RunFolder
 from covey.runs.resolve import overlay, resolve
 from covey.runs.settings import RunSettings
 from covey.runs.tally import Tally
-from covey.runtime.settings import RecoverySettings
+from covey.runtime.settings import ClusterSettings, RecoverySettings, ServerSettings
 from covey.settings import build, declared
 from covey.training import PathLike
 
 _LIMITS = ("steps", "time", "target_score")
-_FREE = {*_LIMITS, "workers", "sync", "device", *(each.name for each in declared(RecoverySettings))}
+_RUNTIME = (RecoverySettings, ServerSettings, ClusterSettings)
+_FREE = {*_LIMITS, "workers", "sync", "device", *(s.name for g in _RUNTIME for s in declared(g))}
 """What config.toml may change without being asked twice."""
 
 
@@ -36,6 +38,7 @@ def resume(
     target_score: float | None = None,
     workers: int | None = None,
     device: str | None = None,
+    cluster: str | None = None,
     env: EnvLike | None = None,
     encoder: str | Callable[..., Any] | None = None,
     bonus: Any = None,
@@ -50,6 +53,7 @@ def resume(
         path: The run folder.
         steps: The new total.
         time: How much longer to train.
+        cluster: As for `train`. Without it the run goes on here, wherever it began.
         env, encoder, bonus, method: Whatever `train` was given as an object, or has since moved.
         settings: New values, for any settings that leave the network as it is.
     """
@@ -59,6 +63,7 @@ def resume(
         "target_score": target_score,
         "workers": workers,
         "device": device,
+        "cluster": cluster,
         "encoder": encoder,
         "bonus": bonus,
         "method": method,
@@ -91,7 +96,10 @@ def relaunch(
         config = replace(config, run=replace(config.run, init_from=saved.settings.get("init_from")))
         method = prepare_method(config)
         origin = _adapt(checkpoint, saved, config, method, notices.append)
-        return see_through(config, folder, method, origin, started, callback, quiet, notices)
+        with joined(config.cluster, config.job()) as remote:
+            return see_through(
+                config, folder, method, origin, started, callback, quiet, notices, remote
+            )
 
 
 def _read_config(folder: RunFolder, saved: ConfigFile, given: list[str]) -> ConfigFile:

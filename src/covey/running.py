@@ -27,6 +27,7 @@ from covey.runs.recorder import Recorder
 from covey.runs.summary import write_summary
 from covey.runtime.job import Rollback
 from covey.runtime.modes import MODES
+from covey.runtime.process import Launch
 from covey.runtime.process_state import DeferredSignals, one_compute_thread
 from covey.runtime.sync import AsynchronousSync
 
@@ -64,8 +65,12 @@ def see_through(
     callback: Callback | None,
     quiet: bool,
     notices: list[str],
+    launch: Launch | None,
 ) -> Run:
-    """Train from `origin`, in a folder that the caller has locked. `started` is monotonic."""
+    """Train from `origin`, in a folder that the caller has locked. `started` is monotonic.
+
+    `launch` starts workers on a cluster, if there is one.
+    """
     with (
         one_compute_thread(),
         DeferredSignals() as signals,
@@ -76,7 +81,7 @@ def see_through(
             incidents.notice(notice)
         listeners = [display.update, *([callback] if callback else [])]
         runner = _Runner(
-            config, folder, method, incidents, listeners, signals, started - origin.seconds
+            config, folder, method, incidents, listeners, signals, started - origin.seconds, launch
         )
         summary = runner.run(origin)
         display.conclude(summary)
@@ -95,6 +100,7 @@ class _Runner:
     listeners: list[Callback]
     signals: DeferredSignals
     started: float
+    launch: Launch | None
     has_checkpoint: bool = False
 
     def run(self, origin: Checkpoint) -> dict[str, Any]:
@@ -147,9 +153,7 @@ class _Runner:
             self.has_checkpoint = True
             self.folder.summary.unlink(missing_ok=True)  # it tells of a stop that is past
         recorder.save_agents()
-        is_settled = recorder.poll() or MODES[self.config.sync].run(
-            self.config.job(), self.method, keeper
-        )
+        is_settled = recorder.poll() or self._run_mode(keeper)
         keeper.require_finite()
         recorder.save_agents()
         try:
@@ -158,6 +162,12 @@ class _Runner:
             if is_settled and recorder.tally.steps > origin.step:
                 keeper.checkpoint()
         return self._summarize(recorder, reason)
+
+    def _run_mode(self, keeper: Keeper) -> bool:
+        mode, arguments = MODES[self.config.sync], (self.config.job(), self.method, keeper)
+        if self.launch and mode.run_on_cluster:
+            return mode.run_on_cluster(*arguments, self.launch)
+        return mode.run(*arguments)
 
     def _salvage(self, keeper: Keeper, recorder: Recorder, reason: str) -> None:
         """Save what can be saved. A fault here must not hide the one that ended the run."""

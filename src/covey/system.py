@@ -87,6 +87,12 @@ def sync_folder(path: Path) -> None:
             os.close(descriptor)
 
 
+def short_lived_folder() -> tempfile.TemporaryDirectory[str]:
+    """With a short path, since that of a socket inside it may have only about 100 bytes."""
+    parent = "/tmp" if sys.platform != "win32" and os.access("/tmp", os.W_OK) else None
+    return tempfile.TemporaryDirectory(prefix="covey", dir=parent, ignore_cleanup_errors=True)
+
+
 def signal_main_thread(number: int) -> None:
     """So that it wakes from any wait, to run the signal's handler."""
     if sys.platform == "win32":

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
+from covey.cluster.joining import joined
 from covey.envs.source import EnvLike
 from covey.errors import InputError
 from covey.methods.method import Method
@@ -34,6 +35,7 @@ def train(
     init_from: PathLike | None = None,
     sync: str | None = None,
     device: str | None = None,
+    cluster: str | None = None,
     encoder: str | Callable[..., Any] | None = None,
     bonus: Any = None,
     gamma: float | None = None,
@@ -50,6 +52,7 @@ def train(
         method: A name from `covey list methods`, or your own subclass of `covey.Method`.
         encoder, bonus: Your own parts. Like a method, each is `file.py:Name` or the object.
         init_from: A run folder or model file, whose agent this run starts from.
+        cluster: "local", or the HOST:PORT of a Ray cluster for the workers.
         out: The run folder. By default, a new one under `runs/`.
         config: A TOML file of settings, such as a run's `config.toml`. Keywords override it.
         env_args: Arguments for the environment's constructor.
@@ -74,6 +77,7 @@ def train(
         "init_from": None if init_from is None else os.fspath(init_from),
         "sync": sync,
         "device": device,
+        "cluster": cluster,
         "encoder": encoder,
         "bonus": bonus,
         "gamma": gamma,
@@ -105,11 +109,14 @@ def launch(
         config = resolve(env, {**file.env_args, **env_args}, overlay(file.settings, given))
     beginning = Checkpoint(config.to_text())
     method = prepare_method(config)
-    # All input has passed by now, so a refusal leaves no folder behind.
-    if out is None:
-        folder = claim_new_folder(config.task.source.name, config.method.name)
-    else:
-        folder = RunFolder(Path(out))
-        folder.claim()
-    with folder.locked():
-        return see_through(config, folder, method, beginning, started, callback, quiet, [])
+    with joined(config.cluster, config.job()) as remote:
+        # All input has passed by now, so a refusal leaves no folder behind.
+        if out is None:
+            folder = claim_new_folder(config.task.source.name, config.method.name)
+        else:
+            folder = RunFolder(Path(out))
+            folder.claim()
+        with folder.locked():
+            return see_through(
+                config, folder, method, beginning, started, callback, quiet, [], remote
+            )

@@ -2,6 +2,7 @@
 
 import importlib
 import importlib.util
+import os
 import sys
 import traceback
 from collections.abc import Mapping
@@ -12,6 +13,25 @@ from typing import Any
 
 from covey.errors import InputError, unknown
 
+FILE_MODULE_PREFIX = "covey_user_"
+"""Keeps a file such as random.py from replacing the module of that name."""
+
+_copies: Path | None = None
+
+
+def look_in_copies(root: Path) -> None:
+    """On a cluster's node, the user's files are copies, each at its whole path beneath `root`."""
+    global _copies
+    _copies = root
+
+
+def copy_of(path: Path, root: Path | None = None) -> Path:
+    """Where this process finds a file of the machine that started the run."""
+    root = root or _copies
+    if root is None or not path.is_absolute() or path.is_relative_to(root):
+        return path
+    return root.joinpath(*Path(os.path.normpath(path)).parts[1:])
+
 
 def split_reference(reference: str) -> tuple[str, str]:
     r"""(file or module, name). The last colon divides them, as `C:\sim\arm.py:Arm` needs."""
@@ -21,7 +41,8 @@ def split_reference(reference: str) -> tuple[str, str]:
 
 def import_source(where: str) -> ModuleType:
     """Import a Python file, or a module from the installed ones or the current folder."""
-    is_file = where.endswith(".py")
+    if is_file := where.endswith(".py"):
+        where = str(copy_of(Path(where))) if _copies else where
     if is_file and not Path(where).is_file():
         raise InputError(f"There is no file {where}. Check the path and the current folder.")
     # As for a script, the neighbours of the user's code are importable.
@@ -46,8 +67,7 @@ def describe_failure(error: Exception) -> str:
 
 
 def _import_file(path: Path) -> ModuleType:
-    # The prefix keeps a file such as random.py from replacing the module of that name.
-    spec = importlib.util.spec_from_file_location(f"covey_user_{path.stem}", path)
+    spec = importlib.util.spec_from_file_location(FILE_MODULE_PREFIX + path.stem, path)
     assert spec is not None
     assert spec.loader is not None
     module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)

@@ -7,7 +7,7 @@ import click
 
 from covey.cli.options import flags_for, given, pairs_option
 from covey.runs.settings import RunSettings
-from covey.runtime.settings import CentralSettings
+from covey.runtime.settings import CentralSettings, ClusterSettings
 
 
 @click.command("resume")
@@ -16,6 +16,7 @@ from covey.runtime.settings import CentralSettings
 @click.option("--time", metavar="N", help="Train for this much longer: 90, 90s, 15m or 2h.")
 @flags_for(RunSettings, "target_score", "workers")
 @flags_for(CentralSettings, "device")
+@flags_for(ClusterSettings, "cluster")
 @click.option("--env", metavar="ENV", help="The run's environment, if it has moved.")
 @click.option("--encoder", metavar="FILE.py:NAME", help="Its encoder, if that has moved.")
 @click.option("--bonus", metavar="FILE.py:NAME", help="Its bonus, if that has moved.")

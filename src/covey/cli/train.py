@@ -7,7 +7,7 @@ import click
 
 from covey.cli.options import env_args_option, flags_for, given, pairs_option
 from covey.runs.settings import RunSettings
-from covey.runtime.settings import CentralSettings
+from covey.runtime.settings import CentralSettings, ClusterSettings
 
 
 @click.command("train")
@@ -17,6 +17,7 @@ from covey.runtime.settings import CentralSettings
 @click.option("--seeds", metavar="1-5", help="Train once for each of these, into OUT/seed-N.")
 @flags_for(RunSettings, "preset", "init_from", "sync", "encoder", "bonus")
 @flags_for(CentralSettings, "device")
+@flags_for(ClusterSettings, "cluster")
 @click.option("--gamma", metavar="N", help="Short for --set gamma=N: the discount.")
 @click.option("--lr", metavar="N", help="Short for --set lr=N: the learning rate.")
 @click.option("--out", metavar="DIR", help="The run folder. Unset: a new one under runs/.")

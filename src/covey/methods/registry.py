@@ -26,7 +26,7 @@ from covey.settings import build
 from covey.spaces import Spaces
 from covey.user_code import Plugin, find_plugin
 
-_OWN_ENVS = ("hogwild", "lockstep", "local")
+_OWN_ENVS = ("hogwild", "lockstep", "server", "local")
 _IN_STEP = ("lockstep", "local")
 
 
@@ -105,20 +105,20 @@ METHODS = {
             "a2c",
             "Synchronous advantage actor-critic (Mnih et al. 2016; Wu et al. 2017)",
             A3C,
-            ("lockstep", "hogwild", "local"),
+            ("lockstep", "hogwild", "server", "local"),
             variant_of="a3c",
         ),
         MethodEntry(
             "ppo",
             "Proximal policy optimisation (Schulman et al. 2017)",
             PPO,
-            ("lockstep", "hogwild", "central", "local"),
+            ("lockstep", "hogwild", "central", "server", "local"),
         ),
         MethodEntry(
             "impala",
             "Actors and one learner, with V-trace (Espeholt et al. 2018)",
             Impala,
-            ("central", "hogwild", "lockstep", "local"),
+            ("central", "hogwild", "lockstep", "server", "local"),
         ),
         MethodEntry(
             "q", "Asynchronous one-step Q-learning (Mnih et al. 2016)", OneStepQ, _OWN_ENVS
@@ -256,4 +256,6 @@ def find_method(method: Any) -> MethodEntry:
         )
     if not issubclass(target.Settings, MethodSettings):
         raise InputError(f"{plugin.name}'s Settings must be a subclass of covey.Method.Settings.")
-    return MethodEntry(plugin.name, "", plugin, ("lockstep", "hogwild", "central", "local"))
+    return MethodEntry(
+        plugin.name, "", plugin, ("lockstep", "hogwild", "central", "server", "local")
+    )

@@ -1,6 +1,6 @@
 """Everything about a run, and the job that carries it to the workers."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -10,7 +10,12 @@ from covey.methods.registry import MethodEntry
 from covey.runs.config_file import ConfigFile
 from covey.runs.settings import RunSettings
 from covey.runtime.job import Job
-from covey.runtime.settings import CentralSettings, RecoverySettings
+from covey.runtime.settings import (
+    CentralSettings,
+    ClusterSettings,
+    RecoverySettings,
+    ServerSettings,
+)
 from covey.settings import flatten
 
 
@@ -25,6 +30,8 @@ class Config:
     parts: Parts
     central: CentralSettings
     recovery: RecoverySettings
+    server: ServerSettings
+    cluster: ClusterSettings
     workers: int
     sync: str
     seed: int
@@ -38,6 +45,9 @@ class Config:
         groups += [parts.blueprint.network, parts.optimization]
         groups += [parts.bonus_settings] if parts.bonus else []
         groups += [self.central] if self.sync == "central" else []
+        groups += [self.server] if self.sync == "server" else []
+        # Where a run trains is asked anew each time, so that it can move.
+        groups += [replace(self.cluster, cluster=None)] if self.cluster.ship else []
         groups += [self.task.atari] if self.task.atari else []
         return {name: value for group in groups for name, value in flatten(group).items()}
 
@@ -58,4 +68,5 @@ class Config:
             step_limit=self.run.steps,
             central=self.central,
             recovery=self.recovery,
+            server=self.server,
         )

@@ -21,10 +21,10 @@ _SPARE_FILES = 24  # logs, shared memory, and what starting a process takes for 
 
 def require_room(config: Config) -> None:
     """Shared memory is ordinary memory here, so the size of /dev/shm does not matter."""
-    workers = config.workers
+    workers = 0 if config.cluster.cluster not in (None, "local") else config.workers
     children = 0 if config.sync == "local" else workers + (config.sync == "central")
     children += bool(config.run.eval_every)
-    _require_memory(config, children)
+    _require_memory(config, workers, children)
 
     already_open, allowed = open_files()
     needed = already_open + _SPARE_FILES + children * ProcessGroup.FILES
@@ -35,8 +35,9 @@ def require_room(config: Config) -> None:
         )
 
 
-def _require_memory(config: Config, children: int) -> None:
-    blueprint, envs = config.parts.blueprint, config.workers * config.run.envs_per_worker
+def _require_memory(config: Config, workers: int, children: int) -> None:
+    """`workers` are those on this machine."""
+    blueprint, envs = config.parts.blueprint, workers * config.run.envs_per_worker
     arrays = ObservationReader(blueprint.spaces.observation).allocate(1).values()
     # Learning holds each observation as it came, and again as floats.
     row = _ROW_BYTES + sum(each.nbytes + 4 * each.size for each in arrays)
@@ -54,7 +55,7 @@ def _require_memory(config: Config, children: int) -> None:
     if isinstance(bonus, str):
         counts = math.prod(config.parts.bonus_settings.counts_shape(DENSITY_MODELS[bonus]))
         needs["the density model"] = (4 * counts, "lower density_levels or density_size")
-    if isinstance(settings, ReplaySettings):
+    if isinstance(settings, ReplaySettings) and workers:
         row = bytes_per_row(blueprint.spaces, config.parts.frame_stack)
         room = _REPLAY_SHARE * (free - sum(size for size, _ in needs.values()))
         fits = float(f"{max(0, room / row):.2g}")

@@ -4,6 +4,7 @@ import secrets
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from covey import presets
@@ -22,9 +23,15 @@ from covey.nets.variants import Variant
 from covey.optim import OptimizerSettings
 from covey.runs.config import Config
 from covey.runs.settings import RunSettings
+from covey.runs.sync_choice import choose_sync, require_sendable
 from covey.runs.warm_start import WarmStart
 from covey.runtime.central import require_device
-from covey.runtime.settings import CentralSettings, RecoverySettings
+from covey.runtime.settings import (
+    CentralSettings,
+    ClusterSettings,
+    RecoverySettings,
+    ServerSettings,
+)
 from covey.settings import build, declared
 from covey.spaces import ActionDecoder, ObservationReader, Spaces
 from covey.system import usable_cores
@@ -37,6 +44,8 @@ COMMON_GROUPS = (
     OptimizerSettings,
     BonusSettings,
     CentralSettings,
+    ServerSettings,
+    ClusterSettings,
 )
 """The settings that every method takes, beside its own and Atari's."""
 
@@ -76,7 +85,12 @@ def resolve(env: EnvLike, env_args: Mapping[str, Any], given: Mapping[str, Any])
         require_device(central.device)
     run = build(RunSettings, values)
     workers = run.workers or min(usable_cores(), _MOST_DEFAULT_WORKERS)
-    sync = _choose_sync(run.sync, method, workers, central.device)
+    cluster, optimization = build(ClusterSettings, values), build(OptimizerSettings, values)
+    cluster = replace(
+        cluster, ship=tuple(str(Path(each).expanduser().absolute()) for each in cluster.ship)
+    )
+    sync = choose_sync(run.sync, method, workers, central.device, bool(cluster.cluster))
+    require_sendable(sync, bool(cluster.cluster), optimization, bonus)
     seed = secrets.randbelow(10**6) if run.seed is None else run.seed
     run = replace(run, workers=workers, sync=sync, seed=seed)
 
@@ -96,7 +110,7 @@ def resolve(env: EnvLike, env_args: Mapping[str, Any], given: Mapping[str, Any])
     notes += method.notes(blueprint.spaces)
     parts = Parts(
         blueprint,
-        build(OptimizerSettings, values),
+        optimization,
         run.envs_per_worker,
         workers,
         atari.frame_stack if atari else 1,
@@ -105,18 +119,33 @@ def resolve(env: EnvLike, env_args: Mapping[str, Any], given: Mapping[str, Any])
         start.weights_for(blueprint) if start else None,
     )
     task = Task(source, spaces, atari)
-    recovery = build(RecoverySettings, values)
-    return Config(task, run, method, settings, parts, central, recovery, workers, sync, seed, notes)
+    recovery, server = build(RecoverySettings, values), build(ServerSettings, values)
+    return Config(
+        task,
+        run,
+        method,
+        settings,
+        parts,
+        central,
+        recovery,
+        server,
+        cluster,
+        workers,
+        sync,
+        seed,
+        notes,
+    )
 
 
 def overlay(from_file: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
-    """A new worker count, device or sync mode frees those of the file's that cannot go with it."""
+    """New workers, or a device, cluster or sync mode, free what cannot go with them."""
     freed = set()
     if "workers" in given and from_file.get("sync") == "local":
         freed = {"sync"}
     elif given.get("sync") == "local":
         freed = {"workers"}
-    if given.get("device", "cpu") != "cpu":
+    needs_one_machine = from_file.get("sync") in ("local", "hogwild")
+    if given.get("device", "cpu") != "cpu" or ("cluster" in given and needs_one_machine):
         freed.add("sync")
     return {name: value for name, value in from_file.items() if name not in freed} | dict(given)
 
@@ -210,41 +239,8 @@ def _with_preset(
     values = presets.settings_for(asked.preset, method.family, traits)
     if asked.time is not None:  # either limit replaces the default budget
         values.pop("steps", None)
+    if "cluster" in given:  # a preset's one worker is for cheap environments on a laptop
+        values.pop("workers", None)
     if asked.sync == "local" or method.has_one_worker:
         values["workers"] = 1
     return values | dict(given)
-
-
-def _choose_sync(asked: str | None, method: MethodEntry, workers: int, device: str) -> str:
-    usual = method.modes[0]
-    if workers == 1 and usual != "central":
-        usual = "local"
-    sync = asked or (usual if device == "cpu" else "central")
-    if device != "cpu" and (sync != "central" or sync not in method.modes):
-        raise InputError(
-            f"--device {device} is for the one learner of --sync central, which impala and ppo "
-            "can use. Choose one of those methods and that mode, or use --device cpu."
-        )
-    if method.has_one_worker and (sync != "local" or workers > 1):
-        raise InputError(
-            f"{method.name} keeps one memory, so it runs as one worker under --sync local. "
-            "Leave --workers and --sync out, or use --method dqn."
-        )
-    if sync not in method.modes and "hogwild" not in method.modes:
-        raise SettingError(
-            "sync",
-            f"{method.name} makes one update from all its workers' steps, and under --sync {sync} "
-            "they do not wait for each other. Use --sync lockstep, or --method ppo.",
-        )
-    if sync not in method.modes:
-        raise SettingError(
-            "sync",
-            f"{method.name} must learn from its own latest policy and environments, and under "
-            f"--sync {sync} actors lag. Use --sync {method.modes[0]}, or --method impala, which "
-            "corrects for that.",
-        )
-    if sync == "local" and workers > 1:
-        raise InputError(
-            f"--sync local runs one worker, not {workers}. Use --sync {method.modes[0]}."
-        )
-    return sync

@@ -26,7 +26,7 @@ class RunSettings:
     sync: str | None = setting(
         None,
         "How workers share what they learn. Unset: the method's own way.",
-        choices=("local", "hogwild", "lockstep", "central"),
+        choices=("local", "hogwild", "lockstep", "central", "server"),
     )
     steps: int | None = setting(
         None, "Stop after this many steps, summed over workers: 500000, 500k or 5e5.", low=1

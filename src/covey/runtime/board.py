@@ -38,6 +38,11 @@ class Board:
     def __getitem__(self, name: str) -> NDArray[Any]:
         return self.tensors[f"board.{name}"].numpy()
 
+    def flags(self) -> dict[str, int]:
+        """The arrays of one entry."""
+        single = {name: each for name, each in self.tensors.items() if len(each) == 1}
+        return {name.removeprefix("board."): int(each) for name, each in single.items()}
+
     def request_stop(self, failed: bool) -> None:
         self["stop"][0] = 1
         self["abandon"][0] |= failed

@@ -15,12 +15,16 @@ from torch import Tensor
 from covey.errors import InputError
 from covey.methods.method import Method
 from covey.runtime.board import Board, Outbox
-from covey.runtime.job import Experience, Job, Monitor, Report, Send, Start
-from covey.runtime.rollout_queue import RolloutQueue, allocate_slots, side_by_side
+from covey.runtime.copies import copy_in, copy_out, without_statistics
+from covey.runtime.desk import Later, RemoteBoard
+from covey.runtime.job import Experience, Job, Monitor, Report, Start
+from covey.runtime.line import Line
+from covey.runtime.process import Launch
+from covey.runtime.rollout_queue import RolloutQueue, allocate_slots, encode, side_by_side
 from covey.runtime.shared import move_to_block, shared_block
-from covey.runtime.supervisor import FreePacer, Role, supervise
+from covey.runtime.supervisor import FreePacer, Role, sharing, supervise
 from covey.runtime.sync import AsynchronousSync
-from covey.runtime.worker import started_worker, work
+from covey.runtime.worker import Worker, started_worker, work
 from covey.system import SharedBlock
 
 
@@ -35,8 +39,11 @@ def require_device(device: str) -> None:
         raise InputError(f"--device {device} needs a CUDA GPU, but {cause}. Use --device cpu.")
 
 
-def run_central(job: Job, method: Method, monitor: Monitor) -> bool:
-    """Run the actors and the learner. `method` joins the shared memory, as the actors' do."""
+def run_central(job: Job, method: Method, monitor: Monitor, launch: Launch | None = None) -> bool:
+    """Run the actors and the learner. `method` joins the shared memory.
+
+    With `launch` the actors are elsewhere, and this process stands in for them at the queue.
+    """
     board = _make_board(job)
 
     def finish(worker: int, _: int, again: bool) -> None:
@@ -46,11 +53,12 @@ def run_central(job: Job, method: Method, monitor: Monitor) -> bool:
         shared_block(method.state().common | board.tensors) as state,
         closing(allocate_slots(job, method)) as slots,
     ):
-        common = (job, monitor.first_step, state, slots)
-        act = partial(_run_actor, *common)
-        roles = [Role(f"Worker {n}", act, finish) for n in range(job.workers)]
-        roles.append(Role("The learner", partial(_run_learner, *common)))
-        supervise(job, roles, [state, slots], board, monitor, FreePacer(board, monitor))
+        common, here = (job, monitor.first_step, state, slots), sharing(state, slots)
+        act = partial(_run_remote_actor, job) if launch else partial(_run_actor, *common)
+        roles = [Role(f"Worker {n}", act, launch or here, finish) for n in range(job.workers)]
+        roles.append(Role("The learner", partial(_run_learner, *common), here))
+        counter = _Counter(job, monitor.first_step, method, board, slots)
+        supervise(job, roles, board, monitor, FreePacer(board, monitor), counter)
     return True
 
 
@@ -58,25 +66,70 @@ def _make_board(job: Job) -> Board:
     return Board(**dict.fromkeys(("sent", "taken", "finished"), job.workers))
 
 
+class _Counter:
+    """Where actors hand in their rollouts."""
+
+    def __init__(
+        self, job: Job, first_step: int, method: Method, board: Board, slots: SharedBlock
+    ) -> None:
+        self._first_step, self._sent = first_step, board["sent"]
+        self._steps_each: int = method.settings.rollout_steps * job.envs_per_worker
+        self._arrays, self.queue = without_statistics(method), RolloutQueue(job, board, slots)
+
+    @property
+    def step(self) -> int:
+        return self._first_step + self._steps_each * int(self._sent.sum())
+
+    def put(self, actor: int, encoded: bytes) -> None:
+        self.queue.put(actor, encoded)
+
+    def turn(self, actor: int) -> Later:
+        return Later(
+            lambda: self.queue.has_room(actor), lambda: (self.step, copy_out(self._arrays))
+        )
+
+
 def _run_actor(
-    job: Job, first_step: int, state: SharedBlock, slots: SharedBlock, start: Start, send: Send
+    job: Job, first_step: int, state: SharedBlock, slots: SharedBlock, start: Start, line: Line
 ) -> None:
     method, board = job.build_method(AsynchronousSync(start.worker)), _make_board(job)
     move_to_block(method.state().common | board.tensors, state)
-    queue = RolloutQueue(job, board, slots)
-    steps_each = method.settings.rollout_steps * job.envs_per_worker
-    with started_worker(job, start, method, send) as worker:
-        while True:
-            queue.wait_for_room(start.worker)  # before acting, so that the weights are fresh
-            board.answer(worker.send_snapshot)
-            step = first_step + steps_each * int(board["sent"].sum())
-            if board["stop"][0] or not (experience := worker.collect(step)):
-                break
-            queue.put(start.worker, experience)
+    counter = _Counter(job, first_step, method, board, slots)
+
+    def wait_for_turn() -> int:
+        board.wait_until(lambda: counter.queue.has_room(start.worker))
+        return counter.step
+
+    with started_worker(job, start, method, line.send) as worker:
+        _act(worker, board, wait_for_turn, partial(counter.put, start.worker))
+
+
+def _run_remote_actor(job: Job, start: Start, line: Line) -> None:
+    method, board = job.build_method(AsynchronousSync(start.worker)), RemoteBoard(line)
+    common = method.state().common
+
+    def wait_for_turn() -> int:
+        step, copies = board.ask("turn")
+        copy_in(common, copies)
+        return int(step)
+
+    with started_worker(job, start, method, line.send) as worker:
+        _act(worker, board, wait_for_turn, partial(board.post, "put"))
+
+
+def _act(
+    worker: Worker, board: Board, wait_for_turn: Callable[[], int], put: Callable[[bytes], None]
+) -> None:
+    while True:
+        step = wait_for_turn()  # before acting, so that the weights are fresh
+        board.answer(worker.send_snapshot)
+        if board["stop"][0] or not (experience := worker.collect(step)):
+            return
+        put(encode(experience))
 
 
 def _run_learner(
-    job: Job, first_step: int, state: SharedBlock, slots: SharedBlock, start: Start, send: Send
+    job: Job, first_step: int, state: SharedBlock, slots: SharedBlock, start: Start, line: Line
 ) -> None:
     if job.central.device != "cpu":
         torch.set_default_device(job.central.device)
@@ -92,8 +145,8 @@ def _run_learner(
     queue = RolloutQueue(job, board, slots)
     source = partial(_take_batch, queue, board, job.central.learner_batch or job.workers)
     with (
-        started_worker(job, start, method, send, has_envs=False) as worker,
-        closing(Outbox(send)) as outbox,
+        started_worker(job, start, method, line.send, has_envs=False) as worker,
+        closing(Outbox(line.send)) as outbox,
     ):
         work(worker, source, _LearnerLink(first_step, own, published, board, outbox))
 

@@ -2,14 +2,18 @@
 
 import os
 import pickle
+import queue
 import sys
 import threading
 import time
 import traceback
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
+from typing import IO, Any
 
 from covey.pulse import pulse
+from covey.runtime.line import Line
 from covey.system import end_own_group, keep_freed_memory, lead_group
 
 FINISHED = 86
@@ -23,7 +27,8 @@ def main() -> int:
     lead_group(on_terminate=lambda: terminations.append(time.monotonic()))
 
     # Take the pipes for ourselves, so that an environment that prints or reads cannot touch them.
-    inbox, outbox = os.dup(0), os.fdopen(os.dup(1), "wb")
+    # The inbox is never closed: that would wait at exit for the thread that reads it.
+    inbox, outbox = os.fdopen(os.dup(0), "rb", closefd=False), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
     sys.stdout = sys.stderr
@@ -38,12 +43,11 @@ def main() -> int:
             except BrokenPipeError:
                 end_own_group()
 
-    with os.fdopen(inbox, "rb", closefd=False) as pipe:
-        payload = pickle.load(pipe)
-    threading.Thread(target=_end_with_supervisor, args=(inbox,), daemon=True).start()
+    payload, told = pickle.load(inbox), queue.SimpleQueue[Any]()
+    threading.Thread(target=_listen, args=(inbox, told), daemon=True).start()
     threading.Thread(target=_show_life, args=(send, terminations), daemon=True).start()
     try:
-        pickle.loads(payload)(partial(send, "message"))
+        pickle.loads(payload)(Line(partial(send, "message"), partial(_receive, told)))
     except BaseException:
         send("traceback", traceback.format_exc())
         return 1
@@ -64,10 +68,19 @@ def _show_life(send: Callable[[str, object], None], terminations: list[float]) -
         time.sleep(TICK_SECONDS)
 
 
-def _end_with_supervisor(inbox: int) -> None:
-    """The supervisor sends nothing more, so this read returns only when it is gone."""
-    os.read(inbox, 1)
+def _listen(inbox: IO[bytes], told: queue.SimpleQueue[Any]) -> None:
+    """The pipe closes only when the supervisor is gone."""
+    with suppress(EOFError, OSError, pickle.UnpicklingError):
+        while True:
+            told.put(pickle.load(inbox))
     end_own_group()
+
+
+def _receive(told: queue.SimpleQueue[Any]) -> Any:
+    while True:
+        pulse.beat(starting=True)  # the one that is hung is the one awaited
+        with suppress(queue.Empty):
+            return told.get(timeout=TICK_SECONDS)
 
 
 if __name__ == "__main__":

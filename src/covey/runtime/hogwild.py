@@ -6,9 +6,10 @@ from functools import partial
 
 from covey.methods.method import Method
 from covey.runtime.board import Board, Outbox
-from covey.runtime.job import Job, Monitor, Report, Send, Start
+from covey.runtime.job import Job, Monitor, Report, Start
+from covey.runtime.line import Line
 from covey.runtime.shared import move_to_block, shared_block
-from covey.runtime.supervisor import FreePacer, Role, supervise
+from covey.runtime.supervisor import FreePacer, Role, sharing, supervise
 from covey.runtime.sync import AsynchronousSync
 from covey.runtime.worker import started_worker, work
 from covey.system import SharedBlock
@@ -26,15 +27,20 @@ def run_hogwild(job: Job, method: Method, monitor: Monitor) -> bool:
 
     with shared_block(method.state().common | board.tensors) as block:
         run = partial(_run_worker, job, monitor.first_step, block)
-        roles = [Role(f"Worker {n}", run, forget_unreported) for n in range(job.workers)]
-        supervise(job, roles, [block], board, monitor, FreePacer(board, monitor))
+        roles = [
+            Role(f"Worker {n}", run, sharing(block), forget_unreported) for n in range(job.workers)
+        ]
+        supervise(job, roles, board, monitor, FreePacer(board, monitor))
     return True
 
 
-def _run_worker(job: Job, first_step: int, block: SharedBlock, start: Start, send: Send) -> None:
+def _run_worker(job: Job, first_step: int, block: SharedBlock, start: Start, line: Line) -> None:
     method, board = job.build_method(AsynchronousSync(start.worker)), Board(steps=job.workers)
     move_to_block(method.state().common | board.tensors, block)
-    with started_worker(job, start, method, send) as worker, closing(Outbox(send)) as outbox:
+    with (
+        started_worker(job, start, method, line.send) as worker,
+        closing(Outbox(line.send)) as outbox,
+    ):
         work(worker, worker.collect, _BoardLink(first_step, board, outbox))
 
 

@@ -12,7 +12,7 @@ from covey.methods.interfaces import Metrics, Sync
 from covey.methods.method import Method
 from covey.methods.rollout import Rollout
 from covey.runtime.packing import pack
-from covey.runtime.settings import CentralSettings, RecoverySettings
+from covey.runtime.settings import CentralSettings, RecoverySettings, ServerSettings
 from covey.seeding import Stream, derive_seed
 
 
@@ -28,6 +28,7 @@ class Job:
     step_limit: int | None
     central: CentralSettings
     recovery: RecoverySettings
+    server: ServerSettings
 
     def require_portable(self) -> None:
         try:

@@ -14,12 +14,14 @@ from torch import Tensor
 from covey.methods.method import Method
 from covey.runtime.board import Board, fence
 from covey.runtime.job import Job, Message, Monitor, Report, Send, Snapshot, Start
+from covey.runtime.line import Line
 from covey.runtime.shared import copy_from_block, move_to_block, shared_block
-from covey.runtime.supervisor import Role, supervise
+from covey.runtime.supervisor import Role, sharing, supervise
 from covey.runtime.sync import GatheringSync
 from covey.runtime.worker import started_worker, work
 from covey.system import SharedBlock
 
+ROUND_FLAGS = {"released": 1, "last_round": 1}
 _SLOT_BYTES = 1 << 20  # a larger tensor goes through in pieces
 
 
@@ -28,22 +30,22 @@ def run_lockstep(job: Job, method: Method, monitor: Monitor) -> bool:
     collective = _Collective(job.workers, worker=0)
     with shared_block(method.state().common) as state, shared_block(collective.tensors) as slots:
         run = partial(_run_worker, job, monitor.first_step, state, slots)
-        roles = [Role(f"Worker {n}", run) for n in range(job.workers)]
-        rounds = _Rounds(job.workers, collective.board, monitor)
-        supervise(job, roles, [state, slots], collective.board, monitor, rounds)
+        roles = [Role(f"Worker {n}", run, sharing(state, slots)) for n in range(job.workers)]
+        rounds = Rounds(job.workers, collective.board, monitor)
+        supervise(job, roles, collective.board, monitor, rounds)
         return bool(collective.board["last_round"][0])
 
 
 def _run_worker(
-    job: Job, step: int, state: SharedBlock, slots: SharedBlock, start: Start, send: Send
+    job: Job, step: int, state: SharedBlock, slots: SharedBlock, start: Start, line: Line
 ) -> None:
     collective = _Collective(job.workers, start.worker)
     move_to_block(collective.tensors, slots)
     method = job.build_method(GatheringSync(collective.gather, start.worker))
     (copy_from_block if start.worker else move_to_block)(method.state().common, state)
     collective.gather(torch.zeros(1))  # the first worker must not write until all have copied
-    with started_worker(job, start, method, send) as worker:
-        work(worker, worker.collect, _RoundLink(step, job.workers, collective.board, send))
+    with started_worker(job, start, method, line.send) as worker:
+        work(worker, worker.collect, RoundLink(step, job.workers, collective.board, line.send))
 
 
 class _Collective:
@@ -54,7 +56,7 @@ class _Collective:
     """
 
     def __init__(self, workers: int, worker: int) -> None:
-        self.board = Board(exchanges=workers, released=1, last_round=1)
+        self.board = Board(exchanges=workers, **ROUND_FLAGS)
         self._slots = torch.zeros(2, workers, _SLOT_BYTES, dtype=torch.uint8)
         self._worker = worker
         self.tensors = self.board.tensors | {"slots": self._slots}
@@ -78,7 +80,7 @@ class _Collective:
         return slots.clone()
 
 
-class _Rounds:
+class Rounds:
     """A `Pacer` that passes on whole rounds of reports, and then lets the workers go on.
 
     Until it does, nothing changes. That is when it gathers snapshots and takes a checkpoint.
@@ -120,7 +122,7 @@ class _Rounds:
         self._board["released"][0] += 1
 
 
-class _RoundLink:
+class RoundLink:
     def __init__(self, step: int, workers: int, board: Board, send: Send) -> None:
         self.step, self._workers, self._board, self._send = step, workers, board, send
         self._rounds = 0

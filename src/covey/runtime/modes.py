@@ -9,6 +9,9 @@ from covey.runtime.hogwild import run_hogwild
 from covey.runtime.job import Job, Monitor
 from covey.runtime.local import run_local
 from covey.runtime.lockstep import run_lockstep
+from covey.runtime.process import Launch
+from covey.runtime.remote_lockstep import run_remote_lockstep
+from covey.runtime.server import run_server
 
 
 class Mode(NamedTuple):
@@ -16,11 +19,13 @@ class Mode(NamedTuple):
     """Returns whether it ended at a point that suits a checkpoint."""
     is_exact: bool
     """Equal seeds give equal bits, so only points between updates suit one. Otherwise, any does."""
+    run_on_cluster: Callable[[Job, Method, Monitor, Launch], bool] | None = None
 
 
 MODES = {
     "local": Mode(run_local, is_exact=True),
     "hogwild": Mode(run_hogwild, is_exact=False),
-    "lockstep": Mode(run_lockstep, is_exact=True),
-    "central": Mode(run_central, is_exact=False),
+    "lockstep": Mode(run_lockstep, is_exact=True, run_on_cluster=run_remote_lockstep),
+    "central": Mode(run_central, is_exact=False, run_on_cluster=run_central),
+    "server": Mode(run_server, is_exact=False, run_on_cluster=run_server),
 }

@@ -1,6 +1,7 @@
 """One child process: a fresh interpreter, whose standard input and output are its own pipe."""
 
 import pickle
+import queue
 import signal
 import subprocess
 import sys
@@ -8,9 +9,10 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import IO, Any, NamedTuple, TypeAlias
+from typing import IO, Any, NamedTuple, Protocol, TypeAlias
 
 from covey.runtime import child
+from covey.runtime.line import Line
 from covey.runtime.packing import pack
 from covey.system import ProcessGroup
 
@@ -28,18 +30,44 @@ class AskedToEnd:
     """The process got SIGTERM, which it leaves to its owner to act on."""
 
 
-Event: TypeAlias = list[Any] | AskedToEnd | Ended
+class NoRoom:
+    """A cluster has no core for the process. It goes on waiting for one."""
+
+
+class Placed:
+    """A cluster has found the process a core."""
+
+
+Event: TypeAlias = list[Any] | AskedToEnd | NoRoom | Placed | Ended
+Task: TypeAlias = Callable[[Line], None]
+
+
+class Process(Protocol):
+    """On this machine or another."""
+
+    def tell(self, content: object) -> None:
+        """For its `Line.receive`. This never waits."""
+
+    def end(self, problem: str) -> None: ...
+
+    def wait(self, seconds: float) -> None: ...
+
+    def close(self) -> None: ...
+
+
+Launch: TypeAlias = Callable[[Task, Callable[[Event], None], float], Process]
+"""Takes what `ChildProcess` does."""
 
 
 class ChildProcess:
-    """Runs `task(send)`. What it sends reaches `deliver` on another thread.
+    """Runs `task(line)`. What it sends reaches `deliver` on another thread.
 
     If it shows no sign of life for `timeout` seconds, it is ended.
     """
 
     def __init__(
         self,
-        task: Callable[[Callable[[list[Any]], None]], None],
+        task: Task,
         deliver: Callable[[Event], None],
         timeout: float,
         inherit: Sequence[int] = (),
@@ -48,8 +76,13 @@ class ChildProcess:
         self._patience = max(timeout, _STARTING_SECONDS)
         self._problem: str | None = None
         self._group = ProcessGroup([sys.executable, "-P", "-m", child.__name__], inherit)
-        self._attendant = threading.Thread(target=self._attend, args=(payload,), daemon=True)
+        self._unsaid: queue.SimpleQueue[bytes] = queue.SimpleQueue()
+        self.tell(payload)
+        self._attendant = threading.Thread(target=self._attend, daemon=True)
         self._attendant.start()
+
+    def tell(self, content: object) -> None:
+        self._unsaid.put(pickle.dumps(content))
 
     def end(self, problem: str) -> None:
         self._problem = self._problem or problem
@@ -64,10 +97,13 @@ class ChildProcess:
         self._attendant.join()
         self._group.close()
 
-    def _attend(self, payload: bytes) -> None:
+    def _attend(self) -> None:
         process = self._group.leader
-        listener = threading.Thread(target=self._listen, args=(payload,), daemon=True)
+        listener, speaker = (
+            threading.Thread(target=each, daemon=True) for each in (self._listen, self._speak)
+        )
         listener.start()
+        speaker.start()
         while process.poll() is None:
             before = time.monotonic()
             listener.join(child.TICK_SECONDS)
@@ -84,18 +120,24 @@ class ChildProcess:
                     "If it was only slow, raise worker_timeout."
                 )
         self._group.kill()  # whatever it started, which may also hold the pipe open
+        self._unsaid.put(b"")
         listener.join(timeout=1)
+        speaker.join(timeout=1)
         status = process.returncode
         self._deliver(Ended(None if status == child.FINISHED else self._problem or _blame(status)))
 
-    def _listen(self, payload: bytes) -> None:
-        process = self._group.leader
-        assert process.stdin is not None
-        pipe: IO[bytes] | None = process.stdout
+    def _speak(self) -> None:
+        pipe = self._group.leader.stdin
+        assert pipe is not None
+        with suppress(OSError, ValueError):  # it has ended
+            while data := self._unsaid.get():
+                pipe.write(data)
+                pipe.flush()
+
+    def _listen(self) -> None:
+        pipe: IO[bytes] | None = self._group.leader.stdout
         assert pipe is not None
         with pipe, suppress(EOFError, OSError, pickle.UnpicklingError):  # it has ended
-            pickle.dump(payload, process.stdin)
-            process.stdin.flush()
             while True:
                 self._hear(*pickle.load(pipe))
 

@@ -28,20 +28,24 @@ def allocate_slots(job: Job, method: Method) -> SharedBlock:
     return SharedBlock.create(slot * job.workers * job.central.queue_length)
 
 
+def encode(experience: Experience) -> bytes:
+    arrays = _convert(vars(experience.rollout), lambda tensor: tensor.numpy())
+    return pickle.dumps((arrays, experience.episodes), protocol=5)
+
+
 class RolloutQueue:
     """Each actor writes its own slots and `sent` count. The learner writes every `taken` count."""
 
     def __init__(self, job: Job, board: Board, block: SharedBlock) -> None:
-        self._board, self._length = board, job.central.queue_length
+        self._length = job.central.queue_length
         self._sent, self._taken = board["sent"], board["taken"]
         self._slots = np.frombuffer(block.map(), np.uint8).reshape(job.workers, self._length, -1)
 
-    def wait_for_room(self, actor: int) -> None:
-        self._board.wait_until(lambda: self._sent[actor] - self._taken[actor] < self._length)
+    def has_room(self, actor: int) -> bool:
+        return bool(self._sent[actor] - self._taken[actor] < self._length)
 
-    def put(self, actor: int, experience: Experience) -> None:
-        arrays = _convert(vars(experience.rollout), lambda tensor: tensor.numpy())
-        data = np.frombuffer(pickle.dumps((arrays, experience.episodes), protocol=5), np.uint8)
+    def put(self, actor: int, encoded: bytes) -> None:
+        data = np.frombuffer(encoded, np.uint8)
         self._slots[actor, self._sent[actor] % self._length][: len(data)] = data
         fence()
         self._sent[actor] += 1

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from covey.errors import SettingError
-from covey.settings import seconds, setting
+from covey.settings import names, seconds, setting
 
 
 @dataclass(frozen=True)
@@ -43,4 +43,39 @@ class CentralSettings:
         if not re.fullmatch(r"cpu|cuda(:\d+)?", self.device):
             raise SettingError(
                 "device", f"device must be cpu, cuda or cuda:N, but it is {self.device!r}."
+            )
+
+
+@dataclass(frozen=True)
+class ServerSettings:
+    """--sync server"""
+
+    max_staleness: int | None = setting(
+        None,
+        "A gradient is dropped if more updates than this have passed since its weights. Unset: "
+        "twice the workers.",
+        low=0,
+    )
+
+
+@dataclass(frozen=True)
+class ClusterSettings:
+    """A Ray cluster"""
+
+    cluster: str | None = setting(
+        None, "Run the workers on Ray: local starts a private one, and HOST:PORT joins yours."
+    )
+    ship: tuple[str, ...] = setting(
+        (), "Files and folders that the environment reads, to send with its code.", parse=names
+    )
+
+    def __post_init__(self) -> None:
+        address = re.fullmatch(
+            r"([\w.-]+|\[[\da-fA-F:]+\]):(\d{1,5})", self.cluster or "", re.ASCII
+        )
+        if self.cluster not in (None, "local") and not (address and 0 < int(address[2]) < 65536):
+            raise SettingError(
+                "cluster",
+                f"cluster must be local, or the HOST:PORT that `ray start --head` printed, such "
+                f"as 10.0.0.1:6379, but it is {self.cluster!r}.",
             )

@@ -8,12 +8,25 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple, Protocol
 
+from covey.errors import RunFailed
 from covey.runtime.board import Board
-from covey.runtime.job import Failure, Job, Message, Monitor, Notice, Report, Rollback, Send, Start
-from covey.runtime.process import AskedToEnd, ChildProcess, Ended, Event
+from covey.runtime.desk import Desk, Request
+from covey.runtime.job import Failure, Job, Message, Monitor, Notice, Report, Rollback, Start
+from covey.runtime.line import Line
+from covey.runtime.process import (
+    AskedToEnd,
+    ChildProcess,
+    Ended,
+    Event,
+    Launch,
+    NoRoom,
+    Placed,
+    Process,
+)
 from covey.system import SharedBlock
 
 _POLL_SECONDS = 0.1
+_AWAITED_POLL_SECONDS = 0.005  # a reply may hang on shared memory, whose changes wake nobody
 _STOP_SECONDS = 15.0  # for workers to finish a rollout and close their environments
 _FAILURE_SECONDS = 2.0  # the same, when the user is waiting to hear of a failure
 _SNAPSHOT_SECONDS = 1.0
@@ -23,10 +36,16 @@ class Role(NamedTuple):
     """One process of a run. Its place in the list of roles is its number as a worker."""
 
     name: str
-    run: Callable[[Start, Send], None]
+    run: Callable[[Start, Line], None]
+    launch: Launch
     after_end: Callable[[int, int, bool], None] | None = None
     """Given its number, the steps that it reported, and whether it will restart. A role without
     this cannot restart alone, so its failure takes the run back to the last checkpoint."""
+
+
+def sharing(*blocks: SharedBlock) -> Launch:
+    """Launches processes on this machine that can map those blocks."""
+    return partial(ChildProcess, inherit=[each for block in blocks for each in block.descriptors])
 
 
 class Pacer(Protocol):
@@ -60,22 +79,25 @@ class FreePacer:
 def supervise(
     job: Job,
     roles: Sequence[Role],
-    blocks: Sequence[SharedBlock],
     board: Board,
     monitor: Monitor,
     pacer: Pacer,
+    service: object = None,
 ) -> None:
     """Run each role in a process, and pass its messages on until all have ended.
 
     The processes share no lock and no queue, so the death of one cannot block another.
+    `service` answers the requests of those that share no memory with this one.
     """
-    crew = _Crew(job, roles, blocks, board, monitor)
+    desk = Desk(service, board)
+    crew = _Crew(job, roles, board, monitor, desk)
     try:
         for worker in range(len(roles)):
             crew.start(worker, again=False)
         crew.watch(pacer)
     except Exception:
         board.request_stop(failed=True)
+        desk.answer()
         deadline = time.monotonic() + _FAILURE_SECONDS
         for process in crew.running.values():
             process.wait(deadline - time.monotonic())
@@ -89,36 +111,38 @@ def supervise(
 
 class _Crew:
     def __init__(
-        self,
-        job: Job,
-        roles: Sequence[Role],
-        blocks: Sequence[SharedBlock],
-        board: Board,
-        monitor: Monitor,
+        self, job: Job, roles: Sequence[Role], board: Board, monitor: Monitor, desk: Desk
     ) -> None:
-        self._roles, self._board, self._monitor = roles, board, monitor
-        self._timeout = job.recovery.worker_timeout
-        self._inherit = [descriptor for block in blocks for descriptor in block.descriptors]
+        self._job, self._roles, self._board, self._monitor = job, roles, board, monitor
+        self._desk = desk
         self._inbox: queue.SimpleQueue[tuple[int, Event]] = queue.SimpleQueue()
         self._reported: Counter[int] = Counter()
-        self.running: dict[int, ChildProcess] = {}
+        self._unplaced: set[int] = set()
+        """Those that wait for a core on a cluster."""
+        self._is_ending = False
+        self.running: dict[int, Process] = {}
 
     def start(self, worker: int, again: bool) -> None:
         def deliver(event: Event) -> None:
             self._inbox.put((worker, event))
 
-        task = partial(self._roles[worker].run, self._monitor.start_of(worker, again))
-        self.running[worker] = ChildProcess(task, deliver, self._timeout, self._inherit)
+        role = self._roles[worker]
+        task = partial(role.run, self._monitor.start_of(worker, again))
+        self.running[worker] = role.launch(task, deliver, self._job.recovery.worker_timeout)
 
     def watch(self, pacer: Pacer) -> None:
         give_up_at = math.inf
         while self.running and time.monotonic() < give_up_at:
             try:
-                worker, event = self._inbox.get(timeout=_POLL_SECONDS)
+                seconds = _AWAITED_POLL_SECONDS if self._desk.is_awaited else _POLL_SECONDS
+                worker, event = self._inbox.get(timeout=seconds)
             except queue.Empty:
                 worker, event = -1, []
             for message in event if isinstance(event, list) else ():
-                pacer.record(message)
+                if isinstance(message, Request):
+                    self._desk.serve(worker, message, self.running[worker].tell)
+                else:
+                    pacer.record(message)
                 if isinstance(message, Report):
                     self._reported[worker] += message.steps
 
@@ -126,14 +150,42 @@ class _Crew:
                 self._board.request_stop(failed=False)
                 grace = _STOP_SECONDS if self._reported else 0
                 give_up_at = min(give_up_at, time.monotonic() + grace)
-            if isinstance(event, AskedToEnd) and not stopping:
-                self.running[worker].end("was ended by SIGTERM.")
-            if isinstance(event, Ended):
-                self._see_off(worker, event.problem, stopping)
+            self._desk.answer()
+            match event:
+                case AskedToEnd() if not stopping:
+                    self.running[worker].end("was ended by SIGTERM.")
+                case NoRoom() if stopping or self._is_ending:
+                    self._unplaced.add(worker)
+                case NoRoom():
+                    self._do_without(worker)
+                case Placed() if worker in self._unplaced:
+                    self._unplaced.remove(worker)
+                    name = self._roles[worker].name
+                    self._monitor.record(Notice(f"{name} has found room, and is back."))
+                case Ended(problem):
+                    self._see_off(worker, problem, stopping)
+            for each in self._unplaced if stopping or self._is_ending else ():
+                self.running[each].end("never found room.")
+
+    def _do_without(self, worker: int) -> None:
+        self._unplaced.add(worker)
+        role, left = self._roles[worker], self._job.workers - len(self._unplaced)
+        if role.after_end is None or not left:
+            raise RunFailed(
+                f"The cluster has no room for {role.name}, and training cannot go on without it, "
+                "so the run stops. Add a node, or resume with fewer --workers or with no --cluster."
+            )
+        text = f"The cluster has no room for {role.name}. Training goes on without it until it has."
+        self._monitor.record(Notice(text))
 
     def _see_off(self, worker: int, problem: str | None, stopping: bool) -> None:
         self.running.pop(worker).close()
-        name, _, after_end = self._roles[worker]
+        self._desk.forget(worker)
+        self._is_ending |= not problem  # the steps are spent
+        if worker in self._unplaced and (stopping or self._is_ending):
+            problem = None
+        self._unplaced.discard(worker)
+        name, _, _, after_end = self._roles[worker]
         if after_end:
             after_end(worker, self._reported[worker], bool(problem) and not stopping)
         if not problem or self._board["abandon"][0]:

@@ -8,11 +8,18 @@ from covey.nets.moments import Gather
 from covey.optim import Optimizer, OptimizerSettings
 
 
+def ordered_mean(tensors: Sequence[Tensor]) -> Tensor:
+    """Summed in their order, so that every process gets the same bits."""
+    first, *others = tensors
+    return sum(others, first) / len(tensors) if others else first
+
+
 class GatheringSync:
     """Workers that update in step, joined by a function that gathers a tensor from each."""
 
     def __init__(self, gather: Gather, worker: int) -> None:
         self._gather, self.worker = gather, worker
+        self.optimizers: list[Optimizer] = []
 
     def optimizer(
         self,
@@ -20,14 +27,22 @@ class GatheringSync:
         settings: OptimizerSettings,
         hidden_matrices: Sequence[nn.Parameter] = (),
     ) -> Optimizer:
-        return Optimizer(parameters, settings, hidden_matrices, combine=self.mean)
+        self.optimizers.append(self._make_optimizer(parameters, settings, hidden_matrices))
+        return self.optimizers[-1]
 
     def mean(self, tensor: Tensor) -> Tensor:
-        first, *others = self.gather(tensor)
-        return sum(others, first) / (1 + len(others)) if others else first
+        return ordered_mean(self.gather(tensor))
 
     def gather(self, tensor: Tensor) -> list[Tensor]:
         return self._gather(tensor)
+
+    def _make_optimizer(
+        self,
+        parameters: Iterable[nn.Parameter],
+        settings: OptimizerSettings,
+        hidden_matrices: Sequence[nn.Parameter],
+    ) -> Optimizer:
+        return Optimizer(parameters, settings, hidden_matrices, combine=self.mean)
 
 
 class AsynchronousSync(GatheringSync):

@@ -1,0 +1,64 @@
+"""What runs on a node: a Ray actor that holds one of covey's usual worker processes."""
+
+import os
+import pickle
+import queue
+import sys
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+from covey import user_code
+from covey.runtime.line import Line
+from covey.runtime.process import ChildProcess, Event
+from covey.version import __version__
+
+LISTEN_SECONDS = 1.0
+
+
+class Parcel(NamedTuple):
+    """A task stays bytes on its way, and its messages do, so that only the ends load PyTorch."""
+
+    task: bytes
+    timeout: float
+    import_paths: list[Path] | None
+    """None on the supervisor's own machine, where files are used as they lie."""
+    folder: Path
+    """The supervisor's current one."""
+
+
+class Host:
+    def __init__(self) -> None:
+        self._events: queue.SimpleQueue[Event] = queue.SimpleQueue()
+
+    def version(self) -> str:
+        return __version__
+
+    def start(self, parcel: Parcel) -> None:
+        self._process = ChildProcess(partial(_open, parcel), self._events.put, parcel.timeout)
+
+    def tell(self, data: bytes) -> None:
+        self._process.tell(data)
+
+    def listen(self) -> list[Event]:
+        """It answers soon even with nothing to say, so silence means that the node is lost."""
+        events = []
+        with suppress(queue.Empty):
+            events.append(self._events.get(timeout=LISTEN_SECONDS))
+            while True:
+                events.append(self._events.get_nowait())
+        return events
+
+
+def _open(parcel: Parcel, line: Line) -> None:
+    if parcel.import_paths is not None:
+        user_code.look_in_copies(Path.cwd())  # where Ray has unpacked them
+        # Last, so that a package which the node has whole is not hidden by a few of its files.
+        sys.path += [str(user_code.copy_of(each)) for each in parcel.import_paths]
+    with suppress(FileNotFoundError):  # nothing was sent from there
+        os.chdir(user_code.copy_of(parcel.folder))
+    in_bytes = Line(
+        lambda messages: line.send([pickle.dumps(messages)]), lambda: pickle.loads(line.receive())
+    )
+    pickle.loads(parcel.task)(in_bytes)

@@ -1,0 +1,52 @@
+"""The user's files that travel with a job."""
+
+import shutil
+import site
+import sys
+import sysconfig
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from covey.errors import SettingError
+from covey.user_code import FILE_MODULE_PREFIX, copy_of
+
+_MOST_BYTES = 100 << 20
+
+
+def pack_files(others: Sequence[str], root: Path) -> list[Path]:
+    """Copy them beneath `root`, each at its whole path. Returns the paths to import them from."""
+    files, size = set[Path](), 0
+    for file in (*_users_code(), *(each for name in others for each in _named(name))):
+        size += 0 if file in files else file.stat().st_size
+        files.add(file)
+        if size > _MOST_BYTES:
+            raise SettingError(
+                "ship",
+                f"The files for the cluster come to more than {_MOST_BYTES >> 20} MiB, with "
+                f"{file}. Put large data on the nodes yourself, and leave it out of ship.",
+            )
+    for file in files:
+        copy_of(file, root).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(file, copy_of(file, root))
+    entries = dict.fromkeys(Path(each).absolute() for each in sys.path)
+    return [each for each in entries if copy_of(each, root).is_dir()]
+
+
+def _users_code() -> Iterator[Path]:
+    """What has been imported but not installed, and what that may yet import from beside it."""
+    installed = [sysconfig.get_path("stdlib"), site.getusersitepackages(), *site.getsitepackages()]
+    installed.append(str(Path(__file__).parents[1]))
+    for name, module in list(sys.modules.items()):
+        source = str(getattr(module, "__dict__", {}).get("__file__"))
+        file = Path(source).absolute()
+        if file.suffix == ".py" and not any(map(file.is_relative_to, installed)) and file.is_file():
+            yield file
+            if name.startswith(FILE_MODULE_PREFIX) or file.name == "__init__.py":
+                yield from filter(Path.is_file, file.parent.glob("*.py"))
+
+
+def _named(name: str) -> Iterator[Path]:
+    path = Path(name).expanduser().absolute()
+    if not path.exists():
+        raise SettingError("ship", f"ship names {name}, but there is no such file or folder.")
+    return filter(Path.is_file, path.rglob("*") if path.is_dir() else [path])

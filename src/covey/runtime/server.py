@@ -1,0 +1,186 @@
+"""`--sync server`: workers push gradients to the supervisor, which alone applies them.
+
+A worker fetches what has changed before it learns from a rollout, and gets the new weights back
+for each gradient. With its report it hands in whatever else it changed, such as the normalisers.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from covey.methods.interfaces import Metrics
+from covey.methods.method import Method
+from covey.optim import Optimizer, OptimizerSettings
+from covey.pulse import pulse
+from covey.runtime.board import Board
+from covey.runtime.copies import Copies, copy_in, copy_out, optimizers_of, without_statistics
+from covey.runtime.desk import RemoteBoard, Request
+from covey.runtime.job import Experience, Job, Monitor, Report, Start
+from covey.runtime.line import Line
+from covey.runtime.process import ChildProcess, Launch
+from covey.runtime.supervisor import FreePacer, Role, supervise
+from covey.runtime.sync import AsynchronousSync
+from covey.runtime.worker import started_worker, work
+
+_STALENESS_PER_WORKER = 2
+
+
+def run_server(job: Job, method: Method, monitor: Monitor, launch: Launch = ChildProcess) -> bool:
+    board = Board()
+    bound = job.server.max_staleness
+    bound = _STALENESS_PER_WORKER * job.workers if bound is None else bound
+    run = partial(_run_worker, job)
+    roles = [Role(f"Worker {n}", run, launch, lambda *_: None) for n in range(job.workers)]
+    supervise(
+        job,
+        roles,
+        board,
+        monitor,
+        FreePacer(board, monitor),
+        Server(method, monitor.first_step, bound),
+    )
+    return True
+
+
+class Server:
+    """Each array has a version: the number of times that it has changed here."""
+
+    def __init__(self, method: Method, step: int, max_staleness: int) -> None:
+        self._step, self._max_staleness = step, max_staleness
+        self._arrays, self._summed = without_statistics(method), method.state().summed
+        self._optimizers = _by_name_of_weights(method)
+        self._counts, self._versions = _counts_of(method), Counter[str]()
+
+    def fetch(self, _: int, has: dict[str, int]) -> tuple[int, dict[str, int], Copies]:
+        """The run's step, and the versions and values of the arrays that the worker lacks."""
+        versions = {name: self._versions[name] for name in self._arrays}
+        newer = {
+            name: each for name, each in self._arrays.items() if has.get(name) != versions[name]
+        }
+        return self._step, versions, copy_out(newer)
+
+    def push(
+        self, _: int, name: str, version: int, gradient: NDArray[Any], lr_scale: float
+    ) -> tuple[Metrics, int, NDArray[Any]]:
+        """Apply a gradient that was taken at that version of the weights, unless it is too old."""
+        optimizer, staleness = self._optimizers[name], self._versions[name] - version
+        is_stale = staleness > self._max_staleness
+        metrics = {"lr": optimizer.settings.lr * lr_scale, "dropped_updates": 1.0}
+        if not is_stale:
+            metrics = optimizer.step(torch.from_numpy(gradient), lr_scale)
+            self._versions[name] += 1
+        metrics |= {"staleness": staleness, "stale_updates": float(is_stale)}
+        return metrics, self._versions[name], optimizer.weights.numpy().copy()
+
+    def hand_in(self, _: int, steps: int, changed: Copies, versions: dict[str, int]) -> None:
+        """Counts come as what was added to them. Other sums are averaged with any changes that
+        came meanwhile, since adding up changes could make a variance negative.
+        """
+        for name, array in changed.items():
+            ours, theirs = self._arrays[name], torch.from_numpy(array)
+            if name in self._counts:
+                theirs = ours + theirs
+            elif name in self._summed and ours.is_floating_point():
+                theirs = ours.lerp(theirs, 1 / (1 + self._versions[name] - versions[name]))
+            ours.copy_(theirs)
+            self._versions[name] += 1
+        self._step += steps
+
+
+def _counts_of(method: Method) -> set[str]:
+    summed = method.state().summed.items()
+    return {name for name, each in summed if each.dtype in (torch.int32, torch.int64)}
+
+
+def _by_name_of_weights(method: Method) -> dict[str, Optimizer]:
+    names = {each: name for name, each in method.state().replicated.items()}
+    return {names[each.weights]: each for each in optimizers_of(method)}
+
+
+def _run_worker(job: Job, start: Start, line: Line) -> None:
+    link = _ServerLink(job, start.worker, line)
+
+    def collect(step: int) -> Experience | None:
+        experience = worker.collect(step)
+        link.fetch()
+        return experience
+
+    with started_worker(job, start, link.method, line.send) as worker:
+        work(worker, collect, link)
+
+
+class _ServerLink:
+    def __init__(self, job: Job, worker: int, line: Line) -> None:
+        self._line, self._board = line, RemoteBoard(line)
+        self._versions, self.step = dict[str, int](), 0
+        self._names: dict[Optimizer, str] = {}
+        self.method = job.build_method(_PushingSync(worker, self))
+        self._names = {each: name for name, each in _by_name_of_weights(self.method).items()}
+        self._arrays, self._counts = without_statistics(self.method), _counts_of(self.method)
+        self._others = {
+            n: each for n, each in self._arrays.items() if n not in self._names.values()
+        }
+        self.fetch()
+
+    def fetch(self) -> None:
+        self.step, self._versions, newer = self._board.ask("fetch", self._versions)
+        copy_in(self._arrays, newer)
+        self._as_fetched = copy_out(self._others)
+
+    def version_of(self, optimizer: Optimizer) -> int:
+        return self._versions.get(self._names.get(optimizer, ""), 0)
+
+    def push(self, optimizer: Optimizer, version: int, gradient: Tensor, scale: float) -> Metrics:
+        name = self._names[optimizer]
+        metrics, self._versions[name], weights = self._board.ask(
+            "push", name, version, gradient.numpy(), scale
+        )
+        copy_in(self._arrays, {name: weights})
+        return dict(metrics)
+
+    def should_stop(self, send_snapshot: Callable[[], None]) -> bool:
+        self._board.answer(send_snapshot)
+        return bool(self._board["stop"][0])
+
+    def report(self, report: Report) -> None:
+        now = copy_out(self._others).items()
+        changed = {n: each for n, each in now if not np.array_equal(each, self._as_fetched[n])}
+        for name in self._counts & changed.keys():
+            changed[name] -= self._as_fetched[name]
+        hand_in = Request("hand_in", (report.steps, changed, self._versions), wants_reply=False)
+        self._line.send([hand_in, report])  # as one, so that the logs and the step count agree
+        self.step += report.steps
+
+
+class _PushingSync(AsynchronousSync):
+    def __init__(self, worker: int, link: _ServerLink) -> None:
+        super().__init__(worker)
+        self._link = link
+
+    def _make_optimizer(
+        self,
+        parameters: Iterable[nn.Parameter],
+        settings: OptimizerSettings,
+        hidden_matrices: Sequence[nn.Parameter],
+    ) -> Optimizer:
+        return _PushingOptimizer(self._link, parameters, settings, hidden_matrices)
+
+
+class _PushingOptimizer(Optimizer):
+    def __init__(self, link: _ServerLink, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self._link, self._pulled_version = link, 0
+
+    def pull(self) -> None:
+        super().pull()
+        self._pulled_version = self._link.version_of(self)
+
+    def step(self, gradient: Tensor, lr_scale: float = 1.0) -> Metrics:
+        pulse.beat()
+        return self._link.push(self, self._pulled_version, gradient, lr_scale)

@@ -1,0 +1,50 @@
+"""What is refused before Ray is touched."""
+
+import sys
+
+import pytest
+from tasks import Ladder
+
+import covey
+from covey.runs.resolve import overlay, resolve
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        *(({"cluster": each}, "HOST:PORT") for each in ("auto", "ray://a:1", "a:0", "a:70000", "")),
+        ({"sync": "hogwild", "method": "a3c"}, "one machine only.*uses server"),
+        ({"method": "nec"}, "one worker"),
+        ({"method": "a3c-cts"}, "too large to send"),
+        ({"method": "a3c", "settings": {"shared_optimizer": False}}, "one optimiser"),
+        ({"settings": {"ship": "absent.csv"}}, "no such file"),
+    ],
+)
+def test_what_cannot_work_on_a_cluster_is_refused(options, message, tmp_path):
+    with pytest.raises(covey.InputError, match=message):
+        covey.train(Ladder, **{"cluster": "local", "workers": 1} | options)
+    assert not list(tmp_path.iterdir())
+
+
+def test_too_much_luggage_is_refused(tmp_path):
+    with (tmp_path / "large").open("wb") as file:
+        file.truncate(101 << 20)
+    with pytest.raises(covey.InputError, match="more than 100 MiB"):
+        covey.train("CartPole-v1", cluster="local", settings={"ship": "large"})
+
+
+def test_a_missing_extra_is_named(monkeypatch):
+    monkeypatch.setitem(sys.modules, "ray", None)
+    with pytest.raises(covey.InputError, match="'cluster' extra"):
+        covey.train("CartPole-v1", cluster="local")
+
+
+@pytest.mark.parametrize(
+    ("method", "sync"),
+    [("a3c", "server"), ("dqn", "server"), ("trpo", "lockstep"), ("impala", "central")],
+)
+def test_a_laptops_config_moves_to_the_methods_mode_and_never_pins_the_cluster(method, sync):
+    laptop = resolve("CartPole-v1", {}, {"method": method})
+    config = resolve("CartPole-v1", {}, overlay(laptop.values(), {"cluster": "local"}))
+    assert config.sync == sync
+    assert "cluster" not in config.to_text()

@@ -1,0 +1,81 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from support.commands import read_metrics
+from support.methods import build_method, plain, small_settings
+from tasks import Catch
+
+import covey
+from covey.runs.checkpoints import latest_checkpoint
+from covey.runs.folder import RunFolder
+from covey.runtime.server import Server
+
+
+def common_state(run):
+    return latest_checkpoint(RunFolder(Path(run.path)), print).common
+
+
+@pytest.mark.parametrize(("method", "bonus"), [("unreal", None), ("dqn", "pixel-counts")])
+def test_one_worker_through_the_server_learns_what_it_would_alone(method, bonus):
+    options = {
+        "method": method,
+        "bonus": bonus,
+        "workers": 1,
+        "steps": 320,
+        "seed": 1,
+        "quiet": True,
+    }
+    served, alone = (
+        common_state(covey.train(Catch, sync=sync, settings=small_settings(method), **options))
+        for sync in ("server", "local")
+    )
+    torch.testing.assert_close(served, alone, rtol=0, atol=0)
+
+
+def test_each_gradient_is_applied_once_and_its_staleness_reported():
+    settings = {"envs_per_worker": 2, "rollout_steps": 8, "max_staleness": 1000}
+    run = covey.train(
+        "CartPole-v1",
+        method="a3c",
+        sync="server",
+        workers=2,
+        steps=8000,
+        settings=settings,
+        quiet=True,
+    )
+    assert common_state(run)["adam.count"] * 16 == run.summary["steps"]
+    assert all(row["stale_updates"] == 0 <= row["staleness"] for row in read_metrics(run.path))
+
+
+def test_a_gradient_past_the_bound_changes_nothing():
+    method, _ = build_method("CartPole-v1", **plain("a3c"))
+    server = Server(method, 0, max_staleness=1)
+    gradient = np.ones(len(method.state().common["weights"]), np.float32)
+    replies = [server.push(worker, "weights", 0, gradient, 1.0) for worker in range(3)]
+    assert [(m["staleness"], m["stale_updates"], version) for m, version, _ in replies] == [
+        (0, 0, 1),
+        (1, 0, 2),
+        (2, 1, 2),
+    ]
+    assert not np.array_equal(replies[0][2], replies[1][2])
+    assert np.array_equal(replies[1][2], replies[2][2])
+
+
+def test_changes_made_at_once_are_merged_and_only_news_is_fetched():
+    settings = {"bonus": "pixel-counts", "density_size": 1, "density_levels": 2}
+    method, _ = build_method(Catch, **settings)
+    server, name = Server(method, 100, 1), "critic.returns.mean"
+    _, versions, everything = server.fetch(0, {})
+    assert name in everything
+    assert "adam.mean" not in everything
+    for worker, mean in enumerate((3.0, 6.0, 12.0)):
+        changed = {name: np.array(mean), "bonus.counts": np.int32([[[1, worker]]])}
+        server.hand_in(worker, 10, changed, versions)
+    step, _, news = server.fetch(0, versions)
+    assert step == 130
+    assert {key: each.tolist() for key, each in news.items()} == {
+        name: 7,
+        "bonus.counts": [[[3, 3]]],
+    }
