@@ -68,7 +68,7 @@ def page() -> str:
 
 
 def _line(row: dict[str, Any]) -> str:
-    name = row["method"]
+    name, entry = row["method"], METHODS[row["method"]]
     kinds = [
         kind for kind, dial in (("Discrete", False), ("Continuous", True)) if _takes(name, dial)
     ]
@@ -77,7 +77,7 @@ def _line(row: dict[str, Any]) -> str:
         f"`{name}`",
         _WHEN[name],
         kinds[0] if len(kinds) == 1 else "Either",
-        ", ".join(METHODS[name].modes),
+        ", ".join(each for each in entry.modes if each != "server" or "bonus" not in entry.fixed),
         f"{steps / 1000:.1f}k",
         f"{seconds:.1f}",
         f"{score:.2f}",
