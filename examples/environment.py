@@ -1,7 +1,8 @@
-"""An environment of your own: nested observations, two kinds of action, and an action mask.
+"""An environment of your own: nested observations, two kinds of action, a mask and a picture.
 
 covey check examples/environment.py:Courier
-covey train examples/environment.py:Courier --steps 50k --set log_info=is_success
+covey train examples/environment.py:Courier --steps 50k --set log_info=is_success --out runs/town
+covey watch runs/town
 """
 
 import gymnasium as gym
@@ -38,6 +39,14 @@ class Courier(gym.Env):
         """No heading into a wall that the courier already stands at."""
         ahead = self.position + 1e-6 * MOVES
         return ((ahead >= 0) & (ahead <= self.size)).all(axis=1)
+
+    def render(self):
+        """For `covey watch`: any [height, width, 3] array of bytes will do."""
+        picture = np.full((64, 64, 3), 240, np.uint8)
+        for place, color in ((self.address, (40, 160, 70)), (self.position, (220, 60, 50))):
+            x, y = (place / self.size * 60).astype(int)
+            picture[60 - y : 64 - y, x : x + 4] = color
+        return picture
 
     def _observe(self):
         return {"position": np.float32(self.position), "address": np.float32(self.address)}

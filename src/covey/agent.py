@@ -108,7 +108,7 @@ class Agent:
     def hear(self, reward: float) -> None:
         """Tell it the reward of its last action. Only `unreal` with `sees_reward` needs this."""
         if isinstance(policy := self._model.policy, Listener):
-            self._state = policy.hear(self._state, np.array([reward], np.float32))
+            self._state = policy.hear(self._state, torch.tensor([reward], dtype=torch.float32))
 
     def value(self, observation: Any, mask: Any = None) -> float:
         """The value of the observation that `act` would get next. Nothing is remembered.
@@ -116,10 +116,8 @@ class Agent:
         That is the critic's, or under a value method the best action's. It is in the environment's
         reward units, unless training clipped the rewards.
         """
-        batch = self._prepare(observation, mask, copy.deepcopy(self._frames))
         with torch.inference_mode():
-            rows = {name: torch.from_numpy(array).unsqueeze(0) for name, array in batch.items()}
-            return float(self._model.policy.value(rows, self._state))
+            return float(self._model.policy.value(self._preview(observation, mask), self._state))
 
     def fork(self) -> "Agent":
         """Another agent on the same weights, at the start of an episode of its own."""
@@ -128,6 +126,11 @@ class Agent:
     def __repr__(self) -> str:
         model = self._model
         return f"<covey.Agent: {model.method} on {model.env}, {model.step:,} steps>"
+
+    def _preview(self, observation: Any, mask: Any) -> dict[str, torch.Tensor]:
+        """The [1, 1, ...] row that the policy would get next."""
+        batch = self._prepare(observation, mask, copy.deepcopy(self._frames))
+        return {name: torch.from_numpy(array).unsqueeze(0) for name, array in batch.items()}
 
     def _prepare(self, observation: Any, mask: Any, frames: "FrameStack | None") -> Observations:
         if mask is None and self._read_mask.size:

@@ -2,6 +2,7 @@
 
 import difflib
 from collections.abc import Iterable
+from importlib.util import find_spec
 
 
 class InputError(ValueError):
@@ -42,3 +43,8 @@ def missing_extra(needed_by: str, extra: str) -> InputError:
         f"{needed_by} needs covey's {extra!r} extra. "
         f'Install it from your clone of covey with: pip install ".[{extra}]"'
     )
+
+
+def require_extra(needed_by: str, extra: str, *modules: str) -> None:
+    if not all(map(find_spec, modules)):
+        raise missing_extra(needed_by, extra)

@@ -3,6 +3,9 @@
 import statistics
 from contextlib import closing
 from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol
+
+import gymnasium as gym
 
 from covey.agent import Agent
 from covey.envs.slot import read_reward
@@ -24,6 +27,10 @@ class Evaluation:
     truncated: list[bool]
     """Whether a time limit, or `max_steps`, cut the episode short."""
     deterministic: bool
+    gained: list[float]
+    """The sum of the positive rewards. In Pong, the points won."""
+    lost: list[float]
+    """The sum of the negative rewards, as a positive number."""
 
     @property
     def episodes(self) -> int:
@@ -36,6 +43,24 @@ class Evaluation:
     @property
     def std(self) -> float:
         return statistics.pstdev(self.scores)
+
+
+class Outcome(NamedTuple):
+    score: float
+    length: int
+    truncated: bool
+    gained: float
+    lost: float
+
+
+class Player(Protocol):
+    """An `Agent`, or something that stands in for one."""
+
+    def reset(self, seed: int) -> None: ...
+
+    def act(self, observation: Any, deterministic: bool, mask: Any) -> Any: ...
+
+    def hear(self, reward: float) -> None: ...
 
 
 def evaluate(
@@ -59,23 +84,30 @@ def evaluate(
         raise InputError(f"evaluate takes an Agent, not {agent!r}. Get one from covey.load(path).")
     plan = build(EvaluationSettings, {"episodes": episodes, "seed": seed, "max_steps": max_steps})
     player = agent.fork()
-    result = Evaluation([], [], [], agent.deterministic if deterministic is None else deterministic)
+    deterministic = agent.deterministic if deterministic is None else deterministic
     with closing(player.make_env()) as env, one_compute_thread():
-        find_mask, has_choices = MaskFinder(env), ActionDecoder(env.action_space).choices
-        for episode in range(plan.episodes):
-            player.reset(derive_seed(plan.seed, Stream.EVALUATION_ACTIONS, episode))
-            observation, info = env.reset(
-                seed=derive_seed(plan.seed, Stream.EVALUATION_EPISODES, episode)
-            )
-            score, length, terminated, truncated = 0.0, 0, False, False
-            while not (terminated or truncated or length == plan.max_steps):
-                mask = find_mask(observation, info) if has_choices else None
-                action = player.act(observation, result.deterministic, mask)
-                observation, reward, terminated, truncated, info = env.step(action)
-                player.hear(reward := read_reward(reward))
-                score, length = score + reward, length + 1
-                pulse.beat()
-            result.scores.append(score)
-            result.lengths.append(length)
-            result.truncated.append(not terminated)
-    return result
+        games = [play(player, env, plan, each, deterministic) for each in range(plan.episodes)]
+    scores, lengths, truncated, gained, lost = map(list, zip(*games, strict=True))
+    return Evaluation(scores, lengths, truncated, deterministic, gained, lost)
+
+
+def play(
+    player: Player,
+    env: gym.Env[Any, Any],
+    plan: EvaluationSettings,
+    episode: int,
+    deterministic: bool,
+) -> Outcome:
+    """The plan's episode of that number."""
+    find_mask, has_choices = MaskFinder(env), ActionDecoder(env.action_space).choices
+    player.reset(derive_seed(plan.seed, Stream.EVALUATION_ACTIONS, episode))
+    observation, info = env.reset(seed=derive_seed(plan.seed, Stream.EVALUATION_EPISODES, episode))
+    score, gained, length, terminated, truncated = 0.0, 0.0, 0, False, False
+    while not (terminated or truncated or length == plan.max_steps):
+        mask = find_mask(observation, info) if has_choices else None
+        action = player.act(observation, deterministic, mask)
+        observation, reward, terminated, truncated, info = env.step(action)
+        player.hear(reward := read_reward(reward))
+        score, gained, length = score + reward, gained + max(reward, 0), length + 1
+        pulse.beat()
+    return Outcome(score, length, not terminated, gained, gained - score)

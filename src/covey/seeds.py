@@ -30,7 +30,7 @@ def train_seeds(
     """
     if keywords.pop("seed", None) is not None or "seed" in (keywords.get("settings") or {}):
         raise InputError("Give --seed or --seeds, not both.")
-    numbers = _read_seeds(seeds)
+    numbers = read_seeds(seeds)
     if out is None:
         label = env if isinstance(env, str) else bracketed_name(env) if env else "run"
         out = next(path for path in new_folder_names(label, "seeds") if not path.exists())
@@ -43,7 +43,7 @@ def train_seeds(
     ]
 
 
-def _read_seeds(seeds: Iterable[int] | str) -> list[int]:
+def read_seeds(seeds: Iterable[int] | str) -> list[int]:
     refusal = InputError(
         f"seeds must be 1 to {_MOST_SEEDS} different whole numbers, as in 1-5 or 1,4,9, "
         f"but it is {seeds!r}."

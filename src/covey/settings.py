@@ -5,6 +5,7 @@ code keeps settings in groups, but users see one flat list of names.
 """
 
 import dataclasses
+import json
 import math
 import re
 import tomllib
@@ -138,6 +139,13 @@ def parse_value(text: str) -> Any:
         return tomllib.loads(f"value = {text}")["value"]
     except tomllib.TOMLDecodeError:
         return text
+
+
+def as_typed(value: object) -> str:
+    """The inverse of `parse_value`, for settings."""
+    if isinstance(value, str):
+        return value
+    return json.dumps(value, separators=(",", ":"), default=str, ensure_ascii=False)
 
 
 def seconds(value: Any) -> Any:

@@ -39,3 +39,10 @@ def read_metrics(folder):
 def read_episodes(folder):
     with (folder / "episodes.csv").open(newline="") as file:
         return list(csv.DictReader(file))
+
+
+def in_process(*arguments):
+    """The command without Python's start. Bad input raises, in place of exit status 2."""
+    from covey.cli import covey
+
+    return covey.main([*map(str, arguments)], prog_name="covey", standalone_mode=False)

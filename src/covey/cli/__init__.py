@@ -11,17 +11,38 @@ import click
 
 from covey.cli.check import check_command
 from covey.cli.evaluate import eval_command
+from covey.cli.export import export_command
 from covey.cli.listing import list_command
+from covey.cli.report import report_command
 from covey.cli.resume import resume_command
+from covey.cli.sweep import sweep_command
 from covey.cli.train import train_command
+from covey.cli.watch import watch_command
 from covey.errors import InputError, RunFailed
+from covey.legacy import translate
 from covey.version import __version__
 
 _FAILED, _BAD_INPUT, _SIGNALLED = 1, 2, 128
 
 
+class _Commands(click.Group):
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        if args[0] == train_command.name:
+            own = [flag for each in train_command.params for flag in each.opts if flag[0] == "-"]
+            if translation := translate(args[1:], own):
+                click.echo("\n".join(translation.lines), err=True)
+                args = translation.command
+        return super().resolve_command(ctx, args)
+
+
 @click.group(
-    commands=[train_command, resume_command, eval_command, check_command, list_command],
+    cls=_Commands,
+    commands=[
+        *(train_command, resume_command, eval_command, watch_command, export_command),
+        *(report_command, sweep_command, check_command, list_command),
+    ],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__, prog_name="covey")

@@ -1,12 +1,11 @@
 """`covey list`"""
 
-import json
 import textwrap
 
 import click
 
 from covey import presets
-from covey.settings import declared
+from covey.settings import as_typed, declared
 
 
 @click.command("list")
@@ -29,7 +28,7 @@ def _list_presets() -> None:
         preset.pop("method", None)
         for method, tables in preset.items():
             for trait, table in tables.items():
-                values = " ".join(f"{key}={_as_typed(value)}" for key, value in table.items())
+                values = " ".join(f"{key}={as_typed(value)}" for key, value in table.items())
                 click.echo(f"  {method}, {trait}:\n{_indented(values)}")
         click.echo()
 
@@ -47,12 +46,8 @@ def _list_settings() -> None:
     for group in (*COMMON_GROUPS, DensitySettings, *groups, AtariSettings):
         click.echo(f"\n{group.__doc__}")
         for setting in (each for each in declared(group) if each.name in group.__annotations__):
-            default = "" if setting.default is None else f"={_as_typed(setting.default)}"
+            default = "" if setting.default is None else f"={as_typed(setting.default)}"
             click.echo(f"  {setting.name}{default}  ({setting.allowed})\n{_indented(setting.help)}")
-
-
-def _as_typed(value: object) -> str:
-    return value if isinstance(value, str) else json.dumps(value, separators=(",", ":"))
 
 
 def _indented(text: str) -> str:

@@ -1,6 +1,7 @@
 """Flags that several commands share, and flags made from declared settings."""
 
 from collections.abc import Callable, Mapping
+from functools import reduce
 from typing import Any, TypeVar
 
 import click
@@ -31,21 +32,44 @@ def given(flags: Mapping[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in flags.items() if value is not None}
 
 
-def pairs_option(flag: str, name: str, help: str) -> Callable[[Command], Command]:
+def pairs_option(
+    flag: str, name: str, help: str, parse: Callable[[str], Any] = parse_value
+) -> Callable[[Command], Command]:
     """A flag that may repeat, as KEY=VALUE, gathered in a dictionary."""
-    return click.option(flag, name, multiple=True, metavar="KEY=VALUE", help=help, callback=_pairs)
 
+    def gather(_: click.Context, __: click.Parameter, items: tuple[str, ...]) -> dict[str, Any]:
+        pairs = {}
+        for item in items:
+            key, equals, value = item.partition("=")
+            if not (key.strip() and equals):
+                raise click.BadParameter(f"{item!r} is not KEY=VALUE.")
+            pairs[key.strip()] = parse(value.strip())
+        return pairs
 
-def _pairs(_: click.Context, __: click.Parameter, items: tuple[str, ...]) -> dict[str, Any]:
-    pairs = {}
-    for item in items:
-        key, equals, value = item.partition("=")
-        if not (key.strip() and equals):
-            raise click.BadParameter(f"{item!r} is not KEY=VALUE.")
-        pairs[key.strip()] = parse_value(value.strip())
-    return pairs
+    return click.option(flag, name, multiple=True, metavar="KEY=VALUE", help=help, callback=gather)
 
 
 env_args_option = pairs_option(
     "--env-arg", "env_args", "An argument for the environment, as TOML or else text. May repeat."
+)
+
+
+def together(*decorators: Callable[[Command], Command]) -> Callable[[Command], Command]:
+    return lambda command: reduce(lambda inner, outer: outer(inner), decorators[::-1], command)
+
+
+agent_options = together(
+    click.argument("path", metavar="RUN_OR_MODEL"),
+    click.option("--best", is_flag=True, help="Use the run's best agent, not its latest."),
+    click.option("--env", metavar="ENV", help="This environment, not the one trained on."),
+    env_args_option,
+    click.option("--encoder", metavar="FILE.py:NAME", help="The encoder that it was trained with."),
+    click.option("--method", metavar="FILE.py:NAME", help="Its method, if that has its own head."),
+)
+"""The arguments of `covey.load`."""
+
+sampling_option = click.option(
+    "--deterministic/--sample",
+    default=None,
+    help="Take the likeliest action, or draw one. Unset: sample on Atari only.",
 )

@@ -5,25 +5,28 @@ from typing import Any
 
 import click
 
-from covey.cli.options import env_args_option, flags_for, given, pairs_option
+from covey.cli.options import env_args_option, flags_for, given, pairs_option, together
 from covey.runs.settings import RunSettings
 from covey.runtime.settings import CentralSettings, ClusterSettings
 
+training_options = together(
+    click.argument("env", required=False),
+    flags_for(RunSettings, "method", "workers", "envs_per_worker", "steps", "time", "target_score"),
+    flags_for(RunSettings, "seed", "preset", "init_from", "sync", "encoder", "bonus"),
+    flags_for(CentralSettings, "device"),
+    flags_for(ClusterSettings, "cluster"),
+    click.option("--gamma", metavar="N", help="Short for --set gamma=N: the discount."),
+    click.option("--lr", metavar="N", help="Short for --set lr=N: the learning rate."),
+    click.option("--config", metavar="FILE", help="Settings in TOML, such as a run's config.toml."),
+    env_args_option,
+    pairs_option("--set", "settings", "Any setting in `covey list settings`. May repeat."),
+)
+
 
 @click.command("train")
-@click.argument("env", required=False)
-@flags_for(RunSettings, "method", "workers", "envs_per_worker", "steps", "time", "target_score")
-@flags_for(RunSettings, "seed")
+@training_options
 @click.option("--seeds", metavar="1-5", help="Train once for each of these, into OUT/seed-N.")
-@flags_for(RunSettings, "preset", "init_from", "sync", "encoder", "bonus")
-@flags_for(CentralSettings, "device")
-@flags_for(ClusterSettings, "cluster")
-@click.option("--gamma", metavar="N", help="Short for --set gamma=N: the discount.")
-@click.option("--lr", metavar="N", help="Short for --set lr=N: the learning rate.")
 @click.option("--out", metavar="DIR", help="The run folder. Unset: a new one under runs/.")
-@click.option("--config", metavar="FILE", help="Settings in TOML, such as a run's config.toml.")
-@env_args_option
-@pairs_option("--set", "settings", "Any setting in `covey list settings`. May repeat.")
 def train_command(
     env: str | None,
     out: str | None,

@@ -14,6 +14,7 @@ class Probe(NamedTuple):
     spaces: Spaces
     notes: list[str]
     """What the user should know of how the environment is read."""
+    is_masked: bool
 
 
 def probe(source: EnvSource) -> Probe:
@@ -36,7 +37,8 @@ def probe(source: EnvSource) -> Probe:
                 f"{source.name} could not be reset: {describe_failure(error)}. Fix that first."
             ) from error
         reader.write(observation, reader.allocate(1), 0)
-        if mask is not None and actions.choices:
+        is_masked = mask is not None and bool(actions.choices)
+        if is_masked:
             MaskReader(spaces.action)(mask)
             notes.append("The environment has an action mask, so only legal actions are taken.")
-    return Probe(spaces, notes)
+    return Probe(spaces, notes, is_masked)

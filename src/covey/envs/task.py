@@ -20,6 +20,8 @@ class Task:
     source: EnvSource
     raw_spaces: Spaces
     atari: AtariSettings | None
+    is_masked: bool = False
+    """Whether its first observation came with an action mask."""
 
     def make_envs(
         self,

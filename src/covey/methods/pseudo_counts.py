@@ -14,15 +14,13 @@ from torch import Tensor, nn
 from covey.errors import InputError
 from covey.methods.interfaces import Sync
 from covey.methods.rollout import Rollout
-from covey.ops.pictures import area_weights
+from covey.ops.pictures import LUMINANCE, area_overlaps
 from covey.ops.values import count_bonus
 from covey.settings import setting
 from covey.spaces import ObservationReader, Spaces
 
 DENSITY_MODELS = {"cts": 4, "pixel-counts": 0}
 """Each one's name, and the depth of its context trees."""
-
-_LUMINANCE = (0.299, 0.587, 0.114)
 
 
 @dataclass(frozen=True)
@@ -94,10 +92,12 @@ class _Shrinker:
             )
         height, width, channels = self._field.image_shape
         colors = channels // stack
-        grey = torch.tensor(_LUMINANCE) if colors == 3 else torch.full((colors,), 1 / colors)
+        grey = (
+            torch.tensor(LUMINANCE) / 10_000 if colors == 3 else torch.full((colors,), 1 / colors)
+        )
         self._grey = grey * 255 / (white - self._black)
         self._rows, self._columns = (
-            area_weights(n, settings.density_size) for n in (height, width)
+            area_overlaps(n, settings.density_size) / n for n in (height, width)
         )
 
     def __call__(self, observations: dict[str, Any]) -> Tensor:

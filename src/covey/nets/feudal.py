@@ -15,10 +15,10 @@ from torch import Tensor, nn
 from covey.nets.cores import Core, LstmCore
 from covey.nets.critic import ValueHead
 from covey.nets.layers import lstm_cell, orthogonal
-from covey.nets.policy import Choice, Encode, Policy, Prediction
+from covey.nets.policy import Encode, Policy, Prediction
 from covey.nets.settings import NetworkSettings
 from covey.settings import setting
-from covey.spaces import MASK, ActionDecoder, Observations, Spaces
+from covey.spaces import MASK, ActionDecoder, Spaces
 from covey.user_code import Plugin
 
 
@@ -202,21 +202,18 @@ class FeudalPolicy(Policy):
     def value(self, observations: Mapping[str, Tensor], state: Tensor) -> Tensor:
         return self.manager_critic.limit(self.forward(observations, state).values)
 
-    @torch.inference_mode()
-    def act(
+    def decide(
         self,
-        observations: Observations,
+        observations: Mapping[str, Tensor],
         state: Tensor,
         rng: np.random.Generator | None,
-        encode: Encode | None = None,
-    ) -> Choice:
-        (tensors, seen), imposed = self._see(observations, encode), None
+        encode: Encode,
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        imposed = None
         if rng is not None and self.random_goal_chance:
             noise = rng.standard_normal((1, len(state), self.core.settings.goal_size), np.float32)
             noise *= rng.random((len(state), 1)) < self.random_goal_chance
             imposed = nn.functional.normalize(torch.from_numpy(noise), dim=-1)
-        thought = self.core.forward(seen[None], state, None, imposed)
-        actions, log_probs = self._choose(
-            self.actor(thought.preferences[0], tensors.get(MASK)), rng
-        )
-        return Choice(actions.numpy(), log_probs.numpy(), thought.states[0])
+        thought = self.core.forward(encode(observations)[None], state, None, imposed)
+        policy = self.actor(thought.preferences[0], observations.get(MASK))
+        return *self._choose(policy, rng), thought.states[0]

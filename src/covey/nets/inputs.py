@@ -30,8 +30,9 @@ class OneHotInput(nn.Module):
         self.register_buffer("offsets", torch.from_numpy(offsets), persistent=False)
 
     def forward(self, values: Tensor) -> Tensor:
-        positions = values.reshape(len(values), -1) + self.offsets
-        return torch.zeros(len(values), *self.shape).scatter_(1, positions, 1.0)
+        rows = values.shape[0]  # `len` would fix the size of an exported batch
+        positions = values.reshape(rows, -1) + self.offsets
+        return torch.zeros(rows, *self.shape).scatter_(1, positions, 1.0)
 
 
 class ScaledInput(nn.Module):

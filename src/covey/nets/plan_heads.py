@@ -68,7 +68,7 @@ class _Decoding:
         self._head = sequence.head
         self._features = sequence.features.flatten(0, -2)
         self._mask = None if sequence.mask is None else sequence.mask.flatten(0, -2)
-        self._token = torch.zeros(len(self._features), self._head.token_size)  # the start token
+        self._token = torch.zeros(self._features.shape[0], self._head.token_size)  # the start
         self._memory: tuple[Tensor, Tensor] | None = None
 
     def next(self) -> tuple[Categorical, Distribution]:
@@ -111,6 +111,9 @@ class ActionSequence:
     def mode(self) -> Tensor:
         return self._decode(None)
 
+    def first_action(self) -> Distribution:
+        return _Decoding(self).next()[1]
+
     def log_prob(self, actions: Tensor) -> Tensor:
         """The sum over the tokens that were drawn, STOP included, by teacher forcing."""
         plans = actions.flatten(0, -2)
@@ -134,17 +137,18 @@ class ActionSequence:
 
     def _decode(self, rng: np.random.Generator | None) -> Tensor:
         head, decoding, count = self.head, _Decoding(self), self.features[..., 0].numel()
-        steps = torch.zeros(count, head.slots, head.actions.width)
+        steps = [torch.zeros(count, head.actions.width)] * head.slots
         lengths, going = torch.zeros(count, 1), torch.ones(count, 1, dtype=torch.bool)
         for position in range(head.longest):
             ending, action = decoding.next()
-            going &= (ending.mode() if rng is None else ending.sample(rng)).unsqueeze(1) == 0
-            if not going.any():
+            stops = ending.mode() if rng is None else ending.sample(rng)
+            going = going & (stops.unsqueeze(1) == 0)
+            if not (torch.compiler.is_exporting() or going.any()):
                 break
-            steps[:, position] = going * (action.mode() if rng is None else action.sample(rng))
-            lengths += going
-            decoding.feed(steps[:, position])
-        return torch.cat([steps.flatten(1), lengths - 1], dim=1).view(*self.features.shape[:-1], -1)
+            steps[position] = going * (action.mode() if rng is None else action.sample(rng)).float()
+            lengths = lengths + going
+            decoding.feed(steps[position])
+        return torch.cat([*steps, lengths - 1], dim=1).view(*self.features.shape[:-1], -1)
 
 
 def _as_row(distribution: Distribution) -> Distribution:

@@ -1,5 +1,6 @@
 """A policy that decides on several steps at once, and keeps the pending ones in its state."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -8,9 +9,9 @@ import torch
 from torch import Tensor
 
 from covey.nets.plan_heads import RepeatHead, SequenceHead
-from covey.nets.policy import Choice, Encode, Policy
+from covey.nets.policy import Encode, Policy
 from covey.nets.settings import NetworkSettings
-from covey.spaces import MASK, ActionDecoder, Observations, Spaces
+from covey.spaces import MASK, ActionDecoder, Spaces
 from covey.user_code import Plugin
 
 _HEADS: dict[str, type[RepeatHead | SequenceHead]] = {
@@ -65,7 +66,7 @@ class PlanningPolicy(Policy):
             spaces, settings, encoder, lambda size: head(size, actions, planning.longest, settings)
         )
         self._actions = actions
-        self._first_options = np.cumsum([0, *actions.choices[:-1]])
+        self._first_options = np.cumsum([0, *actions.choices[:-1]]).tolist()
         self.plan_size = self.actor.slots * actions.width + 1
 
     def initial_state(self, batch: int) -> Tensor:
@@ -75,32 +76,30 @@ class PlanningPolicy(Policy):
         memory, plan, taken = state.split([self.memory_size, self.plan_size, 1], dim=-1)
         return PlanState(memory, plan, taken.squeeze(-1))
 
-    @torch.inference_mode()
-    def act(
+    def decide(
         self,
-        observations: Observations,
+        observations: Mapping[str, Tensor],
         state: Tensor,
         rng: np.random.Generator | None,
-        encode: Encode | None = None,
-    ) -> Choice:
+        encode: Encode,
+    ) -> tuple[Tensor, Tensor, Tensor]:
         """A step has no probability of its own, so the log-probabilities are NaN."""
         parts = self.split(state)
-        due = parts.is_done.numpy()
+        due = parts.is_done
         if MASK in observations:
-            options = self._upcoming(state)[:, : len(self._actions.choices)].astype(np.int64)
-            due |= ~np.take_along_axis(observations[MASK], options + self._first_options, 1).all(1)
-        if due.any():
+            options = self._upcoming(state)[:, : len(self._actions.choices)].long()
+            places = options + options.new_tensor(self._first_options)
+            due = due | ~observations[MASK].gather(1, places).all(1)
+        if torch.compiler.is_exporting() or due.any():
             distribution, memory = self._consider(observations, parts.memory, encode)
             plan = distribution.mode() if rng is None else distribution.sample(rng)
-            fresh = torch.cat([memory, plan, torch.zeros(len(plan), 1)], dim=1)
-            state = fresh.where(torch.from_numpy(due).unsqueeze(1), state)
-        actions = self._upcoming(state).reshape(len(state), *self._actions.shape)
-        state = state.clone()
-        state[:, -1] += 1
-        return Choice(actions, np.full(len(state), np.nan, np.float32), state)
+            fresh = torch.cat([memory, plan, torch.zeros_like(state[:, :1])], dim=1)
+            state = fresh.where(due.unsqueeze(1), state)
+        actions = self._upcoming(state).reshape(-1, *self._actions.shape)
+        state = torch.cat([state[:, :-1], state[:, -1:] + 1], dim=1)
+        return actions, torch.full_like(parts.taken, torch.nan), state
 
-    def _upcoming(self, state: Tensor) -> np.ndarray[tuple[int, ...], np.dtype[np.float32]]:
-        rows = state.numpy()
-        slots = rows[:, self.memory_size : -2].reshape(len(rows), self.actor.slots, -1)
-        taken = np.minimum(rows[:, -1].astype(np.int64), self.actor.slots - 1)
-        return slots[np.arange(len(rows)), taken]
+    def _upcoming(self, state: Tensor) -> Tensor:
+        width = self._actions.width
+        slot = state[:, -1:].long().clamp(max=self.actor.slots - 1)
+        return state.gather(1, self.memory_size + slot * width + torch.arange(width))

@@ -20,8 +20,8 @@ from covey.ops import Distribution
 from covey.spaces import MASK, ActionDecoder, ObservationReader, Observations, Spaces
 from covey.user_code import Plugin
 
-Encode: TypeAlias = Callable[[Observations], Tensor]
-"""A quicker stand-in for a policy's inputs and encoder, from [B, ...] observations."""
+Encode: TypeAlias = Callable[[Mapping[str, Tensor]], Tensor]
+"""A policy's inputs and encoder, or a quicker stand-in for them, on [B, ...] observations."""
 
 
 class Choice(NamedTuple):
@@ -47,7 +47,7 @@ class Actor(Protocol):
 class Listener(Protocol):
     """An actor that must be told each reward."""
 
-    def hear(self, state: Tensor, rewards: NDArray[np.float32]) -> Tensor:
+    def hear(self, state: Tensor, rewards: Tensor) -> Tensor:
         """The state that `act` gave, with the [B] rewards of its actions."""
 
 
@@ -162,9 +162,25 @@ class Policy(nn.Module):
         rng: np.random.Generator | None,
         encode: Encode | None = None,
     ) -> Choice:
-        distribution, state = self._consider(observations, state, encode)
-        actions, log_probs = self._choose(distribution, rng)
+        tensors = {name: torch.from_numpy(rows) for name, rows in observations.items()}
+        actions, log_probs, state = self.decide(tensors, state, rng, encode or self.see)
         return Choice(actions.numpy(), log_probs.numpy(), state)
+
+    def decide(
+        self,
+        observations: Mapping[str, Tensor],
+        state: Tensor,
+        rng: np.random.Generator | None,
+        encode: Encode,
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        """`act` in tensors alone, so that it can be exported."""
+        distribution, state = self._consider(observations, state, encode)
+        return *self._choose(distribution, rng), state
+
+    def see(self, observations: Mapping[str, Tensor]) -> Tensor:
+        """The encoder's view of [B, ...] observations."""
+        features: Tensor = self.encoder(self._scale(observations))
+        return features
 
     def observe(self, observations: Mapping[str, Tensor], gather: Gather) -> None:
         """Update the input statistics from [T, B, ...] observations."""
@@ -202,27 +218,20 @@ class Policy(nn.Module):
         actions = distribution.mode() if rng is None else distribution.sample(rng)
         return actions, distribution.log_prob(actions)
 
-    def _see(
-        self, observations: Observations, encode: Encode | None
-    ) -> tuple[dict[str, Tensor], Tensor]:
-        """[B, ...] observations as tensors, and the encoder's view of them."""
-        tensors = {name: torch.from_numpy(rows) for name, rows in observations.items()}
-        return tensors, encode(observations) if encode else self.encoder(self._scale(tensors))
-
     def _consider(
-        self, observations: Observations, state: Tensor, encode: Encode | None
+        self, observations: Mapping[str, Tensor], state: Tensor, encode: Encode
     ) -> tuple[Distribution, Tensor]:
         """One row of `forward`, without the value."""
-        tensors, features = self._see(observations, encode)
+        features = encode(observations)
         if self.settings.recurrent:
             split = self.core.state_size
             [features], [memory] = self.core(features[None], state[:, :split], None)
             if self.settings.separate_critic:  # whose memory must keep up
-                seen = self.critic_encoder(self._scale(tensors))
+                seen = self.critic_encoder(self._scale(observations))
                 _, [own] = self.critic_core(seen[None], state[:, split:], None)
                 memory = torch.cat([memory, own], dim=1)
             state = memory
-        return self.actor(features, tensors.get(MASK)), state
+        return self.actor(features, observations.get(MASK)), state
 
     def _state_values(self, features: Tensor, distribution: Distribution) -> Tensor:
         values: Tensor = self.critic(features)

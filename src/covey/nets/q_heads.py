@@ -51,4 +51,4 @@ class QHead(nn.Module):
             # Two streams send gradients back, so each is scaled (Wang et al. 2016).
             features = features.detach().lerp(features, 1 / math.sqrt(2))
             values = dueling_values(self.state_value(features), self.preferences(features))
-        return values * self.scale.unit.item()
+        return values * self.scale.unit.clone()  # which may change before the backward pass

@@ -5,14 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from covey.nets.cores import LstmCore
-from covey.nets.policy import Choice, Encode, Policy
+from covey.nets.policy import Encode, Policy
 from covey.nets.settings import NetworkSettings
 from covey.settings import setting
-from covey.spaces import MASK, ActionDecoder, Observations, Spaces
+from covey.spaces import MASK, ActionDecoder, Spaces
 from covey.user_code import Plugin
 
 OUTCOMES = "outcomes"
@@ -65,21 +64,20 @@ class RecallingPolicy(Policy):
         )
         return features, torch.cat([memory, outcomes], dim=2)
 
-    @torch.inference_mode()
-    def act(
+    def decide(
         self,
-        observations: Observations,
+        observations: Mapping[str, Tensor],
         state: Tensor,
         rng: np.random.Generator | None,
-        encode: Encode | None = None,
-    ) -> Choice:
-        (tensors, seen), split = self._see(observations, encode), self.memory_size
-        inputs = torch.cat([seen, state[:, split:]], dim=1)
+        encode: Encode,
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        split = self.memory_size
+        inputs = torch.cat([encode(observations), state[:, split:]], dim=1)
         [features], [memory] = self.core(inputs[None], state[:, :split], None)
-        actions, log_probs = self._choose(self.actor(features, tensors.get(MASK)), rng)
-        state = torch.cat([memory, self.outcomes(actions, torch.zeros(len(state)))], dim=1)
-        return Choice(actions.numpy(), log_probs.numpy(), state)
+        actions, log_probs = self._choose(self.actor(features, observations.get(MASK)), rng)
+        outcomes = self.outcomes(actions, torch.zeros_like(log_probs))
+        return actions, log_probs, torch.cat([memory, outcomes], dim=1)
 
-    def hear(self, state: Tensor, rewards: NDArray[np.float32]) -> Tensor:
-        told = torch.from_numpy(rewards).float().clamp(-1, 1) * self.sees_reward
+    def hear(self, state: Tensor, rewards: Tensor) -> Tensor:
+        told = rewards.clamp(-1, 1) * self.sees_reward
         return torch.cat([state[:, :-1], told.unsqueeze(1)], dim=1)

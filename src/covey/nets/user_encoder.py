@@ -81,7 +81,7 @@ def _arrange(field: Field, scaled: Tensor) -> Tensor:
     if field.is_categorical:
         return scaled
     if not field.image_shape:
-        scaled = scaled.reshape(len(scaled), *field.shape)
+        scaled = scaled.reshape(-1, *field.shape)
         if _has_channels_last(field):
             scaled = scaled.permute(0, 3, 1, 2)
     return scaled.contiguous()  # users call `view`

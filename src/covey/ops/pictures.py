@@ -1,12 +1,14 @@
-"""Resizing pictures."""
+"""Greying and resizing pictures."""
 
 import torch
 from torch import Tensor
 
+LUMINANCE = (2989, 5870, 1140)
+"""Of red, green and blue, in ten thousandths (ITU-R BT.601)."""
 
-def area_weights(source: int, target: int) -> Tensor:
-    """[target, source]: the share of each new line that each old line covers."""
+
+def area_overlaps(source: int, target: int) -> Tensor:
+    """[target, source]: how much of each new line each old line covers. Rows sum to `source`."""
     # In units of 1 / (source * target) of the picture, every edge is a whole number.
     new, old = torch.arange(target).unsqueeze(1) * source, torch.arange(source) * target
-    overlaps = torch.minimum(new + source, old + target) - torch.maximum(new, old)
-    return overlaps.clamp(min=0) / source
+    return (torch.minimum(new + source, old + target) - torch.maximum(new, old)).clamp(min=0)

@@ -11,7 +11,7 @@ from typing import Any
 import tomli_w
 
 from covey.errors import InputError, SettingError
-from covey.runs.files import require_known_format
+from covey.runs.files import read_text, require_known_format
 
 FORMAT_VERSION = 1
 _TABLES = ("env_args", "encoder_args", "bonus_args")
@@ -59,12 +59,7 @@ class ConfigFile:
 
     @classmethod
     def read(cls, path: Path) -> "ConfigFile":
-        try:
-            return cls.parse(path.read_text("utf-8-sig"), path)
-        except OSError as error:
-            raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
-        except UnicodeDecodeError:
-            raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+        return cls.parse(read_text(path), path)
 
     @classmethod
     def parse(cls, text: str, path: Path) -> "ConfigFile":

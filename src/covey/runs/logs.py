@@ -14,7 +14,7 @@ from tensorboardX.proto.event_pb2 import Event
 from tensorboardX.summary import scalar
 
 from covey.envs.interfaces import Episode
-from covey.runs.files import writing
+from covey.runs.files import as_cell, writing
 from covey.runs.folder import RunFolder
 from covey.runs.settings import EPISODE_COLUMNS
 
@@ -36,7 +36,7 @@ class Logs:
             self._episodes = folder.episodes.open("a", encoding="utf-8", newline="")
             self._table = csv.writer(self._episodes, lineterminator="\n")
             if self._episodes.tell() == 0:
-                self._table.writerow([*EPISODE_COLUMNS, *map(_cell, log_info)])
+                self._table.writerow([*EPISODE_COLUMNS, *map(as_cell, log_info)])
             folder.tensorboard.mkdir(exist_ok=True)
             # Not SummaryWriter, whose thread dies of a full disk and leaves its callers waiting.
             # Absolute, since tensorboardX takes a path that begins "s3:" or "gs:" for a bucket.
@@ -47,7 +47,7 @@ class Logs:
         env, score, length, truncated, info = episode
         facts = [step, round(seconds, 3), worker, env, score, length, int(truncated)]
         with writing(self._folder.episodes):
-            self._table.writerow([*facts, *map(_cell, info)])
+            self._table.writerow([*facts, *map(as_cell, info)])
 
     def add_evaluation(self, step: int, mean: float, std: float) -> None:
         path = self._folder.evaluations
@@ -105,11 +105,3 @@ def _trim(path: Path, size: int, keep_empty: bool) -> None:
         os.truncate(path, size)
     else:
         path.unlink()
-
-
-def _cell(value: float | str | None) -> float | str | None:
-    """The user's text on one line, and never a formula to a spreadsheet."""
-    if not isinstance(value, str):
-        return value
-    text = " ".join(value.split()).encode(errors="replace").decode()
-    return f"'{text}" if text.startswith(("=", "+", "-", "@")) else text

@@ -4,7 +4,7 @@ import hashlib
 import json
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -49,6 +49,7 @@ class Model:
     step: int
     score: float = -math.inf
     """In training, once that rests on 20 episodes."""
+    is_masked: bool = False
 
     def save(self, path: Path) -> None:
         # Copied first: workers go on writing the normalisers, and the checksum must match.
@@ -94,6 +95,7 @@ class Model:
             "planning": planning and asdict(planning),
             "encoder": encoder and {"name": encoder.name, "args": dict(encoder.args)},
             "variant": variant and variant.describe(),
+            "is_masked": self.is_masked,
             "has_own_head": self.blueprint.head_owner is not None,
         }
 
@@ -131,7 +133,9 @@ class Model:
                 f"The saved weights do not fit the {plugin.kind} {plugin.name}. "
                 "Give the one that the agent was trained with, as it was then."
             ) from None
-        return cls(policy, blueprint, raw, atari, *facts)
+        return replace(
+            cls(policy, blueprint, raw, atari, *facts), is_masked=bool(data.get("is_masked"))
+        )
 
 
 def open_model(path: Path, best: bool, encoder: Any, method: Any) -> Model:

@@ -154,4 +154,5 @@ class Recorder:
             self._config.method.name,
             self.tally.steps,
             self.tally.settled_score,
+            task.is_masked,
         )

@@ -72,7 +72,7 @@ def resolve(env: EnvLike, env_args: Mapping[str, Any], given: Mapping[str, Any])
         method = find_method(references.get("method") or usual or ("a3c" if on_atari else "ppo"))
     _require_known(given, method, on_atari, source.name)
 
-    spaces, notes = probe(source)
+    spaces, notes, is_masked = probe(source)
     given = {**(start.settings if start else {}), **method.fixed, **given}
     values = _with_preset(given, asked, method, {source.name, *_traits(spaces, on_atari)})
     encoder = _find_part("encoder", values) or (start.encoder if start else None)
@@ -118,7 +118,7 @@ def resolve(env: EnvLike, env_args: Mapping[str, Any], given: Mapping[str, Any])
         build(BonusSettings, values),
         start.weights_for(blueprint) if start else None,
     )
-    task = Task(source, spaces, atari)
+    task = Task(source, spaces, atari, is_masked)
     recovery, server = build(RecoverySettings, values), build(ServerSettings, values)
     return Config(
         task,

@@ -8,6 +8,7 @@ from covey.errors import SettingError
 from covey.settings import names, seconds, setting
 
 EPISODE_COLUMNS = ("step", "seconds", "worker", "env", "return", "length", "truncated")
+SCORE_EPISODES = 20
 _MOST_INFO_FIELDS = 16
 
 
@@ -75,4 +76,13 @@ class EvaluationSettings:
     seed: int = setting(0, "The same seed gives the same episodes.", low=0)
     max_steps: int = setting(
         108_000, "Cut an episode short here, in case the environment has no time limit.", low=1
+    )
+
+
+@dataclass(frozen=True)
+class PlaybackSettings:
+    """A window or a video"""
+
+    fps: float | None = setting(
+        None, "Steps shown a second. Unset: the environment's own pace.", low=0.1, high=1000
     )

@@ -8,8 +8,7 @@ from collections.abc import Mapping
 from covey.methods.interfaces import Metrics
 from covey.runs.checkpoints import Checkpoint
 from covey.runs.logs import Row
-
-SCORE_EPISODES = 20
+from covey.runs.settings import SCORE_EPISODES
 
 
 class Tally:

@@ -60,7 +60,7 @@ class Collector:
             choice = actor.act(envs.observations, state, self._rng)
             step = envs.step(choice.actions)
             if hear:
-                choice = choice._replace(state=hear(choice.state, step.rewards))
+                choice = choice._replace(state=hear(choice.state, torch.from_numpy(step.rewards)))
             state = choice.state
             if step.episodes and has_state:
                 state = state * torch.from_numpy(~step.reset).unsqueeze(1)

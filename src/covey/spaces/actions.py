@@ -38,21 +38,21 @@ class ActionDecoder:
         self.shape = () if self.is_one_choice else (self.width,)
         """Of a row. A lone choice is a bare index."""
 
-        self._parts: list[_Choices | _Numbers] = []
-        starts = {_Choices: 0, _Numbers: len(self.choices)}
+        self.parts: list[Choices | Numbers] = []
+        starts = {Choices: 0, Numbers: len(self.choices)}
         for field in self.fields:
-            kind = _Numbers if isinstance(field.space, Box) else _Choices
+            kind = Numbers if isinstance(field.space, Box) else Choices
             first, starts[kind] = starts[kind], starts[kind] + math.prod(field.shape)
-            self._parts.append(kind(field.space, slice(first, starts[kind])))
+            self.parts.append(kind(field.space, slice(first, starts[kind])))
 
     @property
     def is_bounded(self) -> bool:
-        return all(part.is_bounded for part in self._parts if isinstance(part, _Numbers))
+        return all(part.is_bounded for part in self.parts if isinstance(part, Numbers))
 
     def __call__(self, actions: NDArray[Any]) -> Sequence[Any]:
         """A member of the space for each of a batch of rows."""
         rows = actions.reshape(len(actions), -1)
-        columns = [part(rows) for part in self._parts]
+        columns = [part(rows) for part in self.parts]
         if not isinstance(self._space, Dict | Tuple):
             return columns[0]
         return [_assemble(self._space, iter(leaves)) for leaves in zip(*columns, strict=True)]
@@ -70,19 +70,23 @@ def options_of(space: gym.Space[Any]) -> list[int]:
     return []
 
 
-class _Choices:
+class Choices:
+    """Decodes one discrete field."""
+
     def __init__(self, space: Any, columns: slice) -> None:
-        self._space, self._columns = space, columns
-        self._start = np.asarray(getattr(space, "start", 0)).astype(np.int64)
+        self._space, self.columns = space, columns
+        self.start = np.asarray(getattr(space, "start", 0)).astype(np.int64)
 
     def __call__(self, rows: NDArray[Any]) -> list[Any]:
-        indices = rows[:, self._columns].astype(np.int64).reshape(len(rows), *self._space.shape)
-        return list((indices + self._start).astype(self._space.dtype))
+        indices = rows[:, self.columns].astype(np.int64).reshape(len(rows), *self._space.shape)
+        return list((indices + self.start).astype(self._space.dtype))
 
 
-class _Numbers:
+class Numbers:
+    """Decodes one Box."""
+
     def __init__(self, space: Any, columns: slice) -> None:
-        self._space, self._columns = space, columns
+        self._space, self.columns = space, columns
         # Bounds such as the largest float32 are a way of writing "none".
         low, high = space.low.astype(np.float64), space.high.astype(np.float64)
         has_low, has_high = low > -1e30, high < 1e30
@@ -90,14 +94,14 @@ class _Numbers:
         low = np.where(has_low & (has_high | (low > -1)), low, np.minimum(high - 2, -1))
         high = np.where(has_high & (has_low | (high < 1)), high, low + 2)
         self.is_bounded = bool((has_low & has_high).all())
-        self._centre, self._radius = (high + low) / 2, (high - low) / 2
-        self._is_whole = not np.issubdtype(space.dtype, np.floating)
+        self.centre, self.radius = (high + low) / 2, (high - low) / 2
+        self.is_whole = not np.issubdtype(space.dtype, np.floating)
 
     def __call__(self, rows: NDArray[Any]) -> list[Any]:
         space = self._space
-        drawn = rows[:, self._columns].reshape(len(rows), *space.shape)
-        values = self._centre + self._radius * drawn
-        values = values.round() if self._is_whole else values
+        drawn = rows[:, self.columns].reshape(len(rows), *space.shape)
+        values = self.centre + self.radius * drawn
+        values = values.round() if self.is_whole else values
         values = values.clip(space.low, space.high).astype(space.dtype)
         return [values[row, ...] for row in range(len(rows))]  # arrays, even of shape ()
 

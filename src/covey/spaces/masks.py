@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from covey.errors import InputError
 from covey.spaces.actions import ActionDecoder, options_of
+from covey.spaces.observations import leaves_of
 
 MASK = "action_mask"
 """Its key in an observation, in `info`, and in a batch of observations."""
@@ -66,7 +67,7 @@ def _flatten(space: gym.Space[Any] | None, mask: Any) -> NDArray[np.bool_]:
     elif isinstance(space, Tuple) and isinstance(mask, tuple) and len(mask) == len(space):
         parts = [_flatten(*pair) for pair in zip(space.spaces, mask, strict=True)]
     elif mask is None and space is not None:  # this part of a nested action is free
-        return np.ones(sum(options_of(space)), bool)
+        return np.ones(sum(sum(options_of(each.space)) for each in leaves_of(space)), bool)
     elif isinstance(mask, list | tuple) and not np.isscalar(mask[0]):
         parts = [_flatten(None, each) for each in mask]
     else:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from covey.envs.atari import kernels
 from covey.envs.atari.kernels import Bytes
 from covey.envs.atari.settings import AtariSettings
+from covey.ops.pictures import area_overlaps
 
 
 def to_planes(rgb: Bytes, color: bool) -> Bytes:
@@ -25,9 +26,9 @@ class FrameStack:
         self._settings = settings
         self.space = settings.stack_space(screen)
         self.frames = np.zeros(self.space.shape, np.uint8)
-        screen_height, screen_width, _ = screen.shape or ()
-        self._rows = _area_weights(screen_height, self.space.shape[0])
-        self._columns = _area_weights(screen_width, self.space.shape[1])
+        self._kept = settings.kept_rows(screen)
+        self._rows = _taps(self._kept.stop - self._kept.start, self.space.shape[0])
+        self._columns = _taps((screen.shape or ())[1], self.space.shape[1])
         self._is_empty = True
 
     def clear(self) -> None:
@@ -35,6 +36,7 @@ class FrameStack:
 
     def push(self, planes: Bytes) -> Bytes:
         """Add a frame and return the stack, which the next push overwrites."""
+        planes = np.ascontiguousarray(planes[:, self._kept])
         for _ in range(self._settings.frame_stack if self._is_empty else 1):
             kernels.push_resized(planes, self._rows, self._columns, self.frames)
         self._is_empty = False
@@ -44,13 +46,8 @@ class FrameStack:
         return self.push(to_planes(rgb, self._settings.color))
 
 
-def _area_weights(source: int, target: int) -> tuple[NDArray[np.uint32], NDArray[np.float32]]:
-    """For each target line, the source lines under it and their overlaps, which sum to `source`."""
-    # In units of 1 / (source * target) of the picture, every edge is a whole number.
-    starts = np.arange(target)[:, None] * source
-    taps = int((-(-(starts + source) // target) - starts // target).max())
-    lines = starts // target + np.arange(taps)
-    overlaps = np.minimum((lines + 1) * target, starts + source) - np.maximum(
-        lines * target, starts
-    )
-    return lines.clip(max=source - 1).astype(np.uint32), overlaps.clip(min=0).astype(np.float32)
+def _taps(source: int, target: int) -> tuple[NDArray[np.uint32], NDArray[np.float32]]:
+    """For each target line, the source lines under it and their overlaps."""
+    overlaps = area_overlaps(source, target).numpy()
+    lines = np.argsort(overlaps == 0, axis=1, kind="stable")[:, : (overlaps > 0).sum(1).max()]
+    return lines.astype(np.uint32), np.take_along_axis(overlaps, lines, 1).astype(np.float32)

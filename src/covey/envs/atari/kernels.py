@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from covey.jit import compiled
+from covey.ops.pictures import LUMINANCE
 
 Bytes = NDArray[np.uint8]
 
@@ -48,12 +49,12 @@ def paint(
 
 @compiled
 def luminance(rgb: Bytes) -> Bytes:
-    """[height, width, 3] colours as one grey plane, by the weights of ITU-R BT.601."""
-    height, width, _ = rgb.shape
+    """[height, width, 3] colours as one grey plane."""
+    (height, width, _), (red, green, blue) = rgb.shape, LUMINANCE
     grey = np.empty((1, height, width), np.uint8)
     for y in range(height):
         for x in range(width):
-            weighted = 2989 * rgb[y, x, 0] + 5870 * rgb[y, x, 1] + 1140 * rgb[y, x, 2]
+            weighted = red * rgb[y, x, 0] + green * rgb[y, x, 1] + blue * rgb[y, x, 2]
             grey[0, y, x] = (weighted + 5000) // 10000
     return grey
 

@@ -9,6 +9,8 @@ import numpy as np
 from covey.errors import SettingError
 from covey.settings import pair, setting
 
+_FEWEST_ROWS = 16
+
 
 @dataclass(frozen=True)
 class AtariSettings:
@@ -16,10 +18,13 @@ class AtariSettings:
 
     frame_size: tuple[int, int] = setting(
         (42, 40),
-        "The whole screen is averaged down to [height, width].",
-        low=16,
+        "The screen is averaged down to [height, width].",
+        low=_FEWEST_ROWS,
         high=256,
         parse=pair,
+    )
+    crop_rows: tuple[int, int] | None = setting(
+        None, "Show only these rows of the screen, [first, last]. Unset: all.", low=0, high=255
     )
     resize: bool = setting(True, "If false, frames keep the screen's own size.")
     color: bool = setting(False, "Show red, green and blue, not grey.")
@@ -48,8 +53,20 @@ class AtariSettings:
         if self.frame_skip and self.frame_skip[0] > self.frame_skip[1]:
             raise SettingError("frame_skip", "frame_skip must be [fewest, most], such as [2, 4].")
 
+    def kept_rows(self, screen: gym.Space[Any]) -> slice:
+        height = (screen.shape or ())[0]
+        first, last = self.crop_rows or (0, height - 1)
+        if not first + _FEWEST_ROWS - 1 <= last < height:
+            raise SettingError(
+                "crop_rows",
+                f"crop_rows must keep at least {_FEWEST_ROWS} of the screen's rows, which run from "
+                f"0 to {height - 1}, but it is {[first, last]}.",
+            )
+        return slice(first, last + 1)
+
     def stack_space(self, screen: gym.Space[Any]) -> gym.spaces.Box:
         """The space of stacked frames: oldest first, along the last axis."""
-        size = self.frame_size if self.resize else (screen.shape or ())[:2]
+        rows, width = self.kept_rows(screen), (screen.shape or ())[1]
+        size = self.frame_size if self.resize else (rows.stop - rows.start, width)
         channels = self.frame_stack * (3 if self.color else 1)
         return gym.spaces.Box(0, 255, (*size, channels), np.uint8)

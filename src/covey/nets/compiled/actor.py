@@ -1,6 +1,7 @@
 """Acting with a compiled network."""
 
 import math
+from collections.abc import Mapping
 
 import numpy as np
 import torch
@@ -66,8 +67,9 @@ class CompiledActor:
         encode = None if self._preferences else self._encode
         return self._policy.act(observations, state, rng, encode)
 
-    def _encode(self, observations: Observations) -> Tensor:
-        return torch.from_numpy(self._run(observations))
+    def _encode(self, observations: Mapping[str, Tensor]) -> Tensor:
+        name = self._policy.field_names[0]
+        return torch.from_numpy(self._run({name: observations[name].numpy()}))
 
     def _run(self, observations: Observations) -> Floats:
         rows = observations[self._policy.field_names[0]]

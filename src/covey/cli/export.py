@@ -1,0 +1,29 @@
+"""`covey export`"""
+
+import sys
+from contextlib import redirect_stdout
+from pathlib import Path
+from typing import Any
+
+import click
+
+import covey
+from covey.cli.options import agent_options
+
+
+@click.command("export")
+@click.option("--onnx", "file", required=True, metavar="FILE.onnx", help="The file to write.")
+@click.option("--mask", is_flag=True, help="Take a mask, though the environment began with none.")
+@agent_options
+def export_command(file: str, mask: bool, **source: Any) -> None:
+    """Write an agent as ONNX, to run without PyTorch or covey."""
+    from covey.exporting import export_onnx
+
+    with redirect_stdout(sys.stderr):  # a plug-in may print
+        agent = covey.load(**source)
+        if source["env"]:
+            agent.make_env().close()  # which refuses one that the agent does not fit
+        sides = export_onnx(agent._model, Path(file), mask)
+    click.echo(f"Wrote {file}.")
+    for side, values in sides.items():
+        click.echo("\n".join(f"  {side:7}{each}" for each in values))

@@ -1,0 +1,46 @@
+"""`covey watch`"""
+
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import click
+
+import covey
+from covey.cli.options import agent_options, flags_for, given, sampling_option
+from covey.errors import InputError
+from covey.runs.settings import EvaluationSettings, PlaybackSettings
+from covey.settings import build
+
+
+@click.command("watch")
+@click.option("--video", metavar="FILE.mp4|FILE.gif", help="Write this, and open no window.")
+@click.option("--follow", is_flag=True, help="Take up new weights while the run trains.")
+@click.option("--episodes", metavar="N", help="Unset: one in a video, and no end in a window.")
+@flags_for(EvaluationSettings, "seed", "max_steps")
+@flags_for(PlaybackSettings, "fps")
+@sampling_option
+@agent_options
+def watch_command(
+    video: str | None, follow: bool, deterministic: bool | None, **flags: Any
+) -> None:
+    """Show an agent playing, with its action probabilities and value."""
+    from covey.runs.folder import RunFolder
+    from covey.watching import Viewing, watch
+
+    asked = given({name: flags.pop(name) for name in ("episodes", "seed", "max_steps", "fps")})
+    run = Path(flags["path"])
+    if follow and run.is_file():
+        raise InputError(f"--follow needs a run folder, but {run} is a file. Give its folder.")
+    viewing = Viewing(
+        build(EvaluationSettings, {"episodes": 1} | asked),
+        is_endless=video is None and "episodes" not in asked,
+        deterministic=deterministic,
+        video=None if video is None else Path(video),
+        fps=build(PlaybackSettings, asked).fps,
+        followed=RunFolder(run).agent(flags["best"]) if follow else None,
+    )
+    for number, outcome in enumerate(watch(partial(covey.load, **flags), viewing), 1):
+        click.echo(f"Episode {number}: score {outcome.score:,.2f} in {outcome.length:,} steps.")
+    if video:
+        click.echo(f"Wrote {video}.")

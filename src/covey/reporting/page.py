@@ -1,0 +1,41 @@
+"""The report as one HTML page, with no script and nothing to fetch."""
+
+from collections.abc import Sequence
+from importlib import resources
+
+import jinja2
+import numpy as np
+
+from covey.reporting.charts import Chart
+from covey.reporting.curves import mean_and_margin
+from covey.reporting.figures import color_of, inline_svg
+from covey.reporting.groups import Group, as_text, differing
+from covey.version import __version__
+
+
+def page_of(groups: Sequence[Group], charts: Sequence[Chart]) -> str:
+    text = resources.files(__package__).joinpath("page.html").read_text("utf-8")
+    runs = [run for group in groups for run in group.runs]
+    different = differing([run.settings for run in runs])
+    template: jinja2.Template = jinja2.Template(text, autoescape=True, trim_blocks=True)
+    return template.render(
+        envs=list(dict.fromkeys(group.env for group in groups)),
+        groups=groups,
+        runs=runs,
+        charts=charts,
+        different=different,
+        shared={name: each for name, each in runs[0].settings.items() if name not in different},
+        version=__version__,
+        as_text=as_text,
+        color_of=color_of,
+        final_score=final_score,
+        inline_svg=inline_svg,
+    )
+
+
+def final_score(group: Group) -> str:
+    """The mean of its runs' last scores, and the 95% interval of that."""
+    scores = np.array([run.score.values[-1] for run in group.runs if len(run.score.values)])
+    if len(scores) < 2:
+        return f"{scores[0]:,.2f}" if len(scores) else "none yet"
+    return "{:,.2f} +/- {:,.2f}".format(*mean_and_margin(scores))

@@ -1,0 +1,100 @@
+"""One trial, as its own process sees it: train, ask at each rung whether to go on, evaluate."""
+
+import statistics
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from covey.errors import InputError, RunFailed, Stop
+from covey.evaluation import evaluate
+from covey.runs.config_file import ConfigFile
+from covey.runs.folder import RunFolder
+from covey.runs.logs import Row
+from covey.runs.settings import RunSettings
+from covey.runtime.line import Line
+from covey.settings import build
+from covey.training import launch
+
+RUNGS = 10
+"""Trials are compared at each such share of the budget."""
+
+
+class Progress(NamedTuple):
+    """The answer is whether to go on."""
+
+    rung: int
+    score: float
+
+
+class Result(NamedTuple):
+    value: float
+    mean_score: float
+    """Over all of training. It breaks ties in favour of the quicker learner."""
+
+
+class Failed(NamedTuple):
+    reason: str
+
+
+@dataclass(frozen=True)
+class Trial:
+    env: str
+    env_args: Mapping[str, Any]
+    settings: Mapping[str, Any]
+    folders: Mapping[int, Path]
+    """For each seed."""
+
+    def __call__(self, line: Line) -> None:
+        results = []
+        try:
+            for turn, (seed, folder) in enumerate(self.folders.items()):
+                if (result := self._train(seed, folder, _Rungs(line, folder, turn))) is None:
+                    return
+                results.append(result)
+            line.send([Result(*map(statistics.fmean, zip(*results, strict=True)))])
+        except (InputError, RunFailed) as error:
+            line.send([Failed(str(error))])
+
+    def _train(self, seed: int, folder: Path, rungs: "_Rungs") -> Result | None:
+        settings = {**self.settings, "seed": seed}
+        run = launch(self.env, self.env_args, settings, None, folder, callback=rungs, quiet=True)
+        summary, limits = run.summary, rungs.limits
+        if summary["stop_reason"] == "interrupted":
+            return None
+        if limits.target_score is None:
+            value = evaluate(run.agent, limits.eval_episodes).mean
+        elif summary["stop_reason"] == "target":  # above any that fell short, and more if sooner
+            left = max(0, 1 - _share(limits, summary["steps"], summary["seconds"]))
+            value = limits.target_score + max(1, abs(limits.target_score)) * left
+        else:
+            value = min(evaluate(run.agent, limits.eval_episodes).mean, limits.target_score)
+        return Result(value, statistics.fmean(rungs.scores or [value]))
+
+
+class _Rungs:
+    """A training callback."""
+
+    def __init__(self, line: Line, folder: Path, turn: int) -> None:
+        self._line, self._config, self._first = line, RunFolder(folder).config, turn * RUNGS
+        self._passed = 0
+        self.scores: list[float] = []
+
+    @property
+    def limits(self) -> RunSettings:
+        return build(RunSettings, ConfigFile.read(self._config).settings)
+
+    def __call__(self, row: Row) -> None:
+        if (score := row["score"]) is None:
+            return
+        self.scores.append(score)
+        reached = int(RUNGS * _share(self.limits, row["step"] or 0, row["seconds"] or 0))
+        if self._passed < reached < RUNGS:
+            self._passed = reached
+            self._line.send([Progress(self._first + reached, score)])
+            if not self._line.receive():
+                raise Stop
+
+
+def _share(limits: RunSettings, steps: float, seconds: float) -> float:
+    return max(steps / (limits.steps or float("inf")), seconds / (limits.time or float("inf")))

@@ -1,0 +1,165 @@
+import csv
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+import tomli_w
+from playwright.sync_api import sync_playwright
+from support.commands import in_process, read_metrics
+
+import covey
+from covey.reporting.curves import mean_and_margin
+
+MARKUP = """<img src=x onerror="alert('x')">$a_{$ &amp; {{ 7*7 }} \N{SNOWMAN}"""
+
+
+def write_run(path, returns, env="Task-v0", **settings):
+    """An episode every 10 steps and 2 seconds."""
+    path = Path(path)
+    path.mkdir(parents=True)
+    (path / "config.toml").write_text(tomli_w.dumps({"env": env, "method": "ppo", **settings}))
+    rows = [f"{10 * n},{2 * n},0,{n % 2},{each},10,0\n" for n, each in enumerate(returns, 1)]
+    (path / "episodes.csv").write_text(
+        "step,seconds,worker,env,return,length,truncated\n" + "".join(rows)
+    )
+    losses = [{"step": n, "seconds": n / 5, "value_loss": 1 / n, "entropy": 0.5} for n in (10, 20)]
+    (path / "metrics.jsonl").write_text("".join(json.dumps(each) + "\n" for each in losses))
+    return path
+
+
+def table_of(*arguments, **where):
+    in_process("report", *arguments, "--csv", "curves.csv")
+    with Path("curves.csv").open(newline="") as file:
+        rows = list(csv.DictReader(file))
+    where = {"quantity": "score", "against": "steps"} | where
+    return [row for row in rows if all(row[k].startswith(v) for k, v in where.items())]
+
+
+@pytest.mark.parametrize(("count", "t"), [(2, 12.7062), (3, 4.3027), (5, 2.7764), (101, 1.9840)])
+def test_the_interval_is_students(count, t):
+    samples = np.arange(count, dtype=float)
+    assert mean_and_margin(samples)[1] == pytest.approx(t * samples.std(ddof=1) / count**0.5, 1e-4)
+
+
+def test_seeds_are_grouped_as_far_as_the_shortest_goes():
+    for seed, episodes in ((1, 30), (2, 40), (3, 50)):
+        write_run(f"runs/slow/seed-{seed}", [seed] * episodes, seed=seed, steps=episodes, lr=0.1)
+    write_run("runs/fast", range(30), seed=1, lr=0.2)
+    *_, last = table_of("runs", "runs/fast", group="ppo lr=0.1")
+    numbers = [float(last[name]) for name in ("at", "mean", "low", "high", "runs")]
+    assert numbers == pytest.approx([300, 2, 2 - 2.4841, 2 + 2.4841, 3], abs=1e-3)
+    *_, last = table_of("runs", "runs/fast", group="ppo lr=0.2", against="seconds")
+    assert [last[name] for name in ("at", "mean", "low", "runs")] == ["60.0", "19.5", "", "1"]
+    assert not Path("report.html").exists()
+
+
+def test_each_environment_gets_a_curve_on_request():
+    write_run("run", [1, 5] * 4)
+    assert not table_of("run", quantity="score of")
+    rows = table_of("run", "--per-env", quantity="score of")
+    assert {(row["group"], row["mean"]) for row in rows} == {
+        ("environment 0", "5.0"),
+        ("environment 1", "1.0"),
+    }
+
+
+@pytest.mark.parametrize(
+    "method", ["a3c", "q"]
+)  # q scores only the environments that explore least
+def test_the_curve_ends_at_the_runs_own_score(method):
+    run = covey.train("CartPole-v1", method=method, steps=3000, seed=1, quiet=True)
+    rows = table_of(run.path)
+    assert float(rows[-1]["mean"]) == pytest.approx(run.summary["score"])
+    assert (len(rows) > len(read_metrics(run.path))) == (method == "a3c")
+
+
+def test_a_live_run_and_torn_lines_are_read():
+    tables = []
+    covey.train(
+        "CartPole-v1",
+        steps=1,
+        out="live",
+        callback=lambda _: tables.append(table_of("live")),
+        quiet=True,
+    )
+    assert tables[0]
+    run = write_run("cut", [1, 2, 3])
+    whole = table_of(run)
+    for name, torn in (("episodes.csv", "40,8,0,0,99"), ("metrics.jsonl", '{"step": 4')):
+        with (run / name).open("a") as file:
+            file.write(torn)
+    assert table_of(run) == whole
+    write_run("new", [])
+    in_process("report", "new", "--per-env")
+    assert "No episode has ended yet" in Path("report.html").read_text()
+
+
+def test_it_imports_neither_pytorch_nor_the_users_code():
+    Path("trap.py").write_text("open('sprung', 'w')")
+    write_run("run", [1], env="trap.py:Env", method="trap.py:Method")
+    script = "import sys; sys.modules.update(torch=None); from covey.cli import main; main()"
+    subprocess.run([sys.executable, "-c", script, "report", "run"], check=True)
+    assert Path("report.html").exists()
+    assert not Path("sprung").exists()
+
+
+def test_figures_and_tables_keep_names_as_text():
+    write_run("a", [1, 2], env="=HYPERLINK(1)", method=MARKUP + "\x07")
+    in_process("report", "a", "--out", "figure.svg")
+    assert "onerror" in "".join(ElementTree.parse("figure.svg").getroot().itertext())
+    in_process("report", "a", "--out", "figure.pdf")
+    pdf = Path("figure.pdf").read_bytes()
+    assert pdf.startswith(b"%PDF")
+    assert b"/Type3" not in pdf
+    assert table_of("a")[0]["env"] == "'=HYPERLINK(1)"
+
+
+def test_refusals_name_the_cure():
+    write_run("run", [1])
+    Path("empty").mkdir()
+    for arguments, message in [
+        (["empty"], "no run at or inside empty"),
+        (["run", "--out", "a.docx"], ".html or .pdf or .svg"),
+        (["run", "--csv", "run/episodes.csv"], "is part of a run"),
+    ]:
+        with pytest.raises(covey.InputError, match=message):
+            in_process("report", *arguments)
+
+
+def test_the_page_in_a_browser():
+    chromium = shutil.which("chromium") or shutil.which("google-chrome")
+    if not (chromium or os.environ.get("CI")):
+        pytest.skip("needs chromium on the PATH")
+    for seed in (1, 2):
+        write_run(f"runs/{MARKUP} {seed}", range(seed, 40), seed=seed, lr=0.1, note=MARKUP)
+    write_run(
+        "runs/plain", range(40), seed=1, lr=0.2, note="</td></table><script>alert(1)</script>"
+    )
+    in_process("report", "runs", "--per-env")
+    with sync_playwright() as playwright:
+        offline = ["--host-resolver-rules=MAP * ~NOTFOUND", "--disable-quic"]
+        page = playwright.chromium.launch(executable_path=chromium, args=offline).new_page()
+        events = []
+        for kind in ("request", "dialog", "pageerror", "console"):
+            page.on(kind, lambda event: events.append(event))
+        page.goto(Path("report.html").absolute().as_uri())
+        assert len(events) == 1  # the page itself
+        assert page.locator("img, script").count() == 0
+        assert f"runs/{MARKUP} 2" in page.locator("table.runs td").all_inner_texts()
+        assert set(page.locator("table.different tr > th:first-child").all_inner_texts()) == {
+            *("Setting", "seed", "lr", "note")
+        }
+        captions = page.locator("figcaption").all_inner_texts()
+        assert {"score, against steps", "score, against seconds", "value_loss", "entropy"} < {
+            *captions
+        }
+        for width in (1200, 380):
+            page.set_viewport_size({"width": width, "height": 800})
+            assert all(each.bounding_box()["height"] > 150 for each in page.locator("svg").all())
+            assert page.evaluate("document.documentElement.scrollWidth") == width

@@ -1,0 +1,154 @@
+import json
+import shutil
+import subprocess
+import tomllib
+from pathlib import Path
+
+import psutil
+import pytest
+from optuna.trial import TrialState
+from support.commands import COVEY, in_process, read_summary, wait_until
+
+import covey
+from covey.methods.registry import METHODS
+from covey.sweeping.space import default_search, read_space
+from covey.sweeping.study import JOURNAL, best_of, judged, open_study
+
+_FIXTURE = Path(__file__).with_name("fixtures") / "sweep-1"
+_SEER = '''
+import pathlib, time
+import gymnasium as gym
+
+class Seer(gym.Env):
+    """Pays its trial's gamma, and dawdles if that is low. It breaks at 0.6."""
+
+    observation_space = action_space = gym.spaces.Discrete(2)
+
+    def reset(self, *, seed=None, options=None):
+        return 0, {}
+
+    def step(self, action):
+        import gc
+        from covey.runs.config import Config
+
+        if not hasattr(Seer, "gamma"):
+            config = next(each for each in gc.get_objects() if type(each) is Config)
+            Seer.gamma = config.method_settings.gamma
+        time.sleep(0.1 * (self.gamma < 0.5))
+        while pathlib.Path("hold").exists() and self.gamma == 0.7:
+            pathlib.Path("held").touch()
+            time.sleep(0.05)
+        return 0, self.gamma + 0 / (self.gamma - 0.6), True, False, {}
+'''
+
+
+def study_in(folder):
+    first = [json.loads(each) for each in (folder / JOURNAL).read_text().splitlines()][1]
+    return open_study(folder, first["user_attr"]["covey"]["request"], 0)
+
+
+def test_a_killed_sweep_goes_on_prunes_and_writes_the_best_config():
+    Path("seer.py").write_text(_SEER)
+    command = ["sweep", "seer.py:Seer", "--method", "a3c", "--steps", 200, "--out", "sweep"]
+    command += ["--envs-per-worker", 1, "--set", "rollout_steps=2", "--jobs", 2]
+    command += ["--search", "gamma=0.1,0.6,0.7,0.8,0.99"]
+    Path("hold").touch()
+    process = subprocess.Popen([*COVEY, *map(str, command), "--trials", "1"])
+    assert process.wait() == 0
+    study = study_in(Path("sweep"))
+    assert study.trials[0].params == {"gamma": "0.99"}  # the default goes first
+    for gamma in ("0.7", "0.8", "0.6"):
+        study.enqueue_trial({"gamma": gamma})
+
+    process = subprocess.Popen([*COVEY, *map(str, command), "--trials", "4"])
+    wait_until(lambda: Path("held").exists() and '"state":3' in Path("sweep", JOURNAL).read_text())
+    with pytest.raises(covey.InputError, match="in use by another"):
+        in_process(*command, "--trials", 4)
+    children = psutil.Process(process.pid).children(recursive=True)
+    process.kill()
+    process.wait()
+    assert not psutil.wait_procs(children, timeout=10)[1]
+    Path("hold").unlink()
+    with Path("sweep", JOURNAL).open("a") as journal:
+        journal.write('{"op_code": 6, "wor')
+
+    in_process(*command, "--trials", 4)
+    study = study_in(Path("sweep"))
+    values = {each.params["gamma"]: each.value for each in judged(study)}
+    assert values == {
+        "0.99": pytest.approx(0.99),
+        "0.8": pytest.approx(0.8),
+        "0.7": pytest.approx(0.7),
+        "0.6": None,
+    }
+    # Those were too quick to report, so this one is given rivals to fall behind.
+    for _ in range(3):
+        rival = study.ask()
+        for rung in range(10):
+            rival.report(0.5, rung)
+        rival.set_user_attr("mean_score", 0.5)
+        study.tell(rival, 0.5)
+    study.enqueue_trial({"gamma": "0.1"})
+    in_process(*command, "--trials", 8)
+    last = study_in(Path("sweep")).trials[-1]
+    assert last.state == TrialState.PRUNED
+    assert read_summary(Path(f"sweep/trial-{last.number}"))["steps"] < 150
+
+    best = tomllib.loads(Path("sweep/best.toml").read_text())
+    assert (best["gamma"], "seed" in best) == (0.99, False)
+    assert covey.train(config="sweep/best.toml", quiet=True).summary["steps"] == 200
+    with pytest.raises(covey.InputError, match="had steps = '200', and now it is '300'"):
+        in_process(*command, "--trials", 9, "--steps", 300)
+
+
+def test_a_sweep_of_format_1_goes_on():
+    shutil.copytree(_FIXTURE, "sweep")
+    in_process(
+        "sweep", "CartPole-v1", "--steps", 1, "--seeds", "1-2", "--trials", 3, "--out", "sweep"
+    )
+    study = study_in(Path("sweep"))
+    assert [each.state for each in study.trials] == [TrialState.COMPLETE] * 3
+    assert len({each.params["lr"] for each in study.trials}) == 3
+    assert read_summary(Path("sweep/trial-2/seed-2"))["seed"] == 2
+    lr = tomllib.loads(Path("sweep/best.toml").read_text())["lr"]
+    assert lr == pytest.approx(best_of(study).params["lr"], 0.01)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_every_method_has_a_space_of_its_own_settings(method):
+    assert len(read_space(default_search(METHODS[method]), METHODS[method])) >= 4
+
+
+def test_searches_are_read_by_the_settings_own_kind():
+    search = {"lr": "1e-4..1e-2", "epochs": "2..8", "schedule_steps": "5k,1M"}
+    search |= {"hidden_sizes": "[8],[8, 8]", "activation": "relu, tanh", "recurrent": "true,false"}
+    space = read_space(search, METHODS["ppo"])
+    assert {name: each.corners for name, each in space.items()} == {
+        "lr": [1e-4, 1e-2],
+        "epochs": [2, 8],
+        "schedule_steps": [5000, 10**6],
+        "hidden_sizes": [(8,), (8, 8)],
+        "activation": ["relu", "tanh"],
+        "recurrent": [True, False],
+    }
+    assert space["lr"].distribution.log
+    assert not space["epochs"].distribution.log
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (["--search", "gama=0..1"], "Did you mean 'gamma'"),
+        (["--search", "gamma=0.9..2"], "gamma must be"),
+        (["--search", "lr=0.1..0.01"], "must rise"),
+        (["--search", "lr=0.1"], "nothing to choose"),
+        (["--search", "seed=1,2"], "cannot be searched"),
+        (["--search", "frame_stack=1,2"], "only to an Atari id"),
+        (["--search", "lr=0.1,0.2", "--lr", "0.1"], "both given and searched"),
+        (["--out", Path(__file__).parent], "holds no sweep"),
+    ],
+)
+def test_refusals_come_before_any_trial(flags, message):
+    with pytest.raises(covey.InputError, match=message):
+        in_process("sweep", "CartPole-v1", "--trials", 2, *flags)
+    assert not list(Path().iterdir())
