@@ -2,9 +2,9 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: demo test bench
+.PHONY: demo test docs bench
 
-demo: .venv/with-atari
+demo: .venv/with-atari,video
 	$(BIN)/covey train PongDeterministic-v4 --target-score 18
 
 test: .venv/with-dev
@@ -15,6 +15,9 @@ test: .venv/with-dev
 	@# Tests start hundreds of processes, which PYTHONDONTWRITEBYTECODE would have compile it anew.
 	$(BIN)/python -m compileall -q src
 	$(BIN)/pytest --numprocesses 2 --dist worksteal
+
+docs: .venv/with-docs
+	$(BIN)/mkdocs build
 
 bench: .venv/with-bench
 	$(BIN)/python benchmarks/run.py speed classic

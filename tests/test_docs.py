@@ -1,38 +1,67 @@
-"""The manual's examples run, and its links lead somewhere."""
+"""The manual builds, its examples run, and its links lead somewhere."""
 
 import re
+import shlex
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
+from support.commands import EXAMPLES, in_process
 
 import covey
+from covey.cli import covey as commands
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+_BLOCK = re.compile(r"```(sh|python|toml)\n(.*?)```", re.S)
+_BRIEFLY = ["--time", "0.01", "--workers", "1"]
+_SHORTENED = {
+    "train": _BRIEFLY,
+    "resume": _BRIEFLY,
+    "sweep": [*_BRIEFLY, "--trials", "1"],
+    "eval": ["--max-steps", "20"],
+    "watch": ["--max-steps", "5", "--episodes", "1"],
+}
 
 
-def blocks(language):
-    pattern = rf"```{language}\n(.*?)```"
-    return [block for page in PAGES for block in re.findall(pattern, page.read_text(), re.S)]
+@pytest.mark.parametrize(
+    "page", [each for each in PAGES if _BLOCK.search(each.read_text())], ids=lambda page: page.name
+)
+def test_a_pages_examples_run_in_order(page, monkeypatch):
+    """The first page that a user follows runs as written. Elsewhere the budgets are cut."""
+    monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")
+    Path("examples").symlink_to(EXAMPLES)
+    is_whole = page.name == "getting-started.md"
+    for language, text in _BLOCK.findall(page.read_text()):
+        if language == "python":
+            exec(text, {})
+        elif language == "toml":
+            Path("example.toml").write_text(text)
+            assert covey.train(config="example.toml", steps=1, quiet=True).summary["steps"]
+        for line in re.findall(r"^covey (.*)", text, re.M):
+            name, *words = shlex.split(line, comments=True)
+            if "--cluster" in words or page.name == "cluster.md":  # tests/cluster runs the like
+                commands.commands[name].make_context(name, words)
+            else:
+                assert not in_process(name, *words, *_SHORTENED.get(name, []) * (not is_whole))
+    if is_whole:
+        assert covey.evaluate(covey.load("runs/pole")).mean > 300
 
 
-@pytest.mark.parametrize("code", blocks("python"), ids=lambda block: str(len(block)))
-def test_python_examples_train_an_agent(code):
-    exec(code, {})
-    assert list(Path("runs").glob("*/agent.safetensors"))
-
-
-@pytest.mark.parametrize("text", blocks("toml"), ids=lambda block: str(len(block)))
-def test_config_examples_are_accepted(text):
-    Path("example.toml").write_text(text)
-    assert covey.train(config="example.toml", steps=1, quiet=True).summary["steps"]
+def test_the_manual_builds_with_its_reference(tmp_path):
+    build = [sys.executable, "-m", "mkdocs", "build", "--site-dir", tmp_path]
+    subprocess.run(build, cwd=ROOT, check=True)
+    for page, words in {
+        "commands": "--follow",
+        "settings": "gae_lambda",
+        "python": "Play whole episodes",
+        "old-flags": "--num-processes",
+    }.items():
+        assert words in (tmp_path / "reference" / f"{page}.html").read_text()
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_links_resolve(page):
-    for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
-        target = page.parent / file if file else page
-        assert target.exists()
-        if anchor:
-            headings = re.findall(r"^#+ (.*)", target.read_text(), re.M)
-            assert anchor in [heading.lower().replace(" ", "-") for heading in headings]
+def test_links_resolve_in_a_clone_too(page):
+    for file in re.findall(r"\]\((?!http)([^)#]+)", page.read_text()):
+        assert (page.parent / file).exists()

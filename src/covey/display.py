@@ -108,6 +108,7 @@ class Display:
         elif steps == self._first_step:
             self._console.print("It was there already. To go on, give --steps or --time.")
         self._console.print(f"To evaluate the agent: covey eval {folder}")
+        self._console.print(f"To see it play: covey watch {folder}")
 
     def _suggest_workers(self, rate: float) -> None:
         """Defaults never depend on a timing, so that equal seeds give equal runs."""

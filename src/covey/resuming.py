@@ -54,7 +54,8 @@ def resume(
         steps: The new total.
         time: How much longer to train.
         cluster: As for `train`. Without it the run goes on here, wherever it began.
-        env, encoder, bonus, method: Whatever `train` was given as an object, or has since moved.
+        env: Needed if `train` was given it as an object, or it has since moved. So are
+            `encoder`, `bonus` and `method`.
         settings: New values, for any settings that leave the network as it is.
     """
     keywords = {

@@ -50,7 +50,8 @@ def train(
     Args:
         env: A Gymnasium id, `file.py:Name`, `package.module:Name`, a class or a factory.
         method: A name from `covey list methods`, or your own subclass of `covey.Method`.
-        encoder, bonus: Your own parts. Like a method, each is `file.py:Name` or the object.
+        encoder: Your own. Like a method, it is `file.py:Name` or the object.
+        bonus: Your own exploration bonus, likewise, or the name of a built-in one.
         init_from: A run folder or model file, whose agent this run starts from.
         cluster: "local", or the HOST:PORT of a Ray cluster for the workers.
         out: The run folder. By default, a new one under `runs/`.

@@ -5,7 +5,7 @@ import textwrap
 import click
 
 from covey import presets
-from covey.settings import as_typed, declared
+from covey.settings import as_typed
 
 
 @click.command("list")
@@ -34,18 +34,12 @@ def _list_presets() -> None:
 
 
 def _list_settings() -> None:
-    from covey.envs.atari.settings import AtariSettings
-    from covey.methods.pseudo_counts import DensitySettings
-    from covey.methods.registry import METHODS
-    from covey.runs.resolve import COMMON_GROUPS
+    from covey.runs.catalogue import settings_by_group
 
     click.echo("Give any of these as --set KEY=VALUE. Presets change some of the defaults.")
-    # A method's settings build on broader groups, and each is shown under the broadest.
-    lineages = (entry.method_class.Settings.__mro__[-2::-1] for entry in METHODS.values())
-    groups = dict.fromkeys(group for lineage in lineages for group in lineage)
-    for group in (*COMMON_GROUPS, DensitySettings, *groups, AtariSettings):
-        click.echo(f"\n{group.__doc__}")
-        for setting in (each for each in declared(group) if each.name in group.__annotations__):
+    for title, settings in settings_by_group():
+        click.echo(f"\n{title}")
+        for setting in settings:
             default = "" if setting.default is None else f"={as_typed(setting.default)}"
             click.echo(f"  {setting.name}{default}  ({setting.allowed})\n{_indented(setting.help)}")
 
