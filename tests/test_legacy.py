@@ -73,8 +73,11 @@ def settings_of(command):
         ),
         (
             "Pendulum-v0 --alg_type trpo-continuous -n 2 --trpo_epochs 3 --trpo_episodes 4",
-            {"method": "trpo", "steps": 12_000, "rollout_steps": 2000}
-            | {"env_args": {"max_episode_steps": 1000}},
+            {"method": "trpo", "steps": 12_000, "rollout_steps": 2000, "env_args": None},
+        ),
+        (
+            "CartPole-v0 --alg_type cem -n 1 --max_episode_steps 50",
+            {"envs_per_worker": 2, "env_args": {"max_episode_steps": 50}},
         ),
         (
             "MontezumaRevenge-v0 --load_config old.yaml -n 1 --density_model pixel-counts",
@@ -106,7 +109,7 @@ def test_an_old_command_means_that_tools_run(command, expected):
     Path("old.yaml").write_text(YAML)
     Path("old.json").write_text(json.dumps(MG2033))
     settings, _ = settings_of(command)
-    assert {name: settings[name] for name in expected} == expected
+    assert {name: settings.get(name) for name in expected} == expected
 
 
 @pytest.mark.parametrize("name", TENSORFLOW_RL.spellings["--alg_type"].meaning)
@@ -161,8 +164,14 @@ def test_mg2033_resumes_by_itself_and_tests():
         Path("old.json").write_text(json.dumps(small | {"num_iterations": updates}))
         in_process("train", "--config", "old.json")
         assert read_summary(Path("experiments/pong"))["steps"] == 5 * updates
-    Path("old.json").write_text(json.dumps(small | {"to_train": False}))
-    assert translated("--config old.json").command[:2] == ["eval", "experiments/pong"]
+    other = small | {"env_name": "Acrobot-v1"}
+    Path("old.json").write_text(json.dumps(other))
+    with pytest.raises(covey.InputError, match="holds a run of CartPole-v1, not Acrobot-v1"):
+        translated("--config old.json")
+    Path("old.json").write_text(json.dumps(other | {"to_train": False}))
+    assert (
+        translated("--config old.json").lines[1].endswith("eval experiments/pong --env Acrobot-v1")
+    )
 
 
 @pytest.mark.parametrize(
@@ -184,6 +193,8 @@ def test_mg2033_resumes_by_itself_and_tests():
         ("Pong-v0 --config a.yaml", "use_rgb: maybe", "true or false"),
         ("Pong-v0 --config a.yaml", "entropi: 1", "Did you mean 'entropy'"),
         ("Pong-v0 --config a.yaml", "", "holds no settings"),
+        ("--config a.json", '{"env_name": null}', "env_name in a.json has no value"),
+        ("--config a.json", '{"num_envs": 1}', "Name the game"),
         ("--config a.json", '{"num_envs": 1,}', "not valid JSON.*line 1"),
         ("--config a.json", '{"policy_class": "Mine"}', "--encoder"),
         ("--config a.json", '{"num_envs": "four"}', "num_envs in a.json must be a number"),

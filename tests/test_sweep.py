@@ -97,21 +97,22 @@ def test_a_killed_sweep_goes_on_prunes_and_writes_the_best_config():
     best = tomllib.loads(Path("sweep/best.toml").read_text())
     assert (best["gamma"], "seed" in best) == (0.99, False)
     assert covey.train(config="sweep/best.toml", quiet=True).summary["steps"] == 200
-    with pytest.raises(covey.InputError, match="had steps = '200', and now it is '300'"):
+    with pytest.raises(covey.InputError, match="had steps 200, and now it is 300"):
         in_process(*command, "--trials", 9, "--steps", 300)
 
 
 def test_a_sweep_of_format_1_goes_on():
     shutil.copytree(_FIXTURE, "sweep")
     in_process(
-        "sweep", "CartPole-v1", "--steps", 1, "--seeds", "1-2", "--trials", 3, "--out", "sweep"
+        "sweep", "CartPole-v1", "--time", "0.01", "--seeds", "1-2", "--trials", 3, "--out", "sweep"
     )
     study = study_in(Path("sweep"))
     assert [each.state for each in study.trials] == [TrialState.COMPLETE] * 3
     assert len({each.params["lr"] for each in study.trials}) == 3
     assert read_summary(Path("sweep/trial-2/seed-2"))["seed"] == 2
-    lr = tomllib.loads(Path("sweep/best.toml").read_text())["lr"]
-    assert lr == pytest.approx(best_of(study).params["lr"], 0.01)
+    best = tomllib.loads(Path("sweep/best.toml").read_text())
+    assert best["lr"] == pytest.approx(best_of(study).params["lr"], 0.01)
+    assert "time" not in best
 
 
 @pytest.mark.parametrize("method", METHODS)

@@ -70,8 +70,8 @@ def test_any_usual_picture_will_do(picture):
         def __init__(self, **others):
             super().__init__(**others)
 
-        def render(self):
-            return picture
+        def render(self, mode="human"):  # as in the old Gym
+            return {"rgb_array": picture}[mode]
 
     frame = film(covey.train(Drawn, steps=1, quiet=True).agent, "film.mp4")[0]
     assert np.abs(frame[200, 100] - 127).max() < 4

@@ -132,7 +132,8 @@ class Display:
             *[f"Resuming from step {self._first_step:,}."] * bool(self._first_step),
             *config.notes,
             f"Workers: {config.workers} ({config.sync}){place}, each with {run.envs_per_worker} "
-            f"environments and rollouts of {config.method_settings.rollout_steps} steps.{learner}",
+            f"environment{'s' * (run.envs_per_worker > 1)} and rollouts of "
+            f"{config.method_settings.rollout_steps} steps.{learner}",
             f"Stops at {' or '.join(limits)}. Run folder: {self._folder.path}",
         ]
 

@@ -19,7 +19,6 @@ from covey.cli.sweep import sweep_command
 from covey.cli.train import train_command
 from covey.cli.watch import watch_command
 from covey.errors import InputError, RunFailed
-from covey.legacy import translate
 from covey.version import __version__
 
 _FAILED, _BAD_INPUT, _SIGNALLED = 1, 2, 128
@@ -30,6 +29,8 @@ class _Commands(click.Group):
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
         if args[0] == train_command.name:
+            from covey.legacy import translate
+
             own = [flag for each in train_command.params for flag in each.opts if flag[0] == "-"]
             if translation := translate(args[1:], own):
                 click.echo("\n".join(translation.lines), err=True)

@@ -39,8 +39,7 @@ def watch_command(
         video=None if video is None else Path(video),
         fps=build(PlaybackSettings, asked).fps,
         followed=RunFolder(run).agent(flags["best"]) if follow else None,
+        say=click.echo,
     )
     for number, outcome in enumerate(watch(partial(covey.load, **flags), viewing), 1):
         click.echo(f"Episode {number}: score {outcome.score:,.2f} in {outcome.length:,} steps.")
-    if video:
-        click.echo(f"Wrote {video}.")

@@ -74,6 +74,14 @@ class EitherApi(gym.Wrapper[Any, Any, Any, Any]):
         timed_out = bool(done and info.get("TimeLimit.truncated"))
         return observation, reward, bool(done) and not timed_out, timed_out, info
 
+    def render(self) -> Any:
+        """The old Gym asks for a picture here, and not in the constructor."""
+        if not hasattr(self._inner, "render"):
+            raise NotImplementedError
+        if "mode" in inspect.signature(self._inner.render).parameters:
+            return self._inner.render(mode="rgb_array")
+        return self._inner.render()
+
 
 class _Foreign(gym.Env[Any, Any]):
     """Gives an object that is no `gymnasium.Env` the spaces and the family of one."""
@@ -82,9 +90,6 @@ class _Foreign(gym.Env[Any, Any]):
         self.inner = inner
         self.observation_space = _convert(inner.observation_space)
         self.action_space = _convert(inner.action_space)
-
-    def render(self) -> Any:
-        return self.inner.render()
 
     def close(self) -> None:
         if hasattr(self.inner, "close"):

@@ -9,6 +9,8 @@ from typing import NamedTuple
 from covey.errors import InputError
 from covey.legacy.draft import Draft
 from covey.legacy.reading import read_command, tool_of
+from covey.runs.config_file import ConfigFile
+from covey.runs.folder import RunFolder
 from covey.settings import as_typed, declared
 
 _OF_RESUME = ("--steps", "--time", "--target-score", "--workers", "--device", "--cluster", "--set")
@@ -38,7 +40,7 @@ def translate(arguments: Sequence[str], own_flags: Sequence[str]) -> Translation
 
 def _training(draft: Draft, own_flags: Sequence[str]) -> list[str]:
     if not draft.env:
-        raise InputError("Name the game too, as in: covey train Pong-v0 --alg_type a3c -n 8")
+        raise InputError("Name the game too, as in: covey train Pong-v0 FLAGS")
     _drop_what_cannot_apply(draft)
     settings = {"preset": draft.tool.name, "seed": draft.tool.seed, **draft.settings}
     settings |= {"env": None, "out": draft.folder}
@@ -53,8 +55,7 @@ def _training(draft: Draft, own_flags: Sequence[str]) -> list[str]:
         if value is not None and flag not in draft.own and name not in overridden:
             text = as_typed(value)
             command += [flag, text] if flag in own_flags else ["--set", f"{name}={text}"]
-    if draft.episode_cap:
-        command += ["--env-arg", draft.cap_argument()]
+    command += draft.cap_flags()
     if draft.wants_window or draft.wants_video:
         draft.notes.append("Training shows nothing. Beside it, run: covey watch RUN --follow")
     draft.notes.append(f"Unlike in the tool, {draft.tool.departures}.")
@@ -97,6 +98,12 @@ def _continuing(draft: Draft) -> list[str]:
         draft.notes.append(
             f"The run keeps its settings, so left out are: {', '.join(dict.fromkeys(idle))}."
         )
+    env, config = draft.named_env or draft.settings.get("env"), RunFolder(run).config
+    trained_on = ConfigFile.read(config).env if config.exists() else None
+    if env and not (trained_on or "").endswith(env):  # a file's name is saved with its whole path
+        if draft.command == "resume" and trained_on:
+            raise InputError(f"{run} holds a run of {trained_on}, not {env}. Use another folder.")
+        flags["--env"] = [env]
     if draft.command == "resume":
         if draft.wants_window or draft.wants_video:
             draft.notes.append("Training shows nothing. Beside it, run: covey watch RUN --follow")
@@ -113,8 +120,6 @@ def _continuing(draft: Draft) -> list[str]:
 
 def _find_run(draft: Draft) -> Path:
     """The one named, or else the newest under runs/ that the same old command would have made."""
-    from covey.runs.config_file import ConfigFile
-
     if named := draft.own.get("--out", [draft.folder])[-1]:
         if Path(named).suffix != ".pkl":
             return Path(named)

@@ -110,11 +110,22 @@ class Draft:
     def cap_episodes(self, steps: float) -> None:
         self.episode_cap = min(steps, self.episode_cap or steps)
 
-    def cap_argument(self) -> str:
-        assert self.episode_cap is not None
+    def cap_flags(self) -> list[str]:
+        """An old cap only ever shortened an episode, but covey's replaces the id's own."""
+        from covey.envs.source import find_source
+
+        assert self.env is not None
+        if self.episode_cap is None:
+            return []
+        spec: Any = find_source(self.env, {}).maker
+        if not hasattr(spec, "max_episode_steps"):
+            self.notes.append("Episodes are not capped. Give your environment its own time limit.")
+            return []
+        name, cap, own = "max_episode_steps", int(self.episode_cap), spec.max_episode_steps
         if self.on_atari:
-            return f"max_num_frames_per_episode={int(self.episode_cap * _FRAMES_A_STEP)}"
-        return f"max_episode_steps={int(self.episode_cap)}"
+            name, cap = "max_num_frames_per_episode", cap * _FRAMES_A_STEP
+            own = spec.kwargs.get(name)
+        return [] if own and own <= cap else ["--env-arg", f"{name}={cap}"]
 
     def workers(self, default: int) -> float:
         text = self.own.get("--workers", [self.settings.get("workers", default)])[-1]

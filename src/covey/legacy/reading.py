@@ -102,11 +102,13 @@ def _read_config(tool: Tool, path: Path) -> tuple[dict[str, Any], dict[str, str]
             raise InputError(f"{path} gives {key} twice. Keep one.")
         place = places[flag.name] = f"{key} in {path}"
         items = value if isinstance(value, list) else [value]
-        if value is not None and not all(isinstance(each, str | int | float) for each in items):
+        if value is None or not str(value).strip():
+            raise InputError(f"{place} has no value. Give it one, or remove it.")
+        if not all(isinstance(each, str | int | float) for each in items):
             raise InputError(f"{place} must be a number or a word, or a plain list of those.")
         if flag.values == 0 and not isinstance(value, bool):
             raise InputError(f"{place} must be true or false, not {value!r}.")
-        if value is not None and (value or flag.values != 0):
+        if value or flag.values != 0:
             values[flag.name] = value if isinstance(value, list) else str(value).strip()
     return values, places
 

@@ -238,7 +238,6 @@ def _finish_mg2033(draft: Draft) -> None:
 
 MG2033_A2C = Tool(
     "mg2033-a2c",
-    env="PongNoFrameskip-v4",
     departures="nothing presses FIRE for the agent, and RMSProp's mean square starts at 0",
     finish=_finish_mg2033,
     config_suffixes=(".json",),

@@ -52,5 +52,6 @@ def _label(members: list[RunRecord], firsts: list[RunRecord]) -> str:
     if len(names) > _MOST_NAMED:
         share_a_folder = len(members) > 1 and len({each.path.parent for each in members}) == 1
         is_own = all(each.path.parent != run.path.parent for each in rivals if each is not run)
-        words = [f"({run.path.parent if share_a_folder and is_own else run.path})"]
+        others = f" and {len(members) - 1} more" * (len(members) > 1)
+        words = [f"({run.path.parent})" if share_a_folder and is_own else f"({run.path}{others})"]
     return " ".join([as_text(method).rpartition(":")[2], *words])

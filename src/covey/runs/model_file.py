@@ -143,7 +143,10 @@ def open_model(path: Path, best: bool, encoder: Any, method: Any) -> Model:
     is_run = path.is_dir()
     file = RunFolder(path).agent(best) if is_run else path
     if not file.is_file():
-        raise InputError(f"There is no agent at {file}. Give a run folder or a model file.")
+        inner = (
+            f", such as {runs[0].parent}" if (runs := sorted(path.glob("*/config.toml"))) else ""
+        )
+        raise InputError(f"There is no agent at {file}. Give a model file or a run folder{inner}.")
     if best and not is_run:
         raise InputError(f"--best chooses within a run folder, but {path} is a file. Leave it out.")
 

@@ -21,6 +21,7 @@ from covey.sweeping.study import best_of, judged
 from covey.sweeping.trial import Failed, Progress, Result, Trial
 
 _MOST_FIRST_FAILURES = 3
+_OF_THE_TRIAL = ("seed", "time", "target_score")  # kept, they would cut a longer --steps short
 
 
 @dataclass(frozen=True)
@@ -58,9 +59,11 @@ class Referee:
         finally:
             for _, process in self._running.values():
                 process.close()
-        if (best := self._write_best()) is None:
+            if best := self._write_best():
+                outcome, settings = best.user_attrs["outcome"], self._describe(best)
+                self.say(f"Best: trial {best.number}, which {outcome}, with {settings}")
+        if best is None:
             raise self._all_failed()
-        self.say(f"Best: trial {best.number}, {best.value:,.2f}, with {self._describe(best)}")
         return self.out / "best.toml"
 
     def _start(self) -> None:
@@ -92,9 +95,10 @@ class Referee:
 
     def _judge(self, trial: optuna.Trial, verdict: Result | Failed | Progress) -> None:
         match verdict:
-            case Result(value, mean_score):
+            case Result(value, mean_score, outcome):
+                trial.set_user_attr("outcome", outcome)
                 trial.set_user_attr("mean_score", mean_score)
-                frozen, outcome = self.study.tell(trial, value), f"{value:,.2f}"
+                frozen = self.study.tell(trial, value)
                 self._write_best()
             case Progress(_, score):
                 frozen = self.study.tell(trial, state=TrialState.PRUNED)
@@ -115,12 +119,14 @@ class Referee:
         return RunFailed(f"No trial has finished. The last to fail said:\n{reasons[-1]}")
 
     def _write_best(self) -> FrozenTrial | None:
-        """Its run's own config, so that every setting is pinned but the seed."""
+        """Its run's own config, so that every setting is pinned."""
         if best := best_of(self.study):
             file = ConfigFile.read(
                 RunFolder(next(iter(self._folders(best.number).values()))).config
             )
-            settings = {name: each for name, each in file.settings.items() if name != "seed"}
+            settings = {
+                name: each for name, each in file.settings.items() if name not in _OF_THE_TRIAL
+            }
             text = replace(file, settings=settings).to_text()
             write_atomically(self.out / "best.toml", text.encode())
         return best

@@ -11,6 +11,7 @@ from optuna.trial import FrozenTrial, TrialState
 
 from covey.errors import InputError
 from covey.runs.files import require_known_format, writing
+from covey.settings import as_typed
 
 FORMAT_VERSION = 1
 JOURNAL = "sweep.jsonl"
@@ -56,7 +57,7 @@ def open_study(folder: Path, request: Mapping[str, Any], seed: int) -> optuna.St
     for name in sorted(request.keys() | facts["request"].keys()):
         if (now := request.get(name)) != (then := facts["request"].get(name)):
             raise InputError(
-                f"The sweep in {folder} had {name} = {then!r}, and now it is {now!r}. "
+                f"The sweep in {folder} had {name} {_shown(then)}, and now it is {_shown(now)}. "
                 "Repeat its command to go on, or choose another --out."
             )
     # Seeded anew, or a resumed sweep would draw its first trials again.
@@ -78,3 +79,7 @@ def judged(study: optuna.Study) -> list[FrozenTrial]:
 def best_of(study: optuna.Study) -> FrozenTrial | None:
     complete = study.get_trials(states=[TrialState.COMPLETE])
     return max(complete, key=lambda each: (each.value, each.user_attrs["mean_score"]), default=None)
+
+
+def _shown(value: Any) -> str:
+    return "unset" if value in (None, {}, []) else as_typed(value)

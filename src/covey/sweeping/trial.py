@@ -1,7 +1,8 @@
 """One trial, as its own process sees it: train, ask at each rung whether to go on, evaluate."""
 
+import math
 import statistics
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -31,6 +32,12 @@ class Result(NamedTuple):
     value: float
     mean_score: float
     """Over all of training. It breaks ties in favour of the quicker learner."""
+    words: str
+
+    @classmethod
+    def mean_of(cls, results: Sequence["Result"]) -> "Result":
+        values, scores, words = zip(*results, strict=True)
+        return cls(statistics.fmean(values), statistics.fmean(scores), "; ".join(words))
 
 
 class Failed(NamedTuple):
@@ -52,7 +59,7 @@ class Trial:
                 if (result := self._train(seed, folder, _Rungs(line, folder, turn))) is None:
                     return
                 results.append(result)
-            line.send([Result(*map(statistics.fmean, zip(*results, strict=True)))])
+            line.send([Result.mean_of(results)])
         except (InputError, RunFailed) as error:
             line.send([Failed(str(error))])
 
@@ -62,14 +69,15 @@ class Trial:
         summary, limits = run.summary, rungs.limits
         if summary["stop_reason"] == "interrupted":
             return None
-        if limits.target_score is None:
-            value = evaluate(run.agent, limits.eval_episodes).mean
-        elif summary["stop_reason"] == "target":  # above any that fell short, and more if sooner
+        target = math.inf if limits.target_score is None else limits.target_score
+        if summary["stop_reason"] == "target":  # above any that fell short, and more if sooner
             left = max(0, 1 - _share(limits, summary["steps"], summary["seconds"]))
-            value = limits.target_score + max(1, abs(limits.target_score)) * left
+            value = target + max(1, abs(target)) * left
+            words = f"reached the target at step {summary['steps']:,}"
         else:
-            value = min(evaluate(run.agent, limits.eval_episodes).mean, limits.target_score)
-        return Result(value, statistics.fmean(rungs.scores or [value]))
+            score = evaluate(run.agent, limits.eval_episodes).mean
+            value, words = min(score, target), f"scored {score:,.2f}"
+        return Result(value, statistics.fmean(rungs.scores or [value]), words)
 
 
 class _Rungs:

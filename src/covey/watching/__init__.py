@@ -1,6 +1,8 @@
 """`covey watch`: the game beside what the agent makes of it, in a window or a video."""
 
 import itertools
+import os
+import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
 from dataclasses import dataclass
@@ -20,6 +22,8 @@ from covey.watching.opinions import Bar, bars_of
 from covey.watching.panel import Panel
 from covey.watching.screens import Closed, Screen, open_video, open_window
 
+_STARTING_SECONDS = 15  # a run that was started a moment ago has saved no agent yet
+
 
 @dataclass(frozen=True)
 class Viewing:
@@ -31,6 +35,7 @@ class Viewing:
     fps: float | None
     followed: Path | None
     """The model file to take new weights from."""
+    say: Callable[[str], None] = print
 
 
 def watch(load: Callable[[], Agent], viewing: Viewing) -> Iterator[Outcome]:
@@ -38,12 +43,13 @@ def watch(load: Callable[[], Agent], viewing: Viewing) -> Iterator[Outcome]:
     require_extra("covey watch", "video", "av" if viewing.video else "pygame")
     if viewing.video:
         prepare_output(viewing.video, "--video", [".mp4", ".gif"])
+        os.environ.setdefault("SDL_VIDEODRIVER", "dummy")  # or an environment hunts for a display
     follower = _Follower(load, viewing.followed)
     agent, plan = follower.agent, viewing.plan
     deterministic = agent.deterministic if viewing.deterministic is None else viewing.deterministic
     with closing(Camera(agent)) as camera, one_compute_thread():
         fps = viewing.fps or camera.fps
-        opened = open_video(viewing.video, fps) if viewing.video else open_window(fps)
+        opened = open_video(viewing.video, fps, viewing.say) if viewing.video else open_window(fps)
         with opened as screen, suppress(Closed):
             commentator = _Commentator(follower, camera, screen)
             for episode in itertools.count() if viewing.is_endless else range(plan.episodes):
@@ -57,6 +63,9 @@ class _Follower:
 
     def __init__(self, load: Callable[[], Agent], file: Path | None) -> None:
         self._load, self._file = load, file
+        deadline = time.monotonic() + _STARTING_SECONDS
+        while file and not file.exists() and time.monotonic() < deadline:
+            time.sleep(0.1)
         self._version = self._look()
         self.agent = load()
 

@@ -79,8 +79,8 @@ class Camera:
     def _cannot_render(self, reason: str) -> InputError:
         return InputError(
             f"{self._name} cannot be watched: {reason}. Give it a render() that returns a "
-            "[height, width, 3] array of bytes, as examples/environment.py does. "
-            "`covey eval` needs no picture."
+            "[height, width, 3] array of bytes, as examples/environment.py does. A factory "
+            "must take render_mode and pass it on."
         )
 
 

@@ -58,7 +58,7 @@ def open_window(fps: float) -> Iterator[Screen]:
 
 
 @contextmanager
-def open_video(path: Path, fps: float) -> Iterator[Screen]:
+def open_video(path: Path, fps: float, say: Callable[[str], None]) -> Iterator[Screen]:
     """Frames are encoded as they come, and Ctrl-C keeps what there is."""
     import av
 
@@ -83,6 +83,7 @@ def open_video(path: Path, fps: float) -> Iterator[Screen]:
         except (SystemExit, KeyboardInterrupt) as signal:
             interruption = signal
         container.mux(stream.encode())
+    say(f"Wrote {path}.")
     if interruption:
         raise interruption
 
