@@ -1,4 +1,4 @@
-"""What covey is measured against: the bare emulator, and Stable-Baselines3."""
+"""What covey is measured against: the bare emulator, and other libraries."""
 
 import json
 import multiprocessing
@@ -46,15 +46,20 @@ def shares_of_bare(contenders: dict[str, Callable[[], float]]) -> list[dict[str,
     return rows
 
 
-def sb3_command(*arguments: object) -> dict[str, Any]:
-    """What sb3.py prints, and the seconds of the whole command, as covey's are measured."""
-    started, script = time.monotonic(), Path(__file__).with_name("sb3.py")
-    done = subprocess.run(
-        [sys.executable, script, *map(str, arguments)], stdout=subprocess.PIPE, check=True
-    )
-    return json.loads(done.stdout) | {"seconds": round(time.monotonic() - started, 1)}
+def peer_command(name: str, *arguments: object) -> dict[str, Any]:
+    """What a script in peers/ prints, and the seconds of the whole command, as with covey's."""
+    started, script = time.monotonic(), Path(__file__).with_name("peers") / f"{name}.py"
+    printed = subprocess.check_output([sys.executable, script, *map(str, arguments)])
+    return json.loads(printed.splitlines()[-1]) | {"seconds": round(time.monotonic() - started, 1)}
+
+
+def import_seconds(module: str) -> float:
+    """With Python's start, but not its exit."""
+    started = time.monotonic()
+    subprocess.run([sys.executable, "-c", f"import os, {module}; os._exit(0)"], check=True)
+    return time.monotonic() - started
 
 
 def sb3_rate(method: str, steps: int) -> float:
-    run = sb3_command(method, steps)
+    run = peer_command("sb3", method, steps)
     return run["steps"] / run["seconds"]

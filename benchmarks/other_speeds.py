@@ -3,7 +3,7 @@
 import statistics
 from typing import Any
 
-from baselines import sb3_command
+from baselines import peer_command
 from harness import as_flags, train
 from trials import SEEDS
 
@@ -21,7 +21,7 @@ _SB3_SAC = {
 
 def trpo_speed() -> dict[str, Any]:
     """Steps a second on HalfCheetah. Each contender runs for about a minute."""
-    rows = [{"name": "sb3_contrib"} | sb3_command("trpo", 100_000, SEEDS[0])]
+    rows = [{"name": "sb3_contrib"} | peer_command("sb3", "trpo", 100_000, SEEDS[0])]
     for name, flags in {"covey": (), "covey_two_workers": ("--workers", 2)}.items():
         flags += ("--method", "trpo", "--time", 45, "--seed", SEEDS[0])
         with train("HalfCheetah-v5", *flags) as run:
@@ -35,7 +35,7 @@ def sac_speed() -> dict[str, Any]:
     """Seconds until Pendulum scores -250."""
     rows = [
         {
-            "sb3": sb3_command("sac", 20_000, seed, -250),
+            "sb3": peer_command("sb3", "sac", 20_000, seed, -250),
             "covey": _covey_sac("--seed", seed, "--target-score", -250),
         }
         for seed in SEEDS
@@ -48,7 +48,7 @@ def sac_same_network() -> dict[str, Any]:
     """Seconds for 3,000 steps with Stable-Baselines3's network and batch. It uses both cores."""
     flags = ("--steps", 3000, "--seed", SEEDS[0], *as_flags(_SB3_SAC))
     ours = [_covey_sac(*flags, "--workers", workers) for workers in (1, 2)]
-    return {"sb3": sb3_command("sac", 3000, SEEDS[0]), "covey": ours}
+    return {"sb3": peer_command("sb3", "sac", 3000, SEEDS[0]), "covey": ours}
 
 
 def _covey_sac(*flags: object) -> dict[str, Any]:

@@ -30,7 +30,9 @@ from harness import PONG, RESULTS, SEEDS, save, train
 from learning import classic, harder, memory, spaces
 from other_learning import other_ablations, others, to_pendulum_score
 from other_speeds import sac_same_network, sac_speed, trpo_speed
+from overheads import growth, report_speed, start_up
 from overview import overview
+from races import classic_race
 from tasks import Sleeper
 from trials import Trial, run_trials
 from trust_regions import gradient_variance, kl_audit
@@ -137,6 +139,7 @@ PARTS: dict[str, Callable[[], dict[str, Any] | list[Trial]]] = {
     part.__name__: part
     for part in (
         *(speed, pong, pong_family, waiting, scaling),
+        *(classic_race, start_up, report_speed, growth),
         *(classic, harder, spaces, memory, sticky, breakout, ablations),
         *(values, exploration, value_ablations, dqn_pong, slower_pong, montezuma),
         *(dqn_speed, cts_cost, neighbours, replay_scale),

@@ -1,7 +1,9 @@
 """Everything that depends on the operating system."""
 
+import atexit
 import ctypes
 import faulthandler
+import gc
 import math
 import mmap
 import os
@@ -75,6 +77,15 @@ def keep_freed_memory() -> None:
         trim_threshold, mmap_threshold = -1, -3
         ctypes.CDLL(None).mallopt(mmap_threshold, 32 << 20)
         ctypes.CDLL(None).mallopt(trim_threshold, 256 << 20)
+
+
+def collect_garbage_seldom() -> None:
+    """Importing PyTorch makes a million objects, which Python would scan again and again.
+
+    Like `keep_freed_memory`, it is only for covey's own processes.
+    """
+    gc.set_threshold(100_000, 20, 100)
+    atexit.register(gc.freeze)  # which spares the scans at exit
 
 
 def sync_folder(path: Path) -> None:

@@ -4,7 +4,7 @@ import torch
 from gymnasium.spaces import Box, Dict, Discrete
 
 from covey.methods.pseudo_counts import DensitySettings, PseudoCounts
-from covey.ops.pictures import area_weights
+from covey.ops.pictures import area_overlaps
 from covey.ops.values import count_bonus
 from covey.runtime.sync import AsynchronousSync
 from covey.spaces import Spaces
@@ -74,7 +74,7 @@ def test_no_gain_means_no_bonus():
 
 
 def test_pictures_are_resized_by_area():
-    assert (3 * area_weights(3, 2)).tolist() == [[2, 1, 0], [0, 1, 2]]
+    assert area_overlaps(3, 2).tolist() == [[2, 1, 0], [0, 1, 2]]
 
 
 @pytest.mark.parametrize(

@@ -1,13 +1,16 @@
 """The compiled actor against the PyTorch policy, which is the reference."""
 
+import copy
+
 import numpy as np
 import pytest
 import torch
 from gymnasium.spaces import Box, Discrete, MultiDiscrete
 
 from covey.nets import NetworkSettings, Policy
-from covey.nets.compiled import fastest_actor
 from covey.nets.compiled.actor import CompiledActor
+from covey.nets.encoders import ConvEncoder
+from covey.nets.fastest import fastest_actor
 from covey.settings import declared
 from covey.spaces import Spaces
 
@@ -67,3 +70,34 @@ def test_same_actions_probabilities_and_state_after_every_refresh(space, actions
 def test_other_policies_act_for_themselves(spaces, settings):
     policy = Policy(spaces, NetworkSettings(**settings))
     assert fastest_actor(policy)() is policy
+
+
+@pytest.mark.parametrize(
+    ("shape", "settings"),
+    [
+        *((FRAMES.shape, {"activation": name}) for name in ACTIVATIONS),
+        ((84, 84, 4), PAPER | {"activation": "silu"}),
+        ((17, 23, 3), ODD),
+    ],
+    ids=str,
+)
+def test_convolutions_have_the_same_maps_and_gradients(shape, settings):
+    torch.manual_seed(0)
+    ours = ConvEncoder(shape, NetworkSettings(bfloat16=False, **settings))
+    reference = ConvEncoder(shape, NetworkSettings(bfloat16=False, compile=False, **settings))
+    for weight in ours.parameters():
+        weight.data.add_(torch.randn_like(weight), alpha=0.05)
+    reference.load_state_dict(ours.state_dict())
+    batches = [torch.randn(size, *shape).permute(0, 3, 1, 2) for size in (19, 16)]
+
+    def results(encoder):
+        maps = [encoder(each) for each in batches]  # two passes, and then one backward
+        loss, weights = sum(each.sin().mean() for each in maps), list(encoder.parameters())
+        first = torch.autograd.grad(loss, weights, retain_graph=True)
+        slopes = torch.autograd.grad(loss, weights, create_graph=True)
+        second = torch.autograd.grad(sum(each.square().sum() for each in slopes), weights)
+        return *maps, *first, *second, copy.deepcopy(encoder)(batches[0])
+
+    for mine, theirs in zip(results(ours), results(reference), strict=True):
+        assert (mine - theirs).norm() < 2e-3 * theirs.norm()
+    assert (ours._compiled is None, reference._compiled is None) == (False, True)

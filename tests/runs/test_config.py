@@ -111,11 +111,8 @@ def test_presets_name_real_settings(preset):
         key: each for key, each in presets.read_all()[preset].items() if isinstance(each, dict)
     }
     for method, by_trait in tables.items():
-        groups = (
-            *COMMON_GROUPS,
-            AtariSettings,
-            METHODS.get(method, METHODS["impala"]).kind.Settings,
-        )
+        served = METHODS.keys() & tables if method == "all" else [method]
+        groups = (*COMMON_GROUPS, AtariSettings, *(METHODS[each].kind.Settings for each in served))
         known = {each.name for group in groups for each in declared(group)}
         assert all(set(table) <= known for table in by_trait.values())
 

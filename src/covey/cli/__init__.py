@@ -49,9 +49,10 @@ class _Commands(click.Group):
 @click.version_option(__version__, prog_name="covey")
 def covey() -> None:
     """Train reinforcement-learning agents with parallel actor-learners, on your CPU."""
-    from covey.system import keep_freed_memory
+    from covey.system import collect_garbage_seldom, keep_freed_memory
 
     keep_freed_memory()
+    collect_garbage_seldom()
 
 
 def main() -> NoReturn:

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from covey.envs.atari.settings import AtariSettings
-from covey.ops.pictures import LUMINANCE, area_overlaps
+from covey.ops.pictures import HALF, LUMINANCE, area_overlaps
 
 
 class FrameStacker:
@@ -20,6 +20,7 @@ class FrameStacker:
         self._rows = area_overlaps(source[0], height).float()
         self._columns = area_overlaps(source[1], width).T.float()
         self._per_weight = torch.tensor(1 / (source[0] * source[1]), dtype=torch.float64)
+        self._half = torch.tensor(HALF, dtype=torch.float64)
         self._colors = depth // settings.frame_stack
         self._older_shape = (height, width, depth - self._colors)
         self.state_size = height * width * (depth - self._colors) + 1 if depth > self._colors else 0
@@ -31,7 +32,9 @@ class FrameStacker:
             weighted = screen @ screen.new_tensor(LUMINANCE).unsqueeze(1)
             screen = ((weighted.double() + 5000.5) / 10_000).floor().float()
         totals = self._rows @ screen.permute(0, 3, 1, 2) @ self._columns
-        newest = (totals.double() * self._per_weight + 0.5).floor().float().permute(0, 2, 3, 1)
+        newest = (
+            (totals.double() * self._per_weight + self._half).floor().float().permute(0, 2, 3, 1)
+        )
         if not self.state_size:
             return newest, state
         has_begun, older = state[:, :1], state[:, 1:].unflatten(1, self._older_shape)

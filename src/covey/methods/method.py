@@ -11,7 +11,7 @@ from covey.methods.bonus import Bonus, BonusSettings
 from covey.methods.interfaces import Metrics, State, Sync, optimizer_state
 from covey.methods.rollout import Rollout, one_step_on
 from covey.nets import Actor, Blueprint, Policy
-from covey.nets.compiled import fastest_actor
+from covey.nets.fastest import fastest_actor
 from covey.ops import Distribution
 from covey.optim import OptimizerGroup, OptimizerSettings
 from covey.settings import setting

@@ -1,6 +1,6 @@
 """Encoders turn scaled observations into [N, features_dim] features."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor, nn
@@ -8,6 +8,8 @@ from torch import Tensor, nn
 from covey.errors import InputError
 from covey.nets.layers import activation, orthogonal, widening
 from covey.nets.settings import NetworkSettings
+
+_SMALLEST_COMPILED_BATCH = 16
 
 
 class ConvEncoder(nn.Module):
@@ -30,12 +32,30 @@ class ConvEncoder(nn.Module):
         self.layers.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.features_dim = height * width * channels
         self.learns_in_bfloat16 = settings.bfloat16 and _has_bfloat16_hardware()
+        self._shape, self._settings = shape, settings
+        self._compiled: Callable[[Tensor], Tensor] | None = None
 
     def forward(self, images: Tensor) -> Tensor:
         # bfloat16 pays only on the large batches of learning, not the few rows of acting.
         with torch.autocast("cpu", enabled=self.learns_in_bfloat16 and torch.is_grad_enabled()):
-            maps: Tensor = self.layers(images)
+            maps = self._convolutions_for(images)(images)
         return maps.permute(0, 2, 3, 1).flatten(1).float()
+
+    def _convolutions_for(self, images: Tensor) -> Callable[[Tensor], Tensor]:
+        can_compile = self._settings.compile and self.layers and not self.learns_in_bfloat16
+        if not can_compile or torch.compiler.is_exporting() or not images.is_cpu:
+            return self.layers
+        if len(images) < _SMALLEST_COMPILED_BATCH or images.requires_grad:
+            return self.layers
+        if self._compiled is None:
+            from covey.nets.compiled.convolutions import (
+                CompiledConvolutions,
+            )  # Numba is slow to load
+
+            self._compiled = CompiledConvolutions(
+                self.layers, self._shape, self._settings.activation
+            )
+        return self._compiled
 
 
 class MlpEncoder(nn.Sequential):

@@ -45,7 +45,7 @@ class NetworkSettings:
     initial_std: float = setting(
         0.6, "Starting noise of continuous actions, as a share of half their range.", above=0
     )
-    compile: bool = setting(True, "Act with compiled kernels where they fit the network.")
+    compile: bool = setting(True, "Use compiled kernels where they fit the network.")
     bfloat16: bool = setting(
         True, "Take the convolutions' gradients in bfloat16, if the CPU has hardware for it."
     )

@@ -5,6 +5,8 @@ from torch import Tensor
 
 LUMINANCE = (2989, 5870, 1140)
 """Of red, green and blue, in ten thousandths (ITU-R BT.601)."""
+HALF = 0.5 + 1e-9
+"""Added before flooring a mean, so that a tie rounds up however the mean was computed."""
 
 
 def area_overlaps(source: int, target: int) -> Tensor:

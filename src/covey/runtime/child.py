@@ -14,7 +14,7 @@ from typing import IO, Any
 
 from covey.pulse import pulse
 from covey.runtime.line import Line
-from covey.system import end_own_group, keep_freed_memory, lead_group
+from covey.system import collect_garbage_seldom, end_own_group, keep_freed_memory, lead_group
 
 FINISHED = 86
 """The exit status of a worker that did its work. Native code that gives up may well use 0."""
@@ -23,6 +23,7 @@ TICK_SECONDS = 0.25
 
 def main() -> int:
     keep_freed_memory()
+    collect_garbage_seldom()
     terminations: list[float] = []
     lead_group(on_terminate=lambda: terminations.append(time.monotonic()))
 

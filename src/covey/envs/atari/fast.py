@@ -81,7 +81,7 @@ class FastAtari(gym.Env[Any, int], Clonable):
         return self._stack.frames
 
     def _observe(self, pool: bool) -> Bytes:
-        return self._stack.push(self._screen.read(pool))
+        return self._stack.push(*self._screen.read(pool))
 
     def _load_game(self, seed: int) -> None:
         ale, arguments = self.ale, self._rules.arguments

@@ -7,44 +7,43 @@ import numpy as np
 from numpy.typing import NDArray
 
 from covey.jit import compiled
-from covey.ops.pictures import LUMINANCE
+from covey.ops.pictures import HALF, LUMINANCE
 
 Bytes = NDArray[np.uint8]
+Flags = NDArray[np.bool_]
+Taps = tuple[NDArray[np.uint32], NDArray[np.float32]]
+"""For each line of a resized picture, its source lines and their whole-number weights."""
 
 
 @compiled
-def find_new_rows(screen: Bytes, known: NDArray[np.bool_], is_new: NDArray[np.bool_]) -> bool:
-    """Mark the rows that differ from the one above, and say if all their colours are `known`.
+def note_changes(screen: Bytes, last: Bytes, known: Flags, changed: Flags) -> bool:
+    """Copy `screen` to `last`, mark the rows that differ, and say if their colours are `known`.
 
-    Few rows of an Atari screen do, and comparing is far cheaper than looking colours up.
+    Most rows are as they were a step ago, and comparing is far cheaper than colouring and resizing.
     """
-    words = screen.view(np.uint64)
+    words, last_words = screen.view(np.uint64), last.view(np.uint64)
     all_known = True
     for y in range(len(screen)):
-        difference = np.uint64(y == 0)
+        difference = np.uint64(0)
         for x in range(words.shape[1]):
-            difference |= words[y, x] ^ words[max(y - 1, 0), x]
-        is_new[y] = difference != 0
-        if is_new[y]:
+            difference |= words[y, x] ^ last_words[y, x]
+        if difference:
+            changed[y] = True
+            for x in range(words.shape[1]):
+                last_words[y, x] = words[y, x]
             for x in range(screen.shape[1]):
                 all_known &= known[screen[y, x]]
     return all_known
 
 
 @compiled
-def paint(
-    earlier: Bytes, latest: Bytes, is_new: NDArray[np.bool_], table: Bytes, planes: Bytes
-) -> None:
+def paint(earlier: Bytes, latest: Bytes, changed: Flags, table: Bytes, planes: Bytes) -> None:
     """Colour two screens of palette indices as one: `table[channel, earlier, latest]`."""
-    words = planes.view(np.uint64)
     for channel in range(len(planes)):
         for y in range(len(latest)):
-            if is_new[y]:
+            if changed[y]:
                 for x in range(latest.shape[1]):
                     planes[channel, y, x] = table[channel, earlier[y, x], latest[y, x]]
-            else:
-                for x in range(words.shape[2]):
-                    words[channel, y, x] = words[channel, y - 1, x]
 
 
 @compiled
@@ -60,39 +59,39 @@ def luminance(rgb: Bytes) -> Bytes:
 
 
 @compiled
-def push_resized(
-    planes: Bytes,
-    rows: tuple[NDArray[np.uint32], NDArray[np.float32]],
-    columns: tuple[NDArray[np.uint32], NDArray[np.float32]],
-    stack: Bytes,
-) -> None:
-    """Drop the oldest frame of `stack`, [height, width, channels], and add `planes`, resized.
-
-    `rows` and `columns` give each output line's source lines and their whole-number weights.
-    """
-    channels, source_height, source_width = planes.shape
-    height, width, depth = stack.shape
-    row_sources, row_weights = rows
-    column_sources, column_weights = columns
-    per_weight = 1.0 / (source_height * source_width)
-
-    # Moving all bytes down by one frame shifts every pixel's history at once. What crosses from
-    # one pixel to the next lands in the newest slots, which are then overwritten.
-    flat = stack.reshape(-1)
-    older, newer = flat[:-channels], flat[channels:]
-    for i in range(len(older)):
-        older[i] = newer[i]
-
-    line = np.empty(source_width, np.float32)
-    for channel in range(channels):
-        for y in range(height):
+def resize(planes: Bytes, changed: Flags, rows: Taps, columns: Taps, frame: Bytes) -> None:
+    """Redo the lines of `frame`, [height, width, channels], that lie over `changed` rows."""
+    (row_sources, row_weights), (column_sources, column_weights) = rows, columns
+    per_weight = 1.0 / (np.float64(row_weights[0].sum()) * column_weights[0].sum())
+    line = np.empty(planes.shape[2], np.float32)
+    for y in range(len(frame)):
+        is_stale = False
+        for source in row_sources[y]:
+            is_stale |= changed[source]
+        for channel in range(len(planes) * is_stale):
             line[:] = 0
             for tap in range(row_sources.shape[1]):
                 source, weight = row_sources[y, tap], row_weights[y, tap]
-                for x in range(source_width):
+                for x in range(len(line)):
                     line[x] += weight * np.float32(planes[channel, source, x])
-            for x in range(width):
+            for x in range(frame.shape[1]):
                 total = np.float32(0)
                 for tap in range(column_sources.shape[1]):
                     total += column_weights[x, tap] * line[column_sources[x, tap]]
-                stack[y, x, depth - channels + channel] = np.uint8(total * per_weight + 0.5)
+                frame[y, x, channel] = np.uint8(total * per_weight + HALF)
+
+
+@compiled
+def push(frame: Bytes, stack: Bytes) -> None:
+    """Drop the oldest frame of `stack`, [height, width, channels], and add this one."""
+    channels, depth = frame.shape[2], stack.shape[2]
+    # Moving all bytes down by one frame shifts every pixel's history at once. What crosses from
+    # one pixel to the next lands in the newest slots, which are then overwritten.
+    flat, pixels = stack.reshape(-1), frame.reshape(-1, channels)
+    older, newer = flat[:-channels], flat[channels:]
+    for i in range(len(older)):
+        older[i] = newer[i]
+    slots = stack.reshape(-1, depth)
+    for channel in range(channels):
+        for i in range(len(pixels)):
+            slots[i, depth - channels + channel] = pixels[i, channel]

@@ -5,9 +5,10 @@ from ale_py import ALEInterface
 
 from covey.envs.atari import kernels
 from covey.envs.atari.frames import to_planes
-from covey.envs.atari.kernels import Bytes
+from covey.envs.atari.kernels import Bytes, Flags
 
 _EARLIER, _LATEST = 0, 1
+_NO_COLOR = 255  # the palette has even indices alone
 
 
 class ScreenReader:
@@ -18,28 +19,29 @@ class ScreenReader:
         self._known = np.zeros(256, bool)
         self._palette = np.zeros((256, 3), np.uint8)
         self._table = self._pair_table()
-        self._screens = tuple(np.zeros((2, *size), np.uint8))
-        self._new_rows = tuple(np.zeros((2, size[0]), bool))
+        self._screen = np.zeros(size, np.uint8)
+        self._screens = tuple(np.full((2, *size), _NO_COLOR, np.uint8))
+        self._changed, self._was_pooled = np.ones(size[0], bool), False
         self._planes = np.zeros((len(self._table), *size), np.uint8)
 
     def hold(self) -> None:
         """Keep the screen as it is now, for the next `read` to pool with."""
         self._capture(_EARLIER)
 
-    def read(self, pool: bool) -> Bytes:
-        """The screen as planes, in an array that the next call overwrites."""
+    def read(self, pool: bool) -> tuple[Bytes, Flags]:
+        """The screen as planes, which the next call overwrites, and the rows that have changed."""
         self._capture(_LATEST)
-        other = _EARLIER if pool else _LATEST
-        is_new = self._new_rows[other] | self._new_rows[_LATEST]
-        kernels.paint(
-            self._screens[other], self._screens[_LATEST], is_new, self._table, self._planes
-        )
-        return self._planes
+        changed, self._changed = self._changed, np.zeros(len(self._changed), bool)
+        if pool != self._was_pooled:
+            changed[:], self._was_pooled = True, pool
+        other = self._screens[_EARLIER if pool else _LATEST]
+        kernels.paint(other, self._screens[_LATEST], changed, self._table, self._planes)
+        return self._planes, changed
 
     def _capture(self, slot: int) -> None:
-        screen = self._screens[slot]
+        screen = self._screen
         self._ale.getScreen(screen)
-        if not kernels.find_new_rows(screen, self._known, self._new_rows[slot]):
+        if not kernels.note_changes(screen, self._screens[slot], self._known, self._changed):
             self._palette[screen] = self._ale.getScreenRGB()
             self._known[screen] = True
             self._table = self._pair_table()

@@ -1,18 +1,19 @@
 """The compiled loops. All buffers are flat, with channels last."""
 
+import math
+
 import numpy as np
 from numpy.typing import NDArray
 
 from covey.jit import compiled
-from covey.nets.compiled.lanes import WIDTH, add_product, load, store
+from covey.nets.compiled.lanes import WIDTH, add_product, load, spread, store
 
 Floats = NDArray[np.float32]
 Offsets = NDArray[np.uint32]
 
-TILE = 4
-"""Outputs computed together, so that each load of weights serves that many."""
-
 ACTIVATIONS = ("relu", "silu", "elu", "tanh")
+_TILE = 6  # rows at a time: their sums fill 12 of AVX2's 16 registers
+_SERIES = tuple(np.float32(1 / math.factorial(order)) for order in range(7, -1, -1))
 _ZERO, _ONE = np.float32(0), np.float32(1)
 
 
@@ -35,61 +36,96 @@ def scale_rows(
 
 
 @compiled
-def multiply_patches(
-    inputs: Floats,
-    corners: Offsets,
-    patch: Offsets,
-    weights: Floats,
+def multiply(
+    a: Floats,
+    a_rows: Offsets,
+    a_columns: Offsets,
+    b: Floats,
+    b_rows: Offsets,
+    b_blocks: Offsets,
+    c: Floats,
+    c_rows: Offsets,
+    c_blocks: Offsets,
     biases: Floats,
-    targets: Offsets,
-    out: Floats,
 ) -> None:
-    """A convolution or a dense layer: `out[target:] = inputs[corner + patch] @ weights + biases`.
+    """`c = a @ b + biases`, or with no biases `c += a @ b`, for matrices that lie scattered.
 
-    `weights` is laid out as [outputs / WIDTH, len(patch), WIDTH], and `corners` and `targets` come
-    in whole tiles.
+    An entry is at its row's offset plus its column's. A block is `WIDTH` adjacent columns. A
+    convolution and both of its gradients are such products.
     """
-    for first in range(0, len(biases), WIDTH):
-        for i in range(0, len(corners), TILE):
-            a, b, c, d = corners[i], corners[i + 1], corners[i + 2], corners[i + 3]
-            sum_a = sum_b = sum_c = sum_d = load(biases, first)
-            for k in range(len(patch)):
-                column, offset = load(weights, first * len(patch) + k * WIDTH), patch[k]
-                sum_a = add_product(sum_a, column, inputs[a + offset])
-                sum_b = add_product(sum_b, column, inputs[b + offset])
-                sum_c = add_product(sum_c, column, inputs[c + offset])
-                sum_d = add_product(sum_d, column, inputs[d + offset])
-            store(out, np.int64(targets[i]) + first, sum_a)
-            store(out, np.int64(targets[i + 1]) + first, sum_b)
-            store(out, np.int64(targets[i + 2]) + first, sum_c)
-            store(out, np.int64(targets[i + 3]) + first, sum_d)
+    last, one = len(a_rows) - 1, spread(_ONE)
+    for first in range(0, len(a_rows), _TILE):
+        r0, r1, r2 = a_rows[first], a_rows[min(first + 1, last)], a_rows[min(first + 2, last)]
+        r3, r4 = a_rows[min(first + 3, last)], a_rows[min(first + 4, last)]
+        r5 = a_rows[min(first + 5, last)]
+        for block in range(len(b_blocks)):
+            start = load(biases, block * WIDTH) if len(biases) else spread(_ZERO)
+            s0 = s1 = s2 = s3 = s4 = s5 = start
+            b_block = np.int64(b_blocks[block])
+            for k in range(len(a_columns)):
+                lanes, column = load(b, b_block + b_rows[k]), a_columns[k]
+                s0 = add_product(s0, lanes, spread(a[r0 + column]))
+                s1 = add_product(s1, lanes, spread(a[r1 + column]))
+                s2 = add_product(s2, lanes, spread(a[r2 + column]))
+                s3 = add_product(s3, lanes, spread(a[r3 + column]))
+                s4 = add_product(s4, lanes, spread(a[r4 + column]))
+                s5 = add_product(s5, lanes, spread(a[r5 + column]))
+            for row, total in enumerate((s0, s1, s2, s3, s4, s5)):
+                if first + row <= last:
+                    place = np.int64(c_rows[first + row]) + c_blocks[block]
+                    store(
+                        c, place, total if len(biases) else add_product(total, load(c, place), one)
+                    )
+
+
+@compiled
+def chain(gradient: Floats, slopes: Floats, pixels: Offsets, of_biases: Floats) -> None:
+    """Take a gradient back through an activation, and add each pixel's to that of the biases."""
+    zero, one = spread(_ZERO), spread(_ONE)
+    for first in range(0, len(of_biases), WIDTH):
+        total = load(of_biases, first)
+        for pixel in pixels:
+            lanes = add_product(zero, load(gradient, pixel + first), load(slopes, pixel + first))
+            store(gradient, pixel + first, lanes)
+            total = add_product(total, lanes, one)
+        store(of_biases, first, total)
 
 
 @compiled
 def _exp(x: np.float32) -> np.float32:
     """Good to 1e-5 between -20 and 20, and flat beyond. Unlike libm's, it vectorises."""
     x = min(max(x, np.float32(-20)), np.float32(20)) * np.float32(1 / 32)
-    result = _ONE
-    for order in range(7, 0, -1):
-        result = _ONE + result * x * np.float32(1 / order)
+    result = _ZERO
+    for coefficient in _SERIES:
+        result = result * x + coefficient
     for _ in range(5):
         result *= result
     return result
 
 
 @compiled
+def _value_and_slope(x: np.float32, kind: int) -> tuple[np.float32, np.float32]:
+    if kind == 0:
+        return max(x, _ZERO), np.float32(x > 0)
+    if kind == 1:
+        gate = _ONE / (_ONE + _exp(-x))
+        return x * gate, gate * (_ONE + x - x * gate)
+    if kind == 2:
+        rise = _exp(min(x, _ZERO))
+        return max(x, _ZERO) + (rise - _ONE), rise
+    rise = _exp(x + x)
+    value = (rise - _ONE) / (rise + _ONE)
+    return value, _ONE - value * value
+
+
+@compiled
 def activate(values: Floats, kind: int) -> None:
     """Apply `ACTIVATIONS[kind]` in place. Each keeps zero at zero, and so padding as padding."""
-    if kind == 0:
-        for i in range(len(values)):
-            values[i] = max(values[i], _ZERO)
-    elif kind == 1:
-        for i in range(len(values)):
-            values[i] /= _ONE + _exp(-values[i])
-    elif kind == 2:
-        for i in range(len(values)):
-            values[i] = max(values[i], _ZERO) + (_exp(min(values[i], _ZERO)) - _ONE)
-    else:
-        for i in range(len(values)):
-            rise = _exp(values[i] + values[i])
-            values[i] = (rise - _ONE) / (rise + _ONE)
+    for i in range(len(values)):
+        values[i] = _value_and_slope(values[i], kind)[0]
+
+
+@compiled
+def activate_again(sums: Floats, kind: int, values: Floats, slopes: Floats) -> None:
+    for i in range(len(sums)):
+        values[i], slopes[i] = _value_and_slope(sums[i], kind)

@@ -43,22 +43,30 @@ def _store(_: Any, array: Any, index: Any, lanes: Any) -> Any:
     return types.none(array, types.intp, _LANES), emit
 
 
-def _add_product(_: Any, total: Any, lanes: Any, factor: Any) -> Any:
+def _spread(_: Any, number: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        total, lanes, factor = arguments
-        first = builder.insert_element(_VECTOR(None), factor, ir.IntType(32)(0))
-        spread = builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), WIDTH)(None))
+        first = builder.insert_element(_VECTOR(None), arguments[0], ir.IntType(32)(0))
+        return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), WIDTH)(None))
+
+    return _LANES(types.float32), emit
+
+
+def _add_product(_: Any, total: Any, left: Any, right: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        total, left, right = arguments
         fused = cgutils.get_or_insert_function(
             builder.module, ir.FunctionType(_VECTOR, [_VECTOR] * 3), f"llvm.fmuladd.v{WIDTH}f32"
         )
-        return builder.call(fused, [lanes, spread, total])
+        return builder.call(fused, [left, right, total])
 
-    return _LANES(_LANES, _LANES, types.float32), emit
+    return _LANES(_LANES, _LANES, _LANES), emit
 
 
 load = intrinsic(_load)
 """load(array, index): `array[index : index + WIDTH]`, with no bounds check."""
 store = intrinsic(_store)
 """store(array, index, lanes)"""
+spread = intrinsic(_spread)
+"""spread(number): that number in every lane."""
 add_product = intrinsic(_add_product)
-"""add_product(total, lanes, factor): `total + lanes * factor`, for a single number `factor`."""
+"""add_product(total, left, right): `total + left * right`."""

@@ -1,6 +1,6 @@
 """Stable-Baselines3 on the settings of its zoo, with PyTorch free to use every core.
 
-python benchmarks/sb3.py METHOD STEPS [SEED [TARGET_SCORE]]
+python benchmarks/peers/sb3.py METHOD STEPS [SEED [TARGET_SCORE]]
 """
 
 import json
