@@ -3,15 +3,25 @@
 import json
 import multiprocessing
 import random
+import re
+import shutil
+import statistics
 import subprocess
 import sys
+import tempfile
 import time
+import venv
 from collections.abc import Callable
+from importlib import metadata
 from pathlib import Path
 from typing import Any
 
+from covey.system import usable_cores
 
-def bare_emulator_rate(processes: int, seconds: float = 6) -> float:
+_SAMPLE_FACTORY = ["sample-factory==2.1.1", "gymnasium[atari]==0.29.1"]
+
+
+def bare_emulator_rate(processes: int, seconds: float = 4) -> float:
     """Steps a second of Pong's `act` alone, with a process on each core: the physical limit."""
     with multiprocessing.get_context("spawn").Pool(processes) as pool:
         return sum(pool.map(_emulate, [seconds] * processes, chunksize=1))
@@ -47,10 +57,12 @@ def shares_of_bare(contenders: dict[str, Callable[[], float]]) -> list[dict[str,
 
 
 def peer_command(name: str, *arguments: object) -> dict[str, Any]:
-    """What a script in peers/ prints, and the seconds of the whole command, as with covey's."""
+    """What a script in peers/ prints, and the seconds of its whole command but any evaluation."""
     started, script = time.monotonic(), Path(__file__).with_name("peers") / f"{name}.py"
     printed = subprocess.check_output([sys.executable, script, *map(str, arguments)])
-    return json.loads(printed.splitlines()[-1]) | {"seconds": round(time.monotonic() - started, 1)}
+    facts = json.loads(printed.splitlines()[-1])
+    seconds = time.monotonic() - started - facts.pop("eval_seconds", 0)
+    return facts | {"seconds": round(seconds, 1)}
 
 
 def import_seconds(module: str) -> float:
@@ -60,6 +72,47 @@ def import_seconds(module: str) -> float:
     return time.monotonic() - started
 
 
-def sb3_rate(method: str, steps: int) -> float:
-    run = peer_command("sb3", method, steps)
+def peer_rate(name: str, *arguments: object) -> float:
+    run = peer_command(name, *arguments)
     return run["steps"] / run["seconds"]
+
+
+def random_score(env_id: str, episodes: int = 20) -> float:
+    import ale_py  # noqa: F401  (registers the ids)
+    import gymnasium as gym
+
+    env = gym.wrappers.RecordEpisodeStatistics(gym.make(env_id, obs_type="ram"))
+    env.action_space.seed(0)
+    for seed in range(episodes):
+        env.reset(seed=seed)
+        while not any(env.step(env.action_space.sample())[2:4]):
+            pass
+    return round(statistics.fmean(env.return_queue), 2)
+
+
+def sample_factory(seed: int, seconds: int) -> dict[str, Any]:
+    """Its own Atari example on Pong. It needs an older Gymnasium and NumPy, so it lives apart."""
+    from ale_py import roms
+
+    with tempfile.TemporaryDirectory() as root:
+        venv.create(root, with_pip=True)
+        python = Path(root, "bin", "python")
+        wanted = [f"torch=={metadata.version('torch').partition('+')[0]}", *_SAMPLE_FACTORY]
+        subprocess.run([python, "-m", "pip", "install", "--quiet", *wanted], check=True)
+        [their_roms] = Path(root).glob("lib/*/site-packages/ale_py/roms")
+        shutil.copy(roms.get_rom_path("pong"), their_roms)
+
+        command = [
+            python,
+            "-m",
+            "sf_examples.atari.train_atari",
+            "--env=atari_pong",
+            "--device=cpu",
+        ]
+        command += [f"--seed={seed}", f"--train_for_seconds={seconds}"]
+        bare = bare_emulator_rate(usable_cores())
+        log = subprocess.run(command, cwd=root, capture_output=True, text=True, check=True).stderr
+    steps = int(re.findall(r"Total num frames: (\d+)", log)[-1]) // 4
+    score = float(re.findall(r"Avg episode reward: \[\(0, '(.+?)'", log)[-1])
+    facts = {"seed": seed, "steps": steps, "seconds": seconds, "score": score}
+    return facts | {"installed": _SAMPLE_FACTORY, "bare_emulator": round(bare)}

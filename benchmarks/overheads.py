@@ -1,4 +1,4 @@
-"""What covey costs apart from learning: starting, reporting, and growing."""
+"""What covey costs apart from learning: stepping, starting, waiting, reporting and growing."""
 
 import json
 import shutil
@@ -7,12 +7,24 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import Counter
+from collections.abc import Callable
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 import psutil
+from baselines import bare_emulator_rate
 from harness import COVEY, PONG, train
+from in_process import at_work
+from tasks import Sleeper
+
+from covey.envs.atari.fast import FastAtari
+from covey.envs.batch import EnvBatch
+from covey.optim import Optimizer
+from covey.system import keep_freed_memory
 
 _REPEATS = 5
 _TO_FIRST_STEP = """
@@ -50,6 +62,61 @@ def start_up() -> dict[str, Any]:
         "medians": {name: statistics.median(each) for name, each in times.items()},
         "all": times,
     }
+
+
+def step_costs() -> dict[str, Any]:
+    """Microseconds of one core that each part of a step of Pong takes, with and without kernels."""
+    keep_freed_memory()
+    rows = []
+    for compiled in (True, False):
+        spent: Counter[str] = Counter()
+        method, collect = at_work(PONG, compile=compiled)
+        method.update(collect(0).rollout, 0)
+        parts = {
+            "acting": (type(method.actor(0)), "act"),
+            "environments": (EnvBatch, "step"),
+            "frames": (FastAtari, "_observe"),
+            "forward": (type(method), "unroll"),
+            "backward": (Optimizer, "gradient"),
+            "optimizer": (Optimizer, "step"),
+        }
+        bare, steps = bare_emulator_rate(1), 0
+        with ExitStack() as stack:
+            for name, (kind, call) in parts.items():
+                stack.enter_context(
+                    patch.object(kind, call, _timed(getattr(kind, call), name, spent))
+                )
+            started = time.perf_counter()
+            while steps < 20_000:
+                rollout = collect(steps).rollout
+                steps += rollout.steps
+                method.update(rollout, steps)
+            total = time.perf_counter() - started
+        emulator = 2 * steps / (bare + bare_emulator_rate(1))
+        spent["environments"] -= spent["frames"] + emulator
+        costs = {"emulator": emulator, **spent, "other": total - emulator - spent.total()}
+        rows.append({"compiled": compiled} | {k: round(1e6 * v / steps) for k, v in costs.items()})
+    return {"rows": rows}
+
+
+def _timed(function: Callable[..., Any], name: str, spent: Counter[str]) -> Callable[..., Any]:
+    def call(*arguments: Any, **keywords: Any) -> Any:
+        started = time.perf_counter()
+        result = function(*arguments, **keywords)
+        spent[name] += time.perf_counter() - started
+        return result
+
+    return call
+
+
+def waiting() -> dict[str, Any]:
+    """impala's eight workers on an environment that sleeps, against what the sleeping allows."""
+    env, workers = f"{Path(__file__).with_name('tasks.py')}:Sleeper", 8
+    with train(env, "--method", "impala", "--workers", workers, "--steps", "40k") as run:
+        facts, allowed = run.timed_facts(), workers / Sleeper.SECONDS
+        rates = {"whole_command": facts["steps_per_second"], "steady": run.steady_rate()}
+        shares = {f"{name}_share": round(rate / allowed, 3) for name, rate in rates.items()}
+        return facts | {"allowed": allowed, "steady_rate": rates["steady"]} | shares
 
 
 def report_speed() -> dict[str, Any]:

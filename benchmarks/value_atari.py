@@ -6,7 +6,7 @@ from typing import Any
 
 import safetensors.numpy
 import torch
-from baselines import sb3_rate, shares_of_bare
+from baselines import peer_rate, shares_of_bare
 from harness import PONG, SEEDS, as_flags, train
 from trials import Trial
 
@@ -48,7 +48,7 @@ def dqn_speed() -> dict[str, Any]:
 
     rows = shares_of_bare(
         {
-            "sb3_dqn": partial(sb3_rate, "dqn", 5000),
+            "sb3_dqn": partial(peer_rate, "sb3", "dqn", 5000),
             "covey": covey_rate,
             "covey_with_its_network": partial(covey_rate, **_NATURE_NETWORK),
         }

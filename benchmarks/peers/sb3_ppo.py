@@ -10,6 +10,7 @@ import sys
 import time
 
 from stable_baselines3.common.env_util import make_atari_env, make_vec_env
+from stable_baselines3.common.evaluation import evaluate_policy
 from stable_baselines3.common.vec_env import VecFrameStack, VecNormalize
 from torch import nn
 
@@ -76,7 +77,11 @@ def main(library: str, env: str, seed: str, target: str = "inf", seconds: str = 
 
     agent.learn(steps, goes_on)
     score = round(statistics.fmean(latest()), 1) if latest() else None
-    print(json.dumps({"steps": agent.num_timesteps, "score": score}))
+    facts, trained = {"steps": agent.num_timesteps, "score": score}, time.monotonic()
+    if isinstance(envs, VecNormalize):
+        envs.training = False
+        facts["eval"] = round(float(evaluate_policy(agent, envs, 20)[0]), 1)
+    print(json.dumps(facts | {"eval_seconds": time.monotonic() - trained}))
 
 
 if __name__ == "__main__":

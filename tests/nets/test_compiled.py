@@ -83,8 +83,8 @@ def test_other_policies_act_for_themselves(spaces, settings):
 )
 def test_convolutions_have_the_same_maps_and_gradients(shape, settings):
     torch.manual_seed(0)
-    ours = ConvEncoder(shape, NetworkSettings(bfloat16=False, **settings))
-    reference = ConvEncoder(shape, NetworkSettings(bfloat16=False, compile=False, **settings))
+    ours = ConvEncoder(shape, NetworkSettings(**settings))
+    reference = ConvEncoder(shape, NetworkSettings(compile=False, **settings))
     for weight in ours.parameters():
         weight.data.add_(torch.randn_like(weight), alpha=0.05)
     reference.load_state_dict(ours.state_dict())

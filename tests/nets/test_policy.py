@@ -13,7 +13,7 @@ PICTURES = Spaces(Box(0, 255, (42, 40, 2), np.uint8), Discrete(6))
 
 def test_acting_and_learning_see_the_same_policy_and_it_starts_near_uniform():
     torch.manual_seed(0)
-    policy = Policy(PICTURES, NetworkSettings(bfloat16=False))
+    policy = Policy(PICTURES, NetworkSettings())
     frames = torch.randint(256, (1, 32, 42, 40, 2), dtype=torch.uint8)
     distribution, values, _ = policy({"obs": frames})
     actions, *_ = policy.act({"obs": frames[0].numpy()}, policy.initial_state(32), None)

@@ -45,7 +45,7 @@ def test_a_replay_that_has_wrapped_resumes_to_the_same_bits(
     env, method, segment_bytes, monkeypatch
 ):
     monkeypatch.setattr(streaming, "_SEGMENT_BYTES", segment_bytes)
-    settings = SMALL | {"replay_size": 120}
+    settings = SMALL | {"replay_size": 120, "n_step": 3}
     stop_at_steps(env, [32, 208], 272, method=method, workers=1, settings=settings)
 
 

@@ -95,7 +95,8 @@ def test_snapshots_fire_when_a_period_is_crossed():
     assert steps == [140, 210, 350]
 
 
-def test_the_best_agent_outlives_a_collapse():
+def test_the_best_agent_outlives_a_collapse(monkeypatch):
+    monkeypatch.setattr("covey.runs.recorder._SAVING_SHARE", 1)  # or a slow disk puts saves off
     bonus = [1000]
 
     class Fading(Cue):

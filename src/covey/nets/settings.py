@@ -47,7 +47,7 @@ class NetworkSettings:
     )
     compile: bool = setting(True, "Use compiled kernels where they fit the network.")
     bfloat16: bool = setting(
-        True, "Take the convolutions' gradients in bfloat16, if the CPU has hardware for it."
+        False, "Take the convolutions' gradients in bfloat16, if the CPU can. It pays for large ones."
     )
 
     def __post_init__(self) -> None:

@@ -4,10 +4,11 @@ import torch
 from torch import Tensor
 
 # From Jordan et al. 2024. They give up exact convergence for a steep slope at zero.
-_LINEAR, _CUBIC, _QUINTIC = 3.4445, -4.7750, 2.0315
+TERMS = _LINEAR, _CUBIC, _QUINTIC = 3.4445, -4.7750, 2.0315
+ROUNDS = 5
 
 
-def orthogonalize(matrix: Tensor, rounds: int = 5) -> Tensor:
+def orthogonalize(matrix: Tensor, rounds: int = ROUNDS) -> Tensor:
     """Keep the singular vectors, and bring the singular values near 1, by Newton-Schulz.
 
     Each round is X <- p(X X^T) X for a quadratic p. Here the rounds act on the small Gram matrix

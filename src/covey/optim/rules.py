@@ -12,8 +12,10 @@ from typing import Protocol
 import torch
 from torch import Tensor
 
-from covey.ops.matrices import orthogonalize
+from covey.ops.matrices import ROUNDS, TERMS, orthogonalize
 from covey.optim.settings import OptimizerSettings
+
+_LARGEST_COMPILED = 256  # a matrix's shorter side
 
 
 class Rule(Protocol):
@@ -91,7 +93,7 @@ class Muon:
         if self.settings.muon_damping:
             rate *= self._damping(update)
         for layer, shape in zip(update.split(self.sizes), self.shapes, strict=True):
-            layer.view(shape).copy_(orthogonalize(layer.view(shape)))
+            make_orthogonal(layer.view(shape))
         weights.sub_(update.add_(weights, alpha=self.settings.muon_weight_decay), alpha=rate)
 
     def _damping(self, update: Tensor) -> float:
@@ -104,3 +106,12 @@ class Muon:
         usual.lerp_(usual.new_tensor([square, 1]), 1 - self._USUAL_DECAY)
         mean_square, weight = usual.tolist()  # as in Adam, the weight undoes the start from zero
         return 1.0 if square * weight >= mean_square else math.sqrt(square * weight / mean_square)
+
+
+def make_orthogonal(matrix: Tensor) -> None:
+    if matrix.is_cpu and min(matrix.shape) <= _LARGEST_COMPILED:
+        from covey.optim.compiled import orthogonalize_in_place  # Numba is slow to load
+
+        orthogonalize_in_place(matrix.numpy(), matrix.norm().item(), TERMS, ROUNDS)
+    else:
+        matrix.copy_(orthogonalize(matrix))

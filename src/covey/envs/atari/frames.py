@@ -6,7 +6,7 @@ import gymnasium as gym
 import numpy as np
 
 from covey.envs.atari import kernels
-from covey.envs.atari.kernels import Bytes, Flags, Taps
+from covey.envs.atari.kernels import Bytes, Changes, Taps
 from covey.envs.atari.settings import AtariSettings
 from covey.ops.pictures import area_overlaps
 
@@ -35,7 +35,7 @@ class FrameStack:
     def clear(self) -> None:
         self._is_empty = True
 
-    def push(self, planes: Bytes, changed: Flags) -> Bytes:
+    def push(self, planes: Bytes, changed: Changes) -> Bytes:
         """Add a frame whose other rows are as in the last. The next push overwrites the result."""
         kernels.resize(planes, changed, self._rows, self._columns, self._newest)
         for _ in range(self._settings.frame_stack if self._is_empty else 1):
@@ -44,7 +44,7 @@ class FrameStack:
         return self.frames
 
     def push_rgb(self, rgb: Bytes) -> Bytes:
-        return self.push(to_planes(rgb, self._settings.color), np.ones(len(rgb), bool))
+        return self.push(to_planes(rgb, self._settings.color), np.ones(len(rgb), np.uint32))
 
 
 def _taps(source: int, target: int) -> Taps:

@@ -10,39 +10,40 @@ from covey.jit import compiled
 from covey.ops.pictures import HALF, LUMINANCE
 
 Bytes = NDArray[np.uint8]
-Flags = NDArray[np.bool_]
+Changes = NDArray[np.uint32]
+"""For each row of the screen, a bit for each run of 8 pixels."""
 Taps = tuple[NDArray[np.uint32], NDArray[np.float32]]
 """For each line of a resized picture, its source lines and their whole-number weights."""
 
 
 @compiled
-def note_changes(screen: Bytes, last: Bytes, known: Flags, changed: Flags) -> bool:
-    """Copy `screen` to `last`, mark the rows that differ, and say if their colours are `known`.
+def note_changes(screen: Bytes, last: Bytes, known: NDArray[np.bool_], changed: Changes) -> bool:
+    """Copy `screen` to `last`, mark where they differ, and say if the colours there are `known`.
 
-    Most rows are as they were a step ago, and comparing is far cheaper than colouring and resizing.
+    Most pixels are as they were a step ago, and comparing is far cheaper than colouring them.
     """
-    words, last_words = screen.view(np.uint64), last.view(np.uint64)
+    runs, last_runs = screen.view(np.uint64), last.view(np.uint64)
     all_known = True
     for y in range(len(screen)):
         difference = np.uint64(0)
-        for x in range(words.shape[1]):
-            difference |= words[y, x] ^ last_words[y, x]
-        if difference:
-            changed[y] = True
-            for x in range(words.shape[1]):
-                last_words[y, x] = words[y, x]
-            for x in range(screen.shape[1]):
-                all_known &= known[screen[y, x]]
+        for run in range(runs.shape[1]):
+            difference |= runs[y, run] ^ last_runs[y, run]
+        for run in range(runs.shape[1] if difference else 0):
+            if runs[y, run] != last_runs[y, run]:
+                last_runs[y, run] = runs[y, run]
+                changed[y] |= 1 << run
+                for x in range(8 * run, 8 * run + 8):
+                    all_known &= known[screen[y, x]]
     return all_known
 
 
 @compiled
-def paint(earlier: Bytes, latest: Bytes, changed: Flags, table: Bytes, planes: Bytes) -> None:
+def paint(earlier: Bytes, latest: Bytes, changed: Changes, table: Bytes, planes: Bytes) -> None:
     """Colour two screens of palette indices as one: `table[channel, earlier, latest]`."""
-    for channel in range(len(planes)):
-        for y in range(len(latest)):
-            if changed[y]:
-                for x in range(latest.shape[1]):
+    for y in range(len(latest)):
+        for run in range(latest.shape[1] // 8 if changed[y] else 0):
+            for channel in range(len(planes) * (changed[y] >> run & 1)):
+                for x in range(8 * run, 8 * run + 8):
                     planes[channel, y, x] = table[channel, earlier[y, x], latest[y, x]]
 
 
@@ -59,7 +60,7 @@ def luminance(rgb: Bytes) -> Bytes:
 
 
 @compiled
-def resize(planes: Bytes, changed: Flags, rows: Taps, columns: Taps, frame: Bytes) -> None:
+def resize(planes: Bytes, changed: Changes, rows: Taps, columns: Taps, frame: Bytes) -> None:
     """Redo the lines of `frame`, [height, width, channels], that lie over `changed` rows."""
     (row_sources, row_weights), (column_sources, column_weights) = rows, columns
     per_weight = 1.0 / (np.float64(row_weights[0].sum()) * column_weights[0].sum())
@@ -67,7 +68,7 @@ def resize(planes: Bytes, changed: Flags, rows: Taps, columns: Taps, frame: Byte
     for y in range(len(frame)):
         is_stale = False
         for source in row_sources[y]:
-            is_stale |= changed[source]
+            is_stale |= changed[source] != 0
         for channel in range(len(planes) * is_stale):
             line[:] = 0
             for tap in range(row_sources.shape[1]):

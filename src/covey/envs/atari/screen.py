@@ -5,7 +5,7 @@ from ale_py import ALEInterface
 
 from covey.envs.atari import kernels
 from covey.envs.atari.frames import to_planes
-from covey.envs.atari.kernels import Bytes, Flags
+from covey.envs.atari.kernels import Bytes, Changes
 
 _EARLIER, _LATEST = 0, 1
 _NO_COLOR = 255  # the palette has even indices alone
@@ -21,19 +21,19 @@ class ScreenReader:
         self._table = self._pair_table()
         self._screen = np.zeros(size, np.uint8)
         self._screens = tuple(np.full((2, *size), _NO_COLOR, np.uint8))
-        self._changed, self._was_pooled = np.ones(size[0], bool), False
+        self._changed, self._was_pooled = np.zeros(size[0], np.uint32), False
         self._planes = np.zeros((len(self._table), *size), np.uint8)
 
     def hold(self) -> None:
         """Keep the screen as it is now, for the next `read` to pool with."""
         self._capture(_EARLIER)
 
-    def read(self, pool: bool) -> tuple[Bytes, Flags]:
-        """The screen as planes, which the next call overwrites, and the rows that have changed."""
+    def read(self, pool: bool) -> tuple[Bytes, Changes]:
+        """The screen as planes, which the next call overwrites, and where it has changed."""
         self._capture(_LATEST)
-        changed, self._changed = self._changed, np.zeros(len(self._changed), bool)
+        changed, self._changed = self._changed, np.zeros(len(self._changed), np.uint32)
         if pool != self._was_pooled:
-            changed[:], self._was_pooled = True, pool
+            changed[:], self._was_pooled = ~np.uint32(0), pool
         other = self._screens[_EARLIER if pool else _LATEST]
         kernels.paint(other, self._screens[_LATEST], changed, self._table, self._planes)
         return self._planes, changed

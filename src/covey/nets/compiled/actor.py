@@ -7,7 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from covey.nets.compiled.kernels import Floats
+from covey.jit.products import Floats
+from covey.nets.compiled.kernels import draw
 from covey.nets.compiled.network import CompiledNetwork
 from covey.nets.heads import CategoricalHead, GaussianHead
 from covey.nets.policy import Choice, Policy
@@ -19,7 +20,7 @@ from covey.spaces import MASK, Observations
 class CompiledActor:
     """Acts as `policy` did at the last `refresh`.
 
-    The commonest heads make the same draws as their distributions do, but in NumPy. Any
+    The commonest heads make the same draws as their distributions do, without PyTorch. Any
     other head, and any recurrent core, takes the compiled encoder's features in PyTorch.
     """
 
@@ -50,11 +51,8 @@ class CompiledActor:
     ) -> Choice:
         if self._logits:
             logits = self._run(observations)
-            if MASK in observations:
-                logits = np.where(observations[MASK], logits, -np.inf)
-            actions = (logits if rng is None else logits + rng.gumbel(size=logits.shape)).argmax(1)
-            chosen = logits[np.arange(len(logits)), actions]
-            return Choice(actions, chosen - np.logaddexp.reduce(logits, axis=1), state)
+            gumbel = None if rng is None else rng.gumbel(size=logits.shape)
+            return Choice(*draw(logits, observations.get(MASK), gumbel), state)
         if self._gaussian:
             mean = self._run(observations)
             noise = 0 * mean if rng is None else rng.standard_normal(mean.shape, np.float32)

@@ -5,14 +5,11 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from covey.jit import compiled
-from covey.nets.compiled.lanes import WIDTH, add_product, load, spread, store
-
-Floats = NDArray[np.float32]
-Offsets = NDArray[np.uint32]
+from covey.jit import compiled, inlined
+from covey.jit.lanes import WIDTH, add_product, load, spread, store
+from covey.jit.products import Floats, Offsets
 
 ACTIVATIONS = ("relu", "silu", "elu", "tanh")
-_TILE = 6  # rows at a time: their sums fill 12 of AVX2's 16 registers
 _SERIES = tuple(np.float32(1 / math.factorial(order)) for order in range(7, -1, -1))
 _ZERO, _ONE = np.float32(0), np.float32(1)
 
@@ -36,49 +33,6 @@ def scale_rows(
 
 
 @compiled
-def multiply(
-    a: Floats,
-    a_rows: Offsets,
-    a_columns: Offsets,
-    b: Floats,
-    b_rows: Offsets,
-    b_blocks: Offsets,
-    c: Floats,
-    c_rows: Offsets,
-    c_blocks: Offsets,
-    biases: Floats,
-) -> None:
-    """`c = a @ b + biases`, or with no biases `c += a @ b`, for matrices that lie scattered.
-
-    An entry is at its row's offset plus its column's. A block is `WIDTH` adjacent columns. A
-    convolution and both of its gradients are such products.
-    """
-    last, one = len(a_rows) - 1, spread(_ONE)
-    for first in range(0, len(a_rows), _TILE):
-        r0, r1, r2 = a_rows[first], a_rows[min(first + 1, last)], a_rows[min(first + 2, last)]
-        r3, r4 = a_rows[min(first + 3, last)], a_rows[min(first + 4, last)]
-        r5 = a_rows[min(first + 5, last)]
-        for block in range(len(b_blocks)):
-            start = load(biases, block * WIDTH) if len(biases) else spread(_ZERO)
-            s0 = s1 = s2 = s3 = s4 = s5 = start
-            b_block = np.int64(b_blocks[block])
-            for k in range(len(a_columns)):
-                lanes, column = load(b, b_block + b_rows[k]), a_columns[k]
-                s0 = add_product(s0, lanes, spread(a[r0 + column]))
-                s1 = add_product(s1, lanes, spread(a[r1 + column]))
-                s2 = add_product(s2, lanes, spread(a[r2 + column]))
-                s3 = add_product(s3, lanes, spread(a[r3 + column]))
-                s4 = add_product(s4, lanes, spread(a[r4 + column]))
-                s5 = add_product(s5, lanes, spread(a[r5 + column]))
-            for row, total in enumerate((s0, s1, s2, s3, s4, s5)):
-                if first + row <= last:
-                    place = np.int64(c_rows[first + row]) + c_blocks[block]
-                    store(
-                        c, place, total if len(biases) else add_product(total, load(c, place), one)
-                    )
-
-
-@compiled
 def chain(gradient: Floats, slopes: Floats, pixels: Offsets, of_biases: Floats) -> None:
     """Take a gradient back through an activation, and add each pixel's to that of the biases."""
     zero, one = spread(_ZERO), spread(_ONE)
@@ -91,7 +45,7 @@ def chain(gradient: Floats, slopes: Floats, pixels: Offsets, of_biases: Floats) 
         store(of_biases, first, total)
 
 
-@compiled
+@inlined
 def _exp(x: np.float32) -> np.float32:
     """Good to 1e-5 between -20 and 20, and flat beyond. Unlike libm's, it vectorises."""
     x = min(max(x, np.float32(-20)), np.float32(20)) * np.float32(1 / 32)
@@ -103,7 +57,7 @@ def _exp(x: np.float32) -> np.float32:
     return result
 
 
-@compiled
+@inlined
 def _value_and_slope(x: np.float32, kind: int) -> tuple[np.float32, np.float32]:
     if kind == 0:
         return max(x, _ZERO), np.float32(x > 0)
@@ -129,3 +83,27 @@ def activate(values: Floats, kind: int) -> None:
 def activate_again(sums: Floats, kind: int, values: Floats, slopes: Floats) -> None:
     for i in range(len(sums)):
         values[i], slopes[i] = _value_and_slope(sums[i], kind)
+
+
+@compiled
+def draw(
+    logits: Floats, legal: NDArray[np.bool_] | None, noise: NDArray[np.float64] | None
+) -> tuple[NDArray[np.int64], Floats]:
+    """Each row's largest legal logit after `noise`, and its log-probability."""
+    rows, options = logits.shape
+    actions, log_probs = np.zeros(rows, np.int64), np.zeros(rows, np.float32)
+    for row in range(rows):
+        best = peak = -np.inf
+        for option in range(options):
+            if legal is None or legal[row, option]:
+                logit = logits[row, option]
+                noisy = logit if noise is None else logit + noise[row, option]
+                peak = max(peak, logit)
+                if noisy > best:
+                    best, actions[row] = noisy, option
+        total = 0.0
+        for option in range(options):
+            if legal is None or legal[row, option]:
+                total += math.exp(logits[row, option] - peak)
+        log_probs[row] = logits[row, actions[row]] - peak - math.log(total)
+    return actions, log_probs

@@ -1,5 +1,6 @@
 """Lays a network's layers out for the kernels."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -7,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 from torch import nn
 
+from covey.jit.lanes import WIDTH
+from covey.jit.products import Floats, aligned_zeros, every, multiply
 from covey.nets.compiled import kernels
-from covey.nets.compiled.kernels import Floats, Offsets
-from covey.nets.compiled.lanes import WIDTH
 
 _NO_BIASES = np.zeros(0, np.float32)
 
@@ -20,7 +21,7 @@ class Maps:
     def __init__(self, shape: tuple[int, ...], padding: int, spare_channels: int = 0) -> None:
         batch, height, width, self.channels = shape
         padded = (batch, height + 2 * padding, width + 2 * padding, self.channels + spare_channels)
-        self.values = np.zeros(np.prod(padded), np.float32)
+        self.values = _zeros(*padded).ravel()
         self.offsets = np.arange(len(self.values), dtype=np.uint32).reshape(padded)
         self._padded = padded
         self._inside = np.s_[:, padding : padding + height, padding : padding + width, : shape[3]]
@@ -50,10 +51,10 @@ class Layer:
 
         size = len(module.weight)
         self.outputs = Maps((*corners.shape, size), next_padding, -size % WIDTH)
-        self._targets, self._blocks = self.outputs.pixels.flatten(), _every(WIDTH, size)
-        self.weights = np.zeros((len(self._blocks), len(self._patch), WIDTH), np.float32)
+        self._targets, self._blocks = self.outputs.pixels.flatten(), every(WIDTH, size)
+        self.weights = _zeros(len(self._blocks), len(self._patch), WIDTH)
         self.biases = np.zeros(len(self._blocks) * WIDTH, np.float32)
-        self._weight_places = _every(WIDTH, self.weights[0].size), self._blocks * len(self._patch)
+        self._weight_places = every(WIDTH, self.weights[0].size), self._blocks * len(self._patch)
 
     def copy_weights(self) -> None:
         weight, bias = self._module.weight.detach(), self._module.bias
@@ -67,7 +68,7 @@ class Layer:
     def forward(self) -> Floats:
         """The outputs, before any activation."""
         out = self.outputs.values
-        kernels.multiply(
+        multiply(
             *(self.inputs.values, self._corners, self._patch),
             *(self.weights.ravel(), *self._weight_places),
             *(out, self._targets, self._blocks),
@@ -81,12 +82,12 @@ class LearningLayer(Layer):
 
     def __init__(self, module: nn.Conv2d, inputs: Maps, next_padding: int) -> None:
         super().__init__(module, inputs, next_padding)
-        self.gradient, self.slopes = np.zeros((2, len(self.outputs.values)), np.float32)
-        self.of_weights, self.of_biases = np.zeros_like(self.weights), np.zeros_like(self.biases)
-        self._filters = np.zeros((module.out_channels, *self._window.shape), np.float32)
+        self.gradient, self.slopes = _zeros(2, len(self.outputs.values))
+        self.of_weights, self.of_biases = _zeros(*self.weights.shape), np.zeros_like(self.biases)
+        self._filters = _zeros(module.out_channels, *self._window.shape)
         size = self._window.size
-        self._filter_places = _every(size, self._filters.size), _every(WIDTH, size)
-        self._channels = _every(1, module.out_channels)
+        self._filter_places = every(size, self._filters.size), every(WIDTH, size)
+        self._channels = every(1, module.out_channels)
         self._window_blocks = self._window[..., ::WIDTH].flatten()
 
     def begin_backward(self) -> None:
@@ -96,7 +97,7 @@ class LearningLayer(Layer):
 
     def backward(self, of_inputs: Floats | None) -> None:
         kernels.chain(self.gradient, self.slopes, self._targets, self.of_biases)
-        kernels.multiply(
+        multiply(
             *(self.inputs.values, self._patch, self._corners),
             *(self.gradient, self._targets, self._blocks),
             *(self.of_weights.ravel(), *self._weight_places),
@@ -104,7 +105,7 @@ class LearningLayer(Layer):
         )
         if of_inputs is not None:
             of_inputs[:] = 0
-            kernels.multiply(
+            multiply(
                 *(self.gradient, self._targets, self._channels),
                 *(self._filters.ravel(), *self._filter_places),
                 *(of_inputs, self._corners, self._window_blocks),
@@ -132,5 +133,5 @@ def stack(kind: Any, modules: Sequence[nn.Conv2d | nn.Linear], shape: tuple[int,
     return layers
 
 
-def _every(step: int, end: int) -> Offsets:
-    return np.arange(0, end, step, dtype=np.uint32)
+def _zeros(*shape: int) -> Floats:
+    return aligned_zeros(math.prod(shape)).reshape(shape)

@@ -5,6 +5,7 @@ from typing import Any
 from numpy.typing import NDArray
 from torch import nn
 
+from covey.jit.products import Floats
 from covey.nets.compiled import kernels
 from covey.nets.compiled.layers import Layer, stack
 from covey.nets.inputs import ScaledInput
@@ -39,7 +40,7 @@ class CompiledNetwork:
         for layer in self._layers:
             layer.copy_weights()
 
-    def __call__(self, observations: NDArray[Any]) -> kernels.Floats:
+    def __call__(self, observations: NDArray[Any]) -> Floats:
         rows = observations.reshape(len(self._row_targets), -1)
         kernels.scale_rows(
             rows,

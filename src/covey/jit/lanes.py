@@ -1,8 +1,7 @@
 """Sixteen floats as one value inside compiled code.
 
 Numba vectorises plain loops, but cannot keep a tile of sums in registers, which a matrix product
-needs. LLVM maps this type to whatever the CPU has: AVX-512, AVX2, SSE or NEON. Numba's cache does
-not notice edits to this file, so delete `__pycache__` after one.
+needs. LLVM maps this type to whatever the CPU has: AVX-512, AVX2, SSE or NEON.
 """
 
 from typing import Any

@@ -1,4 +1,8 @@
-"""Compiling hot loops with Numba, which needs no compiler on the user's machine."""
+"""Compiling hot loops with Numba, which needs no compiler on the user's machine.
+
+A cached kernel holds copies of those that it calls, and Numba notices edits only to a kernel's own
+file. So after editing this package, delete every `__pycache__`.
+"""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -11,13 +15,18 @@ from numba.core.runtime import rtsys
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
-def compiled(function: Function) -> Function:
+def compiled(function: Function, inline: bool = False) -> Function:
     """Compile on the first call, and keep the result on disk for later processes."""
-    # A loop uses vector instructions only if it holds no call and no check for a zero divisor.
-    kernel = numba.njit(function, error_model="numpy", fastmath={"contract"}, forceinline=True)
+    # Without the check for a zero divisor, loops that divide can use vector instructions.
+    kernel = numba.njit(function, error_model="numpy", fastmath={"contract"}, forceinline=inline)
     with suppress(RuntimeError):  # no folder that Numba may cache in is writable
         kernel._cache = _QuickCache(function)
     return cast(Function, kernel)
+
+
+def inlined(function: Function) -> Function:
+    """For a part of a loop's body. A loop that holds a call cannot use vector instructions."""
+    return compiled(function, inline=True)
 
 
 class _QuickCache(FunctionCache):  # type: ignore[misc]
