@@ -14,6 +14,8 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
+import torch
+
 from covey.system import usable_cores
 
 RESULTS = Path(__file__).with_name("results")
@@ -81,11 +83,16 @@ def as_flags(settings: dict[str, object]) -> list[str]:
     return [each for key, value in settings.items() for each in ("--set", f"{key}={value}")]
 
 
+def load(name: str) -> dict[str, Any]:
+    return json.loads((RESULTS / f"{name}.json").read_text())
+
+
 def save(name: str, results: dict[str, Any], folder: Path) -> None:
-    packages = ("torch", "gymnasium", "ale-py", "numba")
+    packages = ("torch", "gymnasium", "ale-py", "numba", "stable-baselines3", "sbx-rl", "rltools")
     setting = {
         "date": date.today().isoformat(),
-        "cpu": _cpu_name(),
+        "cpu": torch.cpu.get_capabilities().get("cpu_name", platform.processor()),
+        "vectors": torch.backends.cpu.get_cpu_capability(),
         "cores": usable_cores(),
         "system": platform.system(),
         "versions": {"python": platform.python_version()}
@@ -101,9 +108,3 @@ def _format(value: Any) -> str:
     if isinstance(value, list):
         return "[\n" + ",\n".join(f"  {json.dumps(item)}" for item in value) + "\n ]"
     return json.dumps(value)
-
-
-def _cpu_name() -> str:
-    import torch
-
-    return str(torch.cpu.get_capabilities().get("cpu_name", platform.processor()))

@@ -1,12 +1,11 @@
-"""All the methods on one task. Run as a script, it writes the manual's table from the results."""
+"""All the methods on one task."""
 
-import json
 import statistics
 from functools import partial
-from pathlib import Path
 from typing import Any
 
-from harness import RESULTS
+from harness import load
+from manual.markdown import hardware, table
 from tasks import Catch
 from trials import SEEDS, Trial
 
@@ -15,8 +14,6 @@ from covey.methods.registry import METHODS
 from covey.runs.resolve import resolve
 from covey.runtime.sync import AsynchronousSync
 
-PAGE = Path(__file__).parents[1] / "docs" / "choosing.md"
-_HEADER = "| `--method` | Choose it when | Actions | `--sync` | Steps | Seconds | Score |\n"
 _WHEN = {
     "a3c": "Pictures, on a few cores. The default on Atari",
     "a3c-lstm": "The task needs memory",
@@ -60,20 +57,19 @@ def overview() -> list[Trial]:
     ]
 
 
-def page() -> str:
-    """The manual's page, with its last table made anew."""
-    rows = json.loads((RESULTS / "overview.json").read_text())["rows"]
-    prose, _, _ = PAGE.read_text().partition(_HEADER)
-    return prose + _HEADER + "|---" * 7 + "|\n" + "".join(map(_line, rows))
+def overview_table() -> str:
+    results = load("overview")
+    headings = "`--method` | Choose it when | Actions | `--sync` | Steps | Seconds | Score"
+    return table(headings, map(_line, results["rows"])) + hardware(results)
 
 
-def _line(row: dict[str, Any]) -> str:
+def _line(row: dict[str, Any]) -> tuple[str, ...]:
     name, entry = row["method"], METHODS[row["method"]]
     kinds = [
         kind for kind, dial in (("Discrete", False), ("Continuous", True)) if _takes(name, dial)
     ]
     steps, seconds, score = (statistics.median(row[key]) for key in ("steps", "seconds", "eval"))
-    cells = (
+    return (
         f"`{name}`",
         _WHEN[name],
         kinds[0] if len(kinds) == 1 else "Either",
@@ -82,7 +78,6 @@ def _line(row: dict[str, Any]) -> str:
         f"{seconds:.1f}",
         f"{score:.2f}",
     )
-    return f"| {' | '.join(cells)} |\n"
 
 
 def _takes(name: str, dial: bool) -> bool:
@@ -93,7 +88,3 @@ def _takes(name: str, dial: bool) -> bool:
     except InputError:
         return False
     return True
-
-
-if __name__ == "__main__":
-    PAGE.write_text(page())

@@ -10,7 +10,7 @@ from baselines import peer_rate, shares_of_bare
 from harness import PONG, SEEDS, as_flags, train
 from trials import Trial
 
-from covey.ops.pictures import area_weights
+from covey.ops.pictures import area_overlaps
 
 _NATURE_NETWORK = {
     "frame_size": 84,
@@ -79,6 +79,7 @@ class DistinctFrames:
             self._files.add(file)
             frames = torch.from_numpy(safetensors.numpy.load_file(file)["obs"][..., 0]).float()
             _, height, width = frames.shape
-            small = area_weights(height, 11) @ frames @ area_weights(width, 8).T
+            rows, columns = area_overlaps(height, 11).float(), area_overlaps(width, 8).float()
+            small = rows @ frames @ columns.T / (rows[0].sum() * columns[0].sum())
             self._seen.update(each.tobytes() for each in (small // 32).byte().numpy())
         return {"distinct_frames": len(self._seen)}

@@ -7,13 +7,12 @@ import sys
 from pathlib import Path
 
 import pytest
+from publish import PAGES, ROOT, filled
 from support.commands import EXAMPLES, in_process
 
 import covey
 from covey.cli import covey as commands
 
-ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 _BLOCK = re.compile(r"```(sh|python|toml)\n(.*?)```", re.S)
 _BRIEFLY = ["--time", "0.01", "--workers", "1"]
 _SHORTENED = {
@@ -65,3 +64,13 @@ def test_the_manual_builds_with_its_reference(tmp_path):
 def test_links_resolve_in_a_clone_too(page):
     for file in re.findall(r"\]\((?!http)([^)#]+)", page.read_text()):
         assert (page.parent / file).exists()
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_tables_show_the_recorded_results(page):
+    assert page.read_text() == filled(page.read_text()), "run benchmarks/publish.py"
+
+
+def test_the_benchmarks_load():
+    command = [sys.executable, ROOT / "benchmarks" / "run.py", "--help"]
+    assert "atari_race" in subprocess.check_output(command, text=True)

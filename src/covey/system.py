@@ -84,7 +84,7 @@ def collect_garbage_seldom() -> None:
 
     Like `keep_freed_memory`, it is only for covey's own processes.
     """
-    gc.set_threshold(100_000, 20, 100)
+    gc.set_threshold(500_000, 20, 100)
     atexit.register(gc.freeze)  # which spares the scans at exit
 
 

@@ -47,7 +47,8 @@ class NetworkSettings:
     )
     compile: bool = setting(True, "Use compiled kernels where they fit the network.")
     bfloat16: bool = setting(
-        False, "Take the convolutions' gradients in bfloat16, if the CPU can. It pays for large ones."
+        False,
+        "Take the convolutions' gradients in bfloat16, if the CPU can. It pays for large ones.",
     )
 
     def __post_init__(self) -> None:

@@ -1,0 +1,1 @@
+"""From results to what the manual shows. `publish.py` puts it there."""

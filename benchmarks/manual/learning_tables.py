@@ -1,0 +1,53 @@
+"""The tables of trials, which count steps."""
+
+from functools import partial
+from typing import Any
+
+from harness import load
+
+from manual.markdown import steps, table, text
+
+_HEADINGS = {"env": "Environment", "method": "Method", "task": "Task", "variant": "Variant"}
+
+
+def trials(part: str) -> str:
+    rows = load(part)["rows"]
+    labels = [name for name in _HEADINGS if name in rows[0]]
+    headings = " | ".join([*map(_HEADINGS.get, labels), "Steps", "Scores"])
+    return table(
+        headings, [[*(_label(row, name) for name in labels), *_outcome(row)] for row in rows]
+    )
+
+
+def _label(row: dict[str, Any], name: str) -> str:
+    if name in ("task", "variant"):
+        return row[name]
+    return f"`{row[name]}`" + (f" with `--bonus {row['bonus']}`" if "bonus" in row else "")
+
+
+def _outcome(row: dict[str, Any]) -> list[Any]:
+    taken = [steps(each) for each in row["steps"]]
+    metrics = [f"; `{name}` {text(row[name])}" for name in ("kl", "info/gambled") if name in row]
+    return [taken[:1] if len(set(taken)) == 1 else taken, text(row["eval"]) + "".join(metrics)]
+
+
+def spaces() -> str:
+    groups: dict[tuple[str, str], list[dict[str, Any]]] = {}
+    for row in load("spaces")["rows"]:
+        kind = "Continuous" if row.get("does") in ("box", "nested") else "Discrete"
+        groups.setdefault((f"`{row['method']}`", kind), []).append(row)
+    lines = []
+    for label, rows in groups.items():
+        scores = [each for row in rows for each in row["eval"]]
+        most = max(each for row in rows for each in row["steps"])
+        lines.append([*label, len(scores), steps(most), min(scores), sum(s < 0.9 for s in scores)])
+    return table("Method | Actions | Runs | Most steps | Lowest score | Runs under 0.9", lines)
+
+
+TABLES = {"spaces": spaces} | {
+    part: partial(trials, part)
+    for part in (
+        *("classic", "harder", "memory", "ablations", "values", "exploration", "value_ablations"),
+        *("others", "to_pendulum_score", "other_ablations"),
+    )
+}

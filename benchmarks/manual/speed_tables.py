@@ -1,0 +1,170 @@
+"""The tables of the results page, and the README's."""
+
+import statistics
+from typing import Any
+
+from harness import load
+
+from manual.markdown import hardware, steps, table
+
+_PONG_RUN = "Steps | Seconds | Steps a second | Share of bare | Evaluation"
+_NAMES = {
+    "stable_baselines3": "Stable-Baselines3",
+    "sbx": "SBX",
+    "rltools": "RLtools",
+    "two_workers": "covey, two workers",
+    "one_worker_process": "covey, one worker process",
+    "two_workers_uncompiled": "covey, two workers, `compile=false`",
+    "sb3_a2c": "Stable-Baselines3's A2C",
+    "help": "`covey --help`",
+    "import_torch": "Starting Python, importing PyTorch and exiting",
+    "CartPole-v1": "From that import to the first step of CartPole",
+    "PongDeterministic-v4": "The same for Pong",
+}
+
+
+def _pong_run(run: dict[str, Any]) -> list[Any]:
+    rates = run["steps_per_second"], f"{run['share_of_bare']:.0%}"
+    return [steps(run["steps"]), round(run["seconds"]), *rates, run["eval"]]
+
+
+def pong() -> str:
+    results = load("pong")
+    rows = [[f"Seed {run['seed']}", *_pong_run(run)] for run in results["runs"]]
+    rows.append(["**Median**", *_pong_run(results["medians"])])
+    rows.append(["`PongNoFrameskip-v4`, `noop_max=30`", *_pong_run(results["no_frameskip"])])
+    return table(f"Run | {_PONG_RUN}", rows) + hardware(results)
+
+
+def pong_peers() -> str:
+    results = load("pong")
+    ppo, ours = results["sb3_ppo"], (results["medians"], results["no_frameskip"])
+    ratios = [f"{ppo['seconds'] / each['seconds']:.0f} times" for each in ours]
+    row = [steps(ppo["steps"]), ppo["steps_per_second"], ppo["seconds"], *ratios]
+    headings = "Published steps | Measured steps a second | Estimated seconds"
+    return table(f"{headings} | Over covey's median | Over covey's on the same game", [row])
+
+
+def pong_sample_factory() -> str:
+    run = load("pong_sample_factory")
+    rate = run["steps"] / run["seconds"]
+    row = [run["seconds"], steps(run["steps"]), round(rate), f"{rate / run['bare_emulator']:.0%}"]
+    headings = "Seconds | Steps | Steps a second | Share of bare | Training score"
+    return table(headings, [[*row, run["score"]]]) + hardware(run)
+
+
+def pong_family() -> str:
+    results = load("pong_family")
+    rows = [[f"`{run['method']}`", *_pong_run(run)] for run in results["runs"]]
+    return table(f"Method | {_PONG_RUN}", rows) + hardware(results)
+
+
+def slower_pong() -> str:
+    rows = [
+        [f"`{row['method']}`", steps(row["steps"][0]), row["last_score"], row["eval"]]
+        for row in load("slower_pong")["rows"]
+    ]
+    run = load("dqn_pong")
+    rows.insert(0, ["`dqn`", steps(run["steps"]), run["score"], run["eval"]])
+    return table("Method | Steps | Training score | Evaluation", rows)
+
+
+def speed() -> str:
+    results = load("speed")
+    rows = [
+        [_NAMES[r["name"]], r["steps_per_second"], f"{r['share_of_bare']:.0%}", r["slower_by"]]
+        for r in results["rows"]
+    ]
+    return table("Contender | Steps a second | Share of bare | Slower by", rows) + hardware(results)
+
+
+def step_costs() -> str:
+    results = load("step_costs")
+    ours, plain = results["rows"]
+    rows = [[part.capitalize(), ours[part], plain[part]] for part in ours if part != "compiled"]
+    return table("Part | Defaults | `compile=false`", rows) + hardware(results)
+
+
+def classic_race() -> str:
+    results, lines = load("classic_race"), []
+    for env, medians in results["medians"].items():
+        for name, median in medians.items():
+            runs = [row for row in results["rows"] if (row["env"], row["name"]) == (env, name)]
+            taken = steps(statistics.median(run["steps"] for run in runs))
+            seconds, ratio = [run["seconds"] for run in runs], round(median / medians["covey"], 1)
+            lines.append([f"`{env}`", _NAMES.get(name, name), taken, seconds, median, ratio])
+    headings = "Environment | Library | Median steps | Seconds | Median | Over covey's"
+    return table(headings, lines) + hardware(results)
+
+
+def mujoco_race() -> str:
+    results = load("mujoco_race")
+    rows = [
+        [f"`{row['env']}`", _NAMES.get(name, name), row[name]["seconds"], row[name]["eval"]]
+        for row in results["rows"]
+        for name in ("covey", "stable_baselines3")
+    ]
+    return table("Environment | Library | Seconds | Evaluation", rows) + hardware(results)
+
+
+def atari_race() -> str:
+    results, lines = load("atari_race"), []
+    for row in results["rows"]:
+        ours, theirs = row["covey"], row["stable_baselines3"]
+        game = f"`{row['env']}`" + " (tuned on)" * row["tuned_on"]
+        scores = row["random"], ours["eval"], theirs["score"]
+        lines.append([game, ours["seconds"], *scores, steps(theirs["steps"])])
+    headings = "Game | Seconds | Random play | covey | Stable-Baselines3 | Its steps"
+    return table(headings, lines) + hardware(results)
+
+
+def breakout() -> str:
+    run = load("breakout")
+    marks = [min(run["curve"], key=lambda row: abs(row[0] - n * 1e6))[2] for n in (1, 2, 5, 10)]
+    return table("At 1M | 2M | 5M | 10M | Evaluation", [[*marks, run["eval"]]])
+
+
+def montezuma() -> str:
+    rows = [
+        [f"`{row['method']}`", row["last_score"], row["eval"], row["distinct_frames"]]
+        for row in load("montezuma")["rows"]
+    ]
+    return table("Method | Training score at the end | Evaluation | Distinct frames seen", rows)
+
+
+def start_up() -> str:
+    results = load("start_up")
+    rows = [[_NAMES[name], seconds] for name, seconds in results["medians"].items()]
+    return table("Measure | Seconds", rows) + hardware(results)
+
+
+def growth() -> str:
+    results = load("growth")
+    rows = [
+        [f"`{r['env']}`", steps(r["steps"]), r["envs"], r["seconds"], r["mb"]]
+        for r in results["rows"]
+    ]
+    return table("Environment | Steps | Copies | Seconds | Peak MB", rows) + hardware(results)
+
+
+def headline() -> str:
+    results, races = load("pong"), load("classic_race")["medians"]
+    rows = [
+        [f"`{env}`", f"{each['covey']} s", f"{each['stable_baselines3']} s"]
+        for env, each in races.items()
+    ]
+    estimate = f"{results['sb3_ppo']['seconds'] / 60:.0f} minutes, an estimate"
+    rows += [
+        ["`PongDeterministic-v4`", f"{results['medians']['seconds']:.0f} s", ""],
+        ["`PongNoFrameskip-v4`, one seed", f"{results['no_frameskip']['seconds']:.0f} s", estimate],
+    ]
+    return table("Time to solve | covey | Stable-Baselines3's tuned PPO", rows) + hardware(results)
+
+
+TABLES = {
+    each.__name__: each
+    for each in (
+        *(headline, pong, pong_peers, pong_sample_factory, pong_family, slower_pong, speed),
+        *(step_costs, classic_race, mujoco_race, atari_race, breakout, montezuma, start_up, growth),
+    )
+}

@@ -1,0 +1,22 @@
+"""Make the manual's tables and plots anew from results/."""
+
+import re
+from pathlib import Path
+
+from manual import learning_tables, plots, speed_tables
+from overview import overview_table
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+TABLES = learning_tables.TABLES | speed_tables.TABLES | {"overview": overview_table}
+_PLACE = re.compile(r"(<!-- results: (\w+) -->\n).*?(<!-- end -->)", re.S)
+
+
+def filled(page: str) -> str:
+    return _PLACE.sub(lambda place: f"{place[1]}\n{TABLES[place[2]]()}\n\n{place[3]}", page)
+
+
+if __name__ == "__main__":
+    for page in PAGES:
+        page.write_text(filled(page.read_text("utf-8")), "utf-8")
+    plots.draw_all(ROOT / "docs" / "pictures")
