@@ -7,12 +7,11 @@ from pathlib import Path
 from typing import Any
 
 import psutil
-from harness import PONG, RESULTS, SEEDS, train
+from harness import PONG, SEEDS, train
 from tasks import Sleeper
 
 _ON_RAY = ("--cluster", "local")
-_STEPS_PER_ROLLOUT = 256  # on Pong's defaults
-_NORMALISER_KB = 3 * 42 * 40 * 2 * 8 / 1000  # under lockstep, each worker gets every worker's
+STEPS_PER_ROLLOUT = 256  # on Pong's defaults
 
 
 def cluster_pong() -> dict[str, Any]:
@@ -51,7 +50,7 @@ class _Meter:
             while len(lines := metrics.read_text().splitlines() if metrics.exists() else []) < rows:
                 time.sleep(0.01)
             step = json.loads(lines[-1])["step"]
-            readings.append({"rollouts": step / _STEPS_PER_ROLLOUT} | _counters(supervisor))
+            readings.append({"rollouts": step / STEPS_PER_ROLLOUT} | _counters(supervisor))
         first, last = readings
         rollouts = last.pop("rollouts") - first["rollouts"]
         self.per_rollout = {name: round((last[name] - first[name]) / rollouts, 2) for name in last}
@@ -68,28 +67,3 @@ def _counters(supervisor: psutil.Process) -> dict[str, float]:
     return times | {
         n: sum(getattr(each, key) for each in traffic) / 1000 for n, key in sizes.items()
     }
-
-
-def saturation() -> str:
-    """The manual's calculation, from results/cluster_pong.json: `python benchmarks/clusters.py`."""
-    measured = json.loads((RESULTS / "cluster_pong.json").read_text())["rows"]
-    rows = dict(zip(("server", "lockstep", "central"), measured, strict=True))
-    rows["central, were learning free"] = rows["central"] | {"learner_ms": 0}
-    lines = []
-    for mode, row in rows.items():
-        cells = []
-        for workers in (100, 1000, 10_000):
-            gathered = _NORMALISER_KB * (workers - 2) * (mode == "lockstep")
-            kb = row["up_kb"] + row["down_kb"]
-            relay_ms = row["gateway_ms"] * (kb + gathered) / kb
-            driver_ms = max(relay_ms, row["supervisor_ms"], row["learner_ms"])
-            round_ms = (sum if mode == "lockstep" else max)([row["worker_ms"], workers * driver_ms])
-            rate = 1000 * _STEPS_PER_ROLLOUT * workers / round_ms
-            cells.append(f"{rate:,.0f}; {workers * driver_ms / _STEPS_PER_ROLLOUT:,.1f} ms")
-        most = row["worker_ms"] / max(row["gateway_ms"], row["learner_ms"])
-        lines.append(f"| {mode} | {most:.0f} | {' | '.join(cells)} |")
-    return "\n".join(lines)
-
-
-if __name__ == "__main__":
-    print(saturation())

@@ -87,11 +87,15 @@ def load(name: str) -> dict[str, Any]:
     return json.loads((RESULTS / f"{name}.json").read_text())
 
 
+def cpu_name() -> str:
+    return torch.cpu.get_capabilities().get("cpu_name", platform.processor())
+
+
 def save(name: str, results: dict[str, Any], folder: Path) -> None:
     packages = ("torch", "gymnasium", "ale-py", "numba", "stable-baselines3", "sbx-rl", "rltools")
     setting = {
         "date": date.today().isoformat(),
-        "cpu": torch.cpu.get_capabilities().get("cpu_name", platform.processor()),
+        "cpu": cpu_name(),
         "vectors": torch.backends.cpu.get_cpu_capability(),
         "cores": usable_cores(),
         "system": platform.system(),

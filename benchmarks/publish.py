@@ -3,12 +3,13 @@
 import re
 from pathlib import Path
 
-from manual import learning_tables, plots, speed_tables
+from manual import cluster_tables, cost_tables, learning_tables, plots, speed_tables
 from overview import overview_table
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-TABLES = learning_tables.TABLES | speed_tables.TABLES | {"overview": overview_table}
+TABLES = learning_tables.TABLES | speed_tables.TABLES | cost_tables.TABLES
+TABLES |= cluster_tables.TABLES | {"overview": overview_table}
 _PLACE = re.compile(r"(<!-- results: (\w+) -->\n).*?(<!-- end -->)", re.S)
 
 

@@ -1,11 +1,14 @@
 """covey on its defaults beside its peers on their tuned settings, in turn on the same cores."""
 
 import statistics
+from functools import partial
 from typing import Any
 
 from baselines import import_seconds, peer_command, random_score
-from harness import SEEDS, train
+from harness import SEEDS, cpu_name, train
+from rows import Heat, Row
 
+_SB3 = "stable_baselines3"
 _CLASSIC = {"CartPole-v1": 475, "Pendulum-v1": -200}
 _TUNED_ON = ("SpaceInvaders", "Qbert", "Seaquest")
 _UNSEEN = ("Asterix", "Boxing", "MsPacman")
@@ -22,7 +25,7 @@ def classic_race() -> dict[str, Any]:
                 runs = {"covey": {name: facts[name] for name in ("steps", "score", "seconds")}}
                 runs["covey"]["eval"] = run.evaluate()
             importing = import_seconds("torch")
-            for library in ("stable_baselines3", "sbx"):
+            for library in (_SB3, "sbx"):
                 runs[library] = peer_command("sb3_ppo", library, env, seed, target)
             for each in runs.values():
                 each["seconds"] = round(each["seconds"] - importing, 1)
@@ -39,28 +42,20 @@ def classic_race() -> dict[str, Any]:
     return {"medians": medians, "rows": rows}
 
 
-def mujoco_race() -> dict[str, Any]:
+def mujoco_race() -> list[Heat]:
     """A million steps of Hopper and of HalfCheetah, with ppo and with Stable-Baselines3's."""
-    rows = []
-    for env in ("Hopper-v5", "HalfCheetah-v5"):
-        ours = _million_steps(env)
-        theirs = peer_command("sb3_ppo", "stable_baselines3", env, SEEDS[0])
-        rows.append({"env": env, "stable_baselines3": theirs, "covey": ours})
-        print(rows[-1], flush=True)
-    return {"rows": rows}
+    return [
+        Heat({"env": env}, partial(_same_steps, env)) for env in ("Hopper-v5", "HalfCheetah-v5")
+    ]
 
 
-def atari_race() -> dict[str, Any]:
+def atari_race() -> list[Heat]:
     """A million steps of six games with sticky actions. Stable-Baselines3 gets the same time."""
-    rows = []
-    for game in (*_TUNED_ON, *_UNSEEN):
-        env = f"ALE/{game}-v5"
-        ours = _million_steps(env)
-        theirs = peer_command("sb3_ppo", "stable_baselines3", env, SEEDS[0], "inf", ours["seconds"])
-        row = {"env": env, "tuned_on": game in _TUNED_ON, "random": random_score(env)}
-        rows.append(row | {"stable_baselines3": theirs, "covey": ours})
-        print(rows[-1], flush=True)
-    return {"rows": rows}
+    envs = {f"ALE/{game}-v5": game in _TUNED_ON for game in (*_TUNED_ON, *_UNSEEN)}
+    return [
+        Heat({"env": env, "tuned_on": tuned_on}, partial(_same_time, env))
+        for env, tuned_on in envs.items()
+    ]
 
 
 def breakout() -> dict[str, Any]:
@@ -70,6 +65,18 @@ def breakout() -> dict[str, Any]:
         return run.facts() | {"eval": run.evaluate(), "curve": run.curve(100)}
 
 
-def _million_steps(env: str) -> dict[str, Any]:
+def _same_steps(env: str) -> Row:
+    row = _million_steps(env)
+    return row | {_SB3: peer_command("sb3_ppo", _SB3, env, SEEDS[0])}
+
+
+def _same_time(env: str) -> Row:
+    row = _million_steps(env)
+    theirs = peer_command("sb3_ppo", _SB3, env, SEEDS[0], "inf", row["covey"]["seconds"])
+    return row | {_SB3: theirs, "random": random_score(env)}
+
+
+def _million_steps(env: str) -> Row:
     with train(env, "--steps", "1M", "--seed", SEEDS[0]) as run:
-        return run.timed_facts() | {"eval": run.evaluate(), "curve": run.curve()}
+        ours = run.timed_facts() | {"eval": run.evaluate(), "curve": run.curve()}
+    return {"seeds": SEEDS[:1], "cpu": cpu_name(), "covey": ours}

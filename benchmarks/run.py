@@ -8,6 +8,7 @@ python benchmarks/run.py speed pong     # writes benchmarks/results/speed.json a
 import argparse
 import json
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +27,7 @@ from overheads import growth, report_speed, start_up, step_costs, waiting
 from overview import overview
 from pong import pong, pong_family, pong_sample_factory, scaling, speed
 from races import atari_race, breakout, classic_race, mujoco_race
+from rows import Heat, fill_table, run_heats
 from trials import Trial, run_trials
 from trust_regions import gradient_variance, kl_audit
 from value_atari import dqn_pong, dqn_speed, montezuma, slower_pong
@@ -34,7 +36,7 @@ from value_learning import exploration, value_ablations, values
 
 from covey.system import usable_cores
 
-PARTS: dict[str, Callable[[], dict[str, Any] | list[Trial]]] = {
+PARTS: dict[str, Callable[[], dict[str, Any] | list[Trial] | list[Heat]]] = {
     part.__name__: part
     for part in (
         *(pong, pong_sample_factory, pong_family, speed, waiting, scaling),
@@ -60,7 +62,9 @@ def main() -> None:
     parser.add_argument("parts", nargs="+", choices=PARTS)
     parser.add_argument("--results", type=Path, default=RESULTS, help="where the JSON goes")
     parser.add_argument(
-        "--only", default="", help="in a table of trials, redo the rows that match, as method=ppo"
+        "--only",
+        default="",
+        help="in a table of trials or a long race, redo the rows that match, as method=ppo",
     )
     parser.add_argument("--jobs", type=int, default=usable_cores(), help="trials at a time")
     arguments = parser.parse_args()
@@ -73,7 +77,9 @@ def main() -> None:
             print(file.read_text(), flush=True)
             continue
         earlier = json.loads(file.read_text())["rows"] if arguments.only and file.exists() else []
-        for rows in run_trials(results, arguments.only, earlier, arguments.jobs):
+        is_timed = isinstance(results[0], Heat)
+        run = run_heats if is_timed else partial(run_trials, jobs=arguments.jobs)
+        for rows in fill_table(results, arguments.only, earlier, run):
             save(name, {"rows": rows}, arguments.results)
 
 

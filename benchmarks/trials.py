@@ -1,12 +1,10 @@
 """Runs that count steps and not seconds, so that each core may take one."""
 
 import multiprocessing
-import re
 import statistics
 import tempfile
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
-from itertools import takewhile
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -34,33 +32,14 @@ class Trial(NamedTuple):
     """Makes a function that sees the run folder at each row of metrics, and gives more facts."""
 
 
-def run_trials(
-    trials: list[Trial], only: str, earlier: list[dict[str, Any]], jobs: int
-) -> Iterator[list[dict[str, Any]]]:
-    """A row for each trial, with each seed's steps and its saved agent's evaluation.
-
-    Yields the table whenever a row is done. A trial whose label does not match `only` keeps its
-    `earlier` row.
-    """
-    rows = {_name(_label_of(row)): row for row in earlier}
-    chosen = [trial for trial in trials if re.search(only, _name(trial.label))]
+def run_trials(trials: list[Trial], jobs: int) -> Iterator[dict[str, Any]]:
+    """For each trial, each seed's steps and its saved agent's evaluation."""
     with ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn")) as pool:
-        started = [(each, [pool.submit(_run, each, s) for s in each.seeds]) for each in chosen]
+        started = [(each, [pool.submit(_run, each, s) for s in each.seeds]) for each in trials]
         for trial, futures in started:
             runs = [future.result() for future in futures]
-            row = trial.label | {"seeds": trial.seeds}
-            row |= {name: [run[name] for run in runs] for name in runs[0]}
-            rows[_name(trial.label)] = row | {"median": statistics.median(row["eval"])}
-            print(row, flush=True)
-            yield [rows[name] for each in trials if (name := _name(each.label)) in rows]
-
-
-def _label_of(row: dict[str, Any]) -> dict[str, Any]:
-    return dict(takewhile(lambda item: item[0] != "seeds", row.items()))
-
-
-def _name(label: dict[str, Any]) -> str:
-    return " ".join(f"{key}={value}" for key, value in label.items())
+            row = {"seeds": trial.seeds} | {name: [run[name] for run in runs] for name in runs[0]}
+            yield row | {"median": statistics.median(row["eval"])}
 
 
 def _run(trial: Trial, seed: int) -> dict[str, Any]:

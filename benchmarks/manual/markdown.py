@@ -25,6 +25,8 @@ def text(cell: Any) -> str:
 def steps(count: float) -> str:
     if count >= 1e6:
         return f"{round(count / 1e6, 2):g}M"
+    if count < 1000:
+        return f"{count:.0f}"
     return f"{round(count / 1000, 1 if count < 10_000 else 0):g}k"
 
 

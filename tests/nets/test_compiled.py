@@ -1,6 +1,8 @@
 """The compiled actor against the PyTorch policy, which is the reference."""
 
 import copy
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -101,3 +103,13 @@ def test_convolutions_have_the_same_maps_and_gradients(shape, settings):
     for mine, theirs in zip(results(ours), results(reference), strict=True):
         assert (mine - theirs).norm() < 2e-3 * theirs.norm()
     assert (ours._compiled is None, reference._compiled is None) == (False, True)
+
+
+def test_cached_kernels_load_without_the_part_of_numba_that_imports_scipy():
+    train = "covey.train('ALE/Pong-v5', steps=1, workers=1)"
+    script = f"import sys, covey; {train}; print(*sys.modules)"
+    for _ in range(2):  # the first may have to compile
+        loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+        if "numba.np.arraymath" not in loaded:
+            break
+    assert {"covey.optim.compiled", "numba.np.arraymath"} & set(loaded) == {"covey.optim.compiled"}

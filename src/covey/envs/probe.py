@@ -3,6 +3,7 @@
 from contextlib import closing
 from typing import NamedTuple
 
+from covey.envs.slot import is_slow_to_seed
 from covey.envs.source import EnvSource
 from covey.errors import InputError
 from covey.spaces import ActionDecoder, MaskFinder, MaskReader, ObservationReader, Spaces
@@ -28,7 +29,7 @@ def probe(source: EnvSource) -> Probe:
             for field in reader.left_out
         ]
         try:
-            observation, info = env.reset(seed=0)
+            observation, info = env.reset(seed=None if is_slow_to_seed(env) else 0)
             mask = MaskFinder(env)(observation, info)
         except InputError:
             raise

@@ -48,8 +48,7 @@ class Slot:
         self.env = self._make_env(self.index)
         self._find_mask = MaskFinder(self.env)
         self._needs_seed = self._is_masked = True
-        # Seeding an Atari emulator reloads its ROM, which costs as much as hundreds of steps.
-        self._seeds_once = hasattr(self.env.unwrapped, "ale")
+        self._seeds_once = is_slow_to_seed(self.env)
         self._is_clonable = isinstance(self.env, Clonable)
         pulse.beat(starting=True)
 
@@ -141,6 +140,11 @@ class Slot:
             legal = True if mask is None else self.read_mask(mask, ended)
             self._observations[MASK][self._row] = legal
             self._is_masked = mask is not None
+
+
+def is_slow_to_seed(env: gym.Env[Any, Any]) -> bool:
+    """Seeding an Atari emulator reloads its ROM, which costs as much as hundreds of steps."""
+    return hasattr(env.unwrapped, "ale")
 
 
 def read_reward(reward: Any) -> float:

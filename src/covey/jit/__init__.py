@@ -2,6 +2,9 @@
 
 A cached kernel holds copies of those that it calls, and Numba notices edits only to a kernel's own
 file. So after editing this package, delete every `__pycache__`.
+
+Keep NumPy's reductions, such as `sum`, out of kernels. Loading one that has them imports SciPy's
+linear algebra, if that is installed, which takes as long as Numba's own import.
 """
 
 from collections.abc import Callable

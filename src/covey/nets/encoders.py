@@ -48,9 +48,8 @@ class ConvEncoder(nn.Module):
         if len(images) < _SMALLEST_COMPILED_BATCH or images.requires_grad:
             return self.layers
         if self._compiled is None:
-            from covey.nets.compiled.convolutions import (
-                CompiledConvolutions,
-            )  # Numba is slow to load
+            # Numba is slow to load.
+            from covey.nets.compiled.convolutions import CompiledConvolutions
 
             self._compiled = CompiledConvolutions(
                 self.layers, self._shape, self._settings.activation

@@ -18,12 +18,7 @@ DEFAULT = "tuned"
 
 
 def read_all() -> dict[str, dict[str, Any]]:
-    files = sorted(resources.files(__package__).iterdir(), key=lambda file: file.name)
-    return {
-        file.name.removesuffix(".toml"): tomllib.loads(file.read_text("utf-8"))
-        for file in files
-        if file.name.endswith(".toml")
-    }
+    return {name: _read(name) for name in _names()}
 
 
 def method_of(preset: str) -> str | None:
@@ -49,8 +44,12 @@ def settings_for(preset: str, family: Sequence[str], traits: Collection[str]) ->
     return values
 
 
+def _names() -> list[str]:
+    files = sorted(file.name for file in resources.files(__package__).iterdir())
+    return [file.removesuffix(".toml") for file in files if file.endswith(".toml")]
+
+
 def _read(preset: str) -> dict[str, Any]:
-    presets = read_all()
-    if preset not in presets:
-        raise SettingError("preset", str(unknown("preset", preset, presets)))
-    return presets[preset]
+    if preset not in _names():
+        raise SettingError("preset", str(unknown("preset", preset, _names())))
+    return tomllib.loads(resources.files(__package__).joinpath(f"{preset}.toml").read_text("utf-8"))

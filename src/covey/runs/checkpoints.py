@@ -113,9 +113,8 @@ def segments_in_use(folder: RunFolder) -> set[str]:
     names: set[str] = set()
     for path in _newest_first(folder):
         with suppress(Exception):  # a damaged one is of no use
-            for snapshot in json.loads((path / _MANIFEST).read_bytes())["state"][
-                "workers"
-            ].values():
+            state = json.loads((path / _MANIFEST).read_bytes())["state"]
+            for snapshot in state["workers"].values():
                 names.update(segments_in(snapshot))
     return names
 

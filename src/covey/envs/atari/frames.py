@@ -30,6 +30,7 @@ class FrameStack:
         self._rows = sources + np.uint32(kept.start), weights
         self._newest = np.zeros((*self.space.shape[:2], 3 if settings.color else 1), np.uint8)
         self._columns = _taps((screen.shape or ())[1], self.space.shape[1])
+        self._area = float(weights[0].sum()) * float(self._columns[1][0].sum())
         self._is_empty = True
 
     def clear(self) -> None:
@@ -37,7 +38,7 @@ class FrameStack:
 
     def push(self, planes: Bytes, changed: Changes) -> Bytes:
         """Add a frame whose other rows are as in the last. The next push overwrites the result."""
-        kernels.resize(planes, changed, self._rows, self._columns, self._newest)
+        kernels.resize(planes, changed, self._rows, self._columns, self._area, self._newest)
         for _ in range(self._settings.frame_stack if self._is_empty else 1):
             kernels.push(self._newest, self.frames)
         self._is_empty = False

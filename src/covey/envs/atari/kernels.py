@@ -60,10 +60,15 @@ def luminance(rgb: Bytes) -> Bytes:
 
 
 @compiled
-def resize(planes: Bytes, changed: Changes, rows: Taps, columns: Taps, frame: Bytes) -> None:
-    """Redo the lines of `frame`, [height, width, channels], that lie over `changed` rows."""
+def resize(
+    planes: Bytes, changed: Changes, rows: Taps, columns: Taps, area: float, frame: Bytes
+) -> None:
+    """Redo the lines of `frame`, [height, width, channels], that lie over `changed` rows.
+
+    `area` is the sum of one pixel's weights.
+    """
     (row_sources, row_weights), (column_sources, column_weights) = rows, columns
-    per_weight = 1.0 / (np.float64(row_weights[0].sum()) * column_weights[0].sum())
+    per_weight = 1.0 / area
     line = np.empty(planes.shape[2], np.float32)
     for y in range(len(frame)):
         is_stale = False

@@ -1,0 +1,80 @@
+"""The other methods beside their peers, and what their parts cost."""
+
+from harness import load
+
+from manual.markdown import hardware, table
+
+
+def other_speeds() -> str:
+    dqn_peer, dqn, dqn_as_theirs = load("dqn_speed")["rows"]
+    trpo_peer, trpo, trpo_on_two = load("trpo_speed")["rows"]
+    dqn_rate = dqn_peer["steps_per_second"]
+    trpo_rate = round(trpo_peer["steps"] / trpo_peer["seconds"])
+    rates = [
+        ("dqn_speed", "Steps a second on Pong, each replaying 8 steps for one", dqn, dqn_rate),
+        ("dqn_speed", "The same, with their network and frames", dqn_as_theirs, dqn_rate),
+        ("trpo_speed", "Steps a second on `HalfCheetah-v5`", trpo, trpo_rate),
+        ("trpo_speed", "The same, with two workers", trpo_on_two, trpo_rate),
+    ]
+    rows = [
+        [f"`{part}`", measure, ours["steps_per_second"], theirs, round(ours["over_sb3"], 1)]
+        for part, measure, ours, theirs in rates
+    ]
+    to_score, same = load("sac_speed")["median_seconds"], load("sac_same_network")
+    (one, two), peer = (run["seconds"] for run in same["covey"]), same["sb3"]["seconds"]
+    times = [
+        ("sac_speed", "Seconds until Pendulum scores -250", to_score["covey"], to_score["sb3"]),
+        ("sac_same_network", "Seconds for 3,000 steps with their network and batch", one, peer),
+        ("sac_same_network", "The same, with two workers", two, peer),
+    ]
+    rows += [
+        [f"`{part}`", measure, ours, theirs, round(theirs / ours, 1)]
+        for part, measure, ours, theirs in times
+    ]
+    return table("Part | Measure | covey | Theirs | Ratio", rows) + hardware(same)
+
+
+def cts_cost() -> str:
+    rows = [
+        [f"`{row['game']}`", row["frames_at_once"], row["us"], row["emulator_us"]]
+        for row in load("cts_cost")["rows"]
+    ]
+    return table("Game | Frames in a rollout | The bonus | A step of Pong's emulator", rows)
+
+
+def replay_scale() -> str:
+    results = load("replay_scale")
+    rows = [
+        [row["frames"], f"{row['over_frames'] - 1:.1%}", row["draw_us"] / 1000]
+        for row in results["rows"]
+    ]
+    pause = max(results["checkpoint"]["longest_pauses_s"])
+    headings = "Frames | Memory over the frames' own bytes | Milliseconds to draw 256"
+    return f"{table(headings, rows)}\n\nIts checkpoints paused training for at most {pause} s."
+
+
+def neighbours() -> str:
+    results = load("neighbours")
+    rows = [
+        [
+            [row["entries"], row["key_size"], row["neighbors"]],
+            *(round(row[f"{way}_us"] / 1000, 1) for way in ("faiss", "topk", "covey")),
+        ]
+        for row in results["rows"]
+        if row["queries"] == 64
+    ]
+    headings = "Entries, key size and neighbours | faiss | A product and `topk` | covey"
+    return table(headings, rows) + hardware(results)
+
+
+def waiting() -> str:
+    run = load("waiting")
+    steady = f"{run['steady_rate']} ({run['steady_share']:.0%})"
+    whole = f"{run['steps_per_second']} ({run['whole_command_share']:.0%})"
+    headings = "Steps a second that the sleeping allows | Once started | Over the whole command"
+    return table(headings, [[run["allowed"], steady, whole]]) + hardware(run)
+
+
+TABLES = {
+    each.__name__: each for each in (other_speeds, cts_cost, replay_scale, neighbours, waiting)
+}
