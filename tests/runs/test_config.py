@@ -1,7 +1,7 @@
 import tomllib
 
 import pytest
-from gymnasium.spaces import Text
+from gymnasium.spaces import Box, Text
 from support.envs import Counter
 
 import covey
@@ -99,6 +99,15 @@ def test_workers_and_sync_follow_the_method_the_spaces_and_the_cores():
     assert values(method="impala")["sync"] == "central"
     assert min(2, usable_cores()) <= values("ALE/Pong-v5")["workers"] <= usable_cores()
     assert values("ALE/Pong-v5", sync="local")["workers"] == 1
+
+
+@pytest.mark.parametrize(("actions", "workers", "noise"), [(2, 1, 0.6), (3, 2, 0.3)])
+def test_a_body_is_known_by_its_three_continuous_actions(actions, workers, noise):
+    class Body(Counter):
+        action_space = Box(-1, 1, (actions,))
+
+    assert (values(Body)["workers"], values(Body)["initial_std"]) == (workers, noise)
+    assert values(Body, preset="paper")["initial_std"] == 1
 
 
 def test_every_game_gets_the_same_defaults():

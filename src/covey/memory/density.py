@@ -18,7 +18,6 @@ from covey.jit import compiled
 
 Doubles: TypeAlias = NDArray[np.float64]
 
-DEPTH = 4
 _SAFE_PRODUCT = 16  # this many pixels' probabilities cannot underflow, and a log is slow
 
 

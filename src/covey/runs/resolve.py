@@ -50,6 +50,7 @@ COMMON_GROUPS = (
 """The settings that every method takes, beside its own and Atari's."""
 
 _PLUG_INS = ("method", "encoder", "bonus")
+_FEWEST_JOINTS = 3
 _MOST_DEFAULT_WORKERS = 4  # with more, gradients are too stale for the tuned rates
 
 
@@ -214,10 +215,12 @@ def _require_known(
 def _traits(spaces: Spaces, on_atari: bool) -> set[str]:
     """What presets know an environment by."""
     fields = ObservationReader(spaces.observation).fields
+    numbers = ActionDecoder(spaces.action).numbers
     return {
         "any",
         "images" if any(field.image_shape for field in fields) else "vectors",
-        "continuous" if ActionDecoder(spaces.action).numbers else "discrete",
+        "continuous" if numbers else "discrete",
+        *["joints"] * (numbers >= _FEWEST_JOINTS),
         *["atari"] * on_atari,
     }
 
