@@ -16,8 +16,6 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-from covey.system import usable_cores
-
 _SAMPLE_FACTORY = ["sample-factory==2.1.1", "gymnasium[atari]==0.29.1"]
 
 
@@ -91,28 +89,25 @@ def random_score(env_id: str, episodes: int = 20) -> float:
 
 
 def sample_factory(seed: int, seconds: int) -> dict[str, Any]:
-    """Its own Atari example on Pong. It needs an older Gymnasium and NumPy, so it lives apart."""
-    from ale_py import roms
-
-    with tempfile.TemporaryDirectory() as root:
-        venv.create(root, with_pip=True)
-        python = Path(root, "bin", "python")
-        wanted = [f"torch=={metadata.version('torch').partition('+')[0]}", *_SAMPLE_FACTORY]
-        subprocess.run([python, "-m", "pip", "install", "--quiet", *wanted], check=True)
-        [their_roms] = Path(root).glob("lib/*/site-packages/ale_py/roms")
-        shutil.copy(roms.get_rom_path("pong"), their_roms)
-
-        command = [
-            python,
-            "-m",
-            "sf_examples.atari.train_atari",
-            "--env=atari_pong",
-            "--device=cpu",
-        ]
-        command += [f"--seed={seed}", f"--train_for_seconds={seconds}"]
-        bare = bare_emulator_rate(usable_cores())
-        log = subprocess.run(command, cwd=root, capture_output=True, text=True, check=True).stderr
+    """Its own Atari example on Pong, on that example's settings."""
+    command = [_sample_factorys_python(), "-m", "sf_examples.atari.train_atari", "--device=cpu"]
+    command += ["--env=atari_pong", f"--seed={seed}", f"--train_for_seconds={seconds}"]
+    with tempfile.TemporaryDirectory() as folder:
+        log = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=True).stderr
     steps = int(re.findall(r"Total num frames: (\d+)", log)[-1]) // 4
     score = float(re.findall(r"Avg episode reward: \[\(0, '(.+?)'", log)[-1])
-    facts = {"seed": seed, "steps": steps, "seconds": seconds, "score": score}
-    return facts | {"installed": _SAMPLE_FACTORY, "bare_emulator": round(bare)}
+    return {"installed": _SAMPLE_FACTORY, "steps": steps, "seconds": seconds, "score": score}
+
+
+def _sample_factorys_python() -> Path:
+    """It needs an older Gymnasium and NumPy, so it has an environment of its own inside ours."""
+    from ale_py import roms
+
+    root = Path(sys.prefix, "sample-factory")
+    venv.create(root, with_pip=True)
+    python = root / "bin" / "python"
+    wanted = [f"torch=={metadata.version('torch').partition('+')[0]}", *_SAMPLE_FACTORY]
+    subprocess.run([python, "-m", "pip", "install", "--quiet", *wanted], check=True)
+    [their_roms] = root.glob("lib/*/site-packages/ale_py/roms")
+    shutil.copy(roms.get_rom_path("pong"), their_roms)
+    return python

@@ -24,6 +24,10 @@ def _to_18(env: str, seed: int, *flags: object) -> dict[str, Any]:
         return facts | {"eval": run.evaluate(), "curve": run.curve()}
 
 
+def _harder_to_18() -> dict[str, Any]:
+    return _to_18("PongNoFrameskip-v4", SEEDS[0], "--set", "noop_max=30")
+
+
 def pong() -> dict[str, Any]:
     """Steps and time to 18, the same on the harder Pong, and an estimate for Stable-Baselines3."""
     runs = [_to_18(PONG, seed) for seed in SEEDS]
@@ -32,13 +36,13 @@ def pong() -> dict[str, Any]:
     rate = peer_rate("sb3_ppo", "stable_baselines3", "PongNoFrameskip-v4", SEEDS[0], "inf", 90)
     ppo = {"steps": PUBLISHED_PPO_STEPS, "steps_per_second": round(rate)}
     ppo["seconds"] = round(PUBLISHED_PPO_STEPS / rate)
-    harder = _to_18("PongNoFrameskip-v4", SEEDS[0], "--set", "noop_max=30")
-    return {"medians": medians, "runs": runs, "sb3_ppo": ppo, "no_frameskip": harder}
+    return {"medians": medians, "runs": runs, "sb3_ppo": ppo, "no_frameskip": _harder_to_18()}
 
 
 def pong_sample_factory() -> dict[str, Any]:
-    """Twenty minutes of Sample Factory, which this installs in a temporary folder."""
-    return sample_factory(SEEDS[0], seconds=1200)
+    """Twenty minutes of Sample Factory, which this installs, and covey on the same Pong."""
+    theirs = sample_factory(SEEDS[0], seconds=1200)
+    return {"sample_factory": theirs, "covey": _harder_to_18()}
 
 
 def pong_family() -> dict[str, Any]:

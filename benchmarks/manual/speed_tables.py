@@ -46,11 +46,15 @@ def pong_peers() -> str:
 
 
 def pong_sample_factory() -> str:
-    run = load("pong_sample_factory")
-    rate = run["steps"] / run["seconds"]
-    row = [run["seconds"], steps(run["steps"]), round(rate), f"{rate / run['bare_emulator']:.0%}"]
-    headings = "Seconds | Steps | Steps a second | Share of bare | Training score"
-    return table(headings, [[*row, run["score"]]]) + hardware(run)
+    results = load("pong_sample_factory")
+    runs = {"covey": results["covey"], "Sample Factory": results["sample_factory"]}
+    rows = [
+        [name, round(run["seconds"]), steps(run["steps"]), run["score"], run.get("eval", "")]
+        for name, run in runs.items()
+    ]
+    return table("Library | Seconds | Steps | Training score | Evaluation", rows) + hardware(
+        results
+    )
 
 
 def pong_family() -> str:
@@ -99,12 +103,15 @@ def classic_race() -> str:
 
 def mujoco_race() -> str:
     results = load("mujoco_race")
-    rows = [
-        [f"`{row['env']}`", _NAMES.get(name, name), row[name]["seconds"], row[name]["eval"]]
-        for row in results["rows"]
-        for name in ("covey", "stable_baselines3")
-    ]
-    return table("Environment | Library | Seconds | Evaluation", rows) + hardware(results)
+    rows = []
+    for row in results["rows"]:
+        for name in ("covey", "stable_baselines3"):
+            run, ratio = row[name], round(row[name]["seconds"] / row["covey"]["seconds"], 1)
+            rows.append(
+                [f"`{row['env']}`", _NAMES.get(name, name), run["eval"], run["seconds"], ratio]
+            )
+    headings = "Environment | Library | Evaluation | Seconds | Over covey's"
+    return table(headings, rows) + hardware(results)
 
 
 def atari_race() -> str:

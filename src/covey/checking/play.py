@@ -44,10 +44,8 @@ class Player:
     def __init__(self, env: gym.Env[Any, Any], findings: Findings) -> None:
         self._env, self._findings, self._played = env, findings, Played()
         self._reader = ObservationReader(env.observation_space)
-        self._decode, self._read_mask = (
-            ActionDecoder(env.action_space),
-            MaskReader(env.action_space),
-        )
+        self._decode = ActionDecoder(env.action_space)
+        self._read_mask = MaskReader(env.action_space)
         self._find_mask = MaskFinder(env)
         self._rng = np.random.default_rng(0)
         self._previous: dict[str, tuple[Any, Any]] = {}

@@ -130,12 +130,10 @@ def _pairs_in(path: Path) -> list[tuple[Any, Any]]:
             pairs = json.loads(text, object_pairs_hook=tuple)
             if isinstance(pairs, tuple):
                 return list(pairs)
-        elif isinstance(
-            root := (loader := yaml.SafeLoader(text)).get_single_node(), yaml.MappingNode
-        ):
-            return [
-                (str(key.value), loader.construct_object(each, True)) for key, each in root.value
-            ]
+        else:
+            loader = yaml.SafeLoader(text)
+            if isinstance(root := loader.get_single_node(), yaml.MappingNode):
+                return [(str(k.value), loader.construct_object(v, True)) for k, v in root.value]
     except (ValueError, RecursionError, yaml.YAMLError) as error:
         reason = " ".join(str(error).replace('in "<unicode string>",', "at").split())
         raise InputError(f"{path} is not valid {kind}: {reason}. Correct it there.") from None

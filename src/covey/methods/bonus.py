@@ -39,10 +39,8 @@ class Bonus:
         self._weight = settings.bonus_weight
         self._bonus: Any
         if isinstance(bonus, str):
-            self._name, self._bonus = (
-                bonus,
-                PseudoCounts(bonus, settings, spaces, frame_stack, sync),
-            )
+            self._name = bonus
+            self._bonus = PseudoCounts(bonus, settings, spaces, frame_stack, sync)
         else:
             self._name, self._bonus = bonus.name, _instance_of(bonus, spaces)
         self._module = self._bonus if isinstance(self._bonus, nn.Module) else nn.Module()

@@ -76,12 +76,8 @@ class DecisionFolder:
         last = index[-1]
         self._hold(self._observations, {name: each[-1] for name, each in observations.items()})
         self._hold(held, {"state": first_states[-1], "plan": plans[-1]})
-        for name, each in (
-            ("reward", rewards),
-            ("duration", durations),
-            ("terminated", terminated),
-        ):
-            held[name].copy_(each[last, columns])
+        totals = {"reward": rewards, "duration": durations, "terminated": terminated}
+        self._hold(held, {name: each[last, columns] for name, each in totals.items()})
 
         complete = torch.arange(rows - 1).unsqueeze(1) < last
         decisions = Rollout(

@@ -51,10 +51,8 @@ class OffPolicyCritic:
     ) -> None:
         self._policy, self._critics, self._optimizer = policy, critics, optimizer
         self._settings, self._sync = settings, sync
-        self.replayer, self.target = (
-            Replayer(parts, settings, sync),
-            LaggingCopy(critics, optimizer),
-        )
+        self.replayer = Replayer(parts, settings, sync)
+        self.target = LaggingCopy(critics, optimizer)
 
     def add(self, rollout: Rollout) -> None:
         self._critics.scale.observe(rollout.rewards, self._settings.gamma, self._sync.gather)

@@ -30,9 +30,8 @@ class Planning:
     """The most steps in a plan."""
 
     def __post_init__(self) -> None:  # a model file may claim anything
-        if self.kind not in ("repeat", "sequence") or self.longest not in range(
-            1, LONGEST_PLAN + 1
-        ):
+        lengths = range(1, LONGEST_PLAN + 1)
+        if self.kind not in ("repeat", "sequence") or self.longest not in lengths:
             raise ValueError("its plans are of no known kind or length")
 
 

@@ -44,10 +44,8 @@ class ConfigFile:
         try:
             yield
         except SettingError as error:
-            if error.name in overridden or error.name not in {
-                *self.settings,
-                *["env"] * bool(self.env),
-            }:
+            is_ours = bool(self.env) if error.name == "env" else error.name in self.settings
+            if error.name in overridden or not is_ours:
                 raise
             raise InputError(f"{self._place(error.name)}: {error}") from None
 

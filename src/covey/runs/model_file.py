@@ -143,9 +143,8 @@ def open_model(path: Path, best: bool, encoder: Any, method: Any) -> Model:
     is_run = path.is_dir()
     file = RunFolder(path).agent(best) if is_run else path
     if not file.is_file():
-        inner = (
-            f", such as {runs[0].parent}" if (runs := sorted(path.glob("*/config.toml"))) else ""
-        )
+        runs = sorted(path.glob("*/config.toml"))
+        inner = f", such as {runs[0].parent}" if runs else ""
         raise InputError(f"There is no agent at {file}. Give a model file or a run folder{inner}.")
     if best and not is_run:
         raise InputError(f"--best chooses within a run folder, but {path} is a file. Leave it out.")

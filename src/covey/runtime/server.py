@@ -37,14 +37,8 @@ def run_server(job: Job, method: Method, monitor: Monitor, launch: Launch = Chil
     bound = _STALENESS_PER_WORKER * job.workers if bound is None else bound
     run = partial(_run_worker, job)
     roles = [Role(f"Worker {n}", run, launch, lambda *_: None) for n in range(job.workers)]
-    supervise(
-        job,
-        roles,
-        board,
-        monitor,
-        FreePacer(board, monitor),
-        Server(method, monitor.first_step, bound),
-    )
+    server = Server(method, monitor.first_step, bound)
+    supervise(job, roles, board, monitor, FreePacer(board, monitor), server)
     return True
 
 

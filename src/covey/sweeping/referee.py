@@ -109,9 +109,7 @@ class Referee:
                 outcome = f"failed ({reason.strip().splitlines()[0]})"
         self.say(f"Trial {trial.number}: {outcome}, with {self._describe(frozen)}")
         done = judged(self.study)
-        if len(done) == _MOST_FIRST_FAILURES and all(
-            each.state == TrialState.FAIL for each in done
-        ):
+        if [each.state for each in done] == [TrialState.FAIL] * _MOST_FIRST_FAILURES:
             raise self._all_failed()
 
     def _all_failed(self) -> RunFailed:
@@ -121,9 +119,8 @@ class Referee:
     def _write_best(self) -> FrozenTrial | None:
         """Its run's own config, so that every setting is pinned."""
         if best := best_of(self.study):
-            file = ConfigFile.read(
-                RunFolder(next(iter(self._folders(best.number).values()))).config
-            )
+            first, *_ = self._folders(best.number).values()
+            file = ConfigFile.read(RunFolder(first).config)
             settings = {
                 name: each for name, each in file.settings.items() if name not in _OF_THE_TRIAL
             }
