@@ -26,11 +26,12 @@ class FrameStack:
         self.space = settings.stack_space(screen)
         self.frames = np.zeros(self.space.shape, np.uint8)
         kept = settings.kept_rows(screen)
-        sources, weights = _taps(kept.stop - kept.start, self.space.shape[0])
+        height, width = kept.stop - kept.start, (screen.shape or ())[1]
+        sources, weights = _taps(height, self.space.shape[0])
         self._rows = sources + np.uint32(kept.start), weights
         self._newest = np.zeros((*self.space.shape[:2], 3 if settings.color else 1), np.uint8)
-        self._columns = _taps((screen.shape or ())[1], self.space.shape[1])
-        self._area = float(weights[0].sum()) * float(self._columns[1][0].sum())
+        self._columns = _taps(width, self.space.shape[1])
+        self._area = float(height * width)  # a line's weights sum to its source's size
         self._is_empty = True
 
     def clear(self) -> None:
