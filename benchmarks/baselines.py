@@ -2,6 +2,7 @@
 
 import json
 import multiprocessing
+import os
 import random
 import re
 import shutil
@@ -54,10 +55,11 @@ def shares_of_bare(contenders: dict[str, Callable[[], float]]) -> list[dict[str,
     return rows
 
 
-def peer_command(name: str, *arguments: object) -> dict[str, Any]:
+def peer_command(name: str, *arguments: object, **variables: str) -> dict[str, Any]:
     """What a script in peers/ prints, and the seconds of its whole command but any evaluation."""
     started, script = time.monotonic(), Path(__file__).with_name("peers") / f"{name}.py"
-    printed = subprocess.check_output([sys.executable, script, *map(str, arguments)])
+    command = [sys.executable, script, *map(str, arguments)]
+    printed = subprocess.check_output(command, env=os.environ | variables)
     facts = json.loads(printed.splitlines()[-1])
     seconds = time.monotonic() - started - facts.pop("eval_seconds", 0)
     return facts | {"seconds": round(seconds, 1)}
@@ -73,6 +75,12 @@ def import_seconds(module: str) -> float:
 def peer_rate(name: str, *arguments: object) -> float:
     run = peer_command(name, *arguments)
     return run["steps"] / run["seconds"]
+
+
+def sb3_ppo_estimate(env: str, seed: int, steps: int) -> dict[str, Any]:
+    """How long Stable-Baselines3's PPO would take, from its rate over a minute and a half."""
+    rate = peer_command("sb3_ppo", "stable_baselines3", env, seed, "inf", 90)["steady_rate"]
+    return {"steps": steps, "steps_per_second": round(rate), "seconds": round(steps / rate)}
 
 
 def random_score(env_id: str, episodes: int = 20) -> float:

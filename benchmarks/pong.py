@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 import torch
-from baselines import bare_emulator_rate, peer_rate, sample_factory, shares_of_bare
+from baselines import bare_emulator_rate, peer_rate, sample_factory, sb3_ppo_estimate, shares_of_bare
 from harness import PONG, SEEDS, train
 
 from covey.system import usable_cores
@@ -33,9 +33,7 @@ def pong() -> dict[str, Any]:
     runs = [_to_18(PONG, seed) for seed in SEEDS]
     columns = ("steps", "seconds", "steps_per_second", "share_of_bare", "eval")
     medians = {name: statistics.median(run[name] for run in runs) for name in columns}
-    rate = peer_rate("sb3_ppo", "stable_baselines3", "PongNoFrameskip-v4", SEEDS[0], "inf", 90)
-    ppo = {"steps": PUBLISHED_PPO_STEPS, "steps_per_second": round(rate)}
-    ppo["seconds"] = round(PUBLISHED_PPO_STEPS / rate)
+    ppo = sb3_ppo_estimate("PongNoFrameskip-v4", SEEDS[0], PUBLISHED_PPO_STEPS)
     return {"medians": medians, "runs": runs, "sb3_ppo": ppo, "no_frameskip": _harder_to_18()}
 
 

@@ -1,15 +1,17 @@
 """covey on its defaults beside its peers on their tuned settings, in turn on the same cores."""
 
 import statistics
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any
 
-from baselines import import_seconds, peer_command, random_score
+from baselines import import_seconds, peer_command, random_score, sb3_ppo_estimate
 from harness import SEEDS, cpu_name, train
 from rows import Heat, Row
 
 _SB3 = "stable_baselines3"
 _CLASSIC = {"CartPole-v1": 475, "Pendulum-v1": -200}
+_MUJOCO = ("Hopper-v5", "HalfCheetah-v5")
 _TUNED_ON = ("SpaceInvaders", "Qbert", "Seaquest")
 _UNSEEN = ("Asterix", "Boxing", "MsPacman")
 
@@ -43,10 +45,18 @@ def classic_race() -> dict[str, Any]:
 
 
 def mujoco_race() -> list[Heat]:
-    """A million steps of Hopper and of HalfCheetah, with ppo and with Stable-Baselines3's."""
-    return [
-        Heat({"env": env}, partial(_same_steps, env)) for env in ("Hopper-v5", "HalfCheetah-v5")
-    ]
+    """A million steps of Hopper and of HalfCheetah with ppo, and Stable-Baselines3's rate."""
+    return [Heat({"env": env}, partial(_same_steps, env)) for env in _MUJOCO]
+
+
+def mujoco_peer() -> dict[str, Any]:
+    """Stable-Baselines3's scores in that race. Steps are the measure, so each has one core."""
+
+    def row(env: str) -> Row:
+        return {"env": env} | peer_command("sb3_ppo", _SB3, env, SEEDS[0], OMP_NUM_THREADS="1")
+
+    with ThreadPoolExecutor() as pool:
+        return {"rows": list(pool.map(row, _MUJOCO))}
 
 
 def atari_race() -> list[Heat]:
@@ -67,7 +77,7 @@ def breakout() -> dict[str, Any]:
 
 def _same_steps(env: str) -> Row:
     row = _million_steps(env)
-    return row | {_SB3: peer_command("sb3_ppo", _SB3, env, SEEDS[0])}
+    return row | {_SB3: sb3_ppo_estimate(env, SEEDS[0], 1_000_000)}
 
 
 def _same_time(env: str) -> Row:

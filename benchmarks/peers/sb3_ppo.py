@@ -69,8 +69,12 @@ def main(library: str, env: str, seed: str, target: str = "inf", seconds: str = 
     def latest() -> list[float]:
         return [episode["r"] for episode in list(agent.ep_info_buffer)[-20:]]
 
+    rollout_size, rollout_ends = count * settings["n_steps"], []
+
     def goes_on(*_: object) -> bool:
         """By covey's rule: the mean of the last 20 episodes. Asking costs time, so not always."""
+        if agent.num_timesteps % rollout_size == 0:
+            rollout_ends.append(time.monotonic())
         returns = latest() if agent.num_timesteps % (8 * count) == 0 else []
         has_arrived = len(returns) == 20 and statistics.fmean(returns) >= float(target)
         return not has_arrived and time.monotonic() - started < float(seconds)
@@ -78,6 +82,9 @@ def main(library: str, env: str, seed: str, target: str = "inf", seconds: str = 
     agent.learn(steps, goes_on)
     score = round(statistics.fmean(latest()), 1) if latest() else None
     facts, trained = {"steps": agent.num_timesteps, "score": score}, time.monotonic()
+    if len(rollout_ends) > 1:  # whole cycles of learning and acting, without the start-up
+        cycle = (rollout_ends[-1] - rollout_ends[0]) / (len(rollout_ends) - 1)
+        facts["steady_rate"] = round(rollout_size / cycle, 1)
     if isinstance(envs, VecNormalize):
         envs.training = False
         facts["eval"] = round(float(evaluate_policy(agent, envs, 20)[0]), 1)
