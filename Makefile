@@ -1,19 +1,20 @@
 PYTHON ?= python3
 BIN := .venv/bin
-INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
+INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
 .PHONY: demo test docs bench
 
 demo: .venv/with-atari,video
 	$(BIN)/covey train PongDeterministic-v4 --target-score 18
 
+# Tests import a fraction of what is installed, but do so in hundreds of processes.
+test: INSTALL += --no-compile
+test: export PYTHONDONTWRITEBYTECODE =
 test: .venv/with-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	@# Tests start hundreds of processes, which PYTHONDONTWRITEBYTECODE would have compile it anew.
-	$(BIN)/python -m compileall -q src
 	$(BIN)/pytest --numprocesses 2 --dist worksteal
 
 docs: .venv/with-docs
@@ -29,5 +30,5 @@ $(BIN)/python:
 # An empty file for each extra marks it as installed.
 .venv/with-%: pyproject.toml constraints.txt | $(BIN)/python
 	@echo "Installing covey[$*] into .venv"
-	$(INSTALL) ".[$*]"
+	$(INSTALL) --editable ".[$*]"
 	@touch $@

@@ -1,12 +1,15 @@
 """covey on its defaults beside its peers on their tuned settings, in turn on the same cores."""
 
+import json
+import math
 import statistics
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any
 
 from baselines import import_seconds, peer_command, random_score, sb3_ppo_estimate
-from harness import SEEDS, cpu_name, train
+from harness import COVEY, RESULTS, SEEDS, Trained, cpu_name, train
 from rows import Heat, Row
 
 _SB3 = "stable_baselines3"
@@ -69,10 +72,21 @@ def atari_race() -> list[Heat]:
 
 
 def breakout() -> dict[str, Any]:
-    """a3c on the long-atari preset, for 10M steps. Steps are the measure, so it may share cores."""
-    flags = ("--preset", "long-atari", "--steps", "10M", "--set", "noop_max=30")
-    with train("BreakoutNoFrameskip-v4", *flags, "--seed", SEEDS[0]) as run:
-        return run.facts() | {"eval": run.evaluate(), "curve": run.curve(100)}
+    """a3c on the long-atari preset, evaluated every million steps until it scores 400, or for 10M.
+
+    Steps are the measure. If it is stopped, it goes on from runs/breakout-benchmark.
+    """
+    folder = RESULTS.parents[1] / "runs" / "breakout-benchmark"
+    run, record = Trained(folder, math.nan), folder / "stages.json"
+    stages = json.loads(record.read_text()) if record.exists() else []
+    first = ["train", "BreakoutNoFrameskip-v4", "--preset", "long-atari", "--set", "noop_max=30"]
+    first += ["--seed", str(SEEDS[0]), "--out"]
+    while len(stages) < 10 and all(stage["eval"] < 400 for stage in stages):
+        command = ["resume"] if folder.exists() else first
+        subprocess.run([*COVEY, *command, folder, "--steps", f"{len(stages) + 1}M"], check=True)
+        stages.append(run.facts() | {"eval": run.evaluate()})
+        record.write_text(json.dumps(stages))
+    return {"stages": stages, "curve": run.curve(100)}
 
 
 def _same_steps(env: str) -> Row:

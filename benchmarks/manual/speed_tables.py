@@ -102,16 +102,14 @@ def classic_race() -> str:
 
 
 def mujoco_race() -> str:
-    results = load("mujoco_race")
-    rows = []
+    results, lines = load("mujoco_race"), []
+    their_scores = {row["env"]: row["eval"] for row in load("mujoco_peer")["rows"]}
     for row in results["rows"]:
-        for name in ("covey", "stable_baselines3"):
-            run, ratio = row[name], round(row[name]["seconds"] / row["covey"]["seconds"], 1)
-            rows.append(
-                [f"`{row['env']}`", _NAMES.get(name, name), run["eval"], run["seconds"], ratio]
-            )
-    headings = "Environment | Library | Evaluation | Seconds | Over covey's"
-    return table(headings, rows) + hardware(results)
+        ours, theirs = row["covey"], row["stable_baselines3"]
+        times = ours["seconds"], theirs["seconds"], round(theirs["seconds"] / ours["seconds"], 1)
+        lines.append([f"`{row['env']}`", ours["eval"], their_scores[row["env"]], *times])
+    headings = "Environment | covey's evaluation | Theirs | covey's seconds | Theirs, estimated"
+    return table(f"{headings} | Over covey's", lines) + _hardware_of_rows(results)
 
 
 def atari_race() -> str:
@@ -122,13 +120,20 @@ def atari_race() -> str:
         scores = row["random"], ours["eval"], theirs["score"]
         lines.append([game, ours["seconds"], *scores, steps(theirs["steps"])])
     headings = "Game | Seconds | Random play | covey | Stable-Baselines3 | Its steps"
-    return table(headings, lines) + hardware(results)
+    return table(headings, lines) + _hardware_of_rows(results)
+
+
+def _hardware_of_rows(results: dict[str, Any]) -> str:
+    """Rows may have been run at different times."""
+    cpus = dict.fromkeys(row["cpu"] for row in results["rows"])
+    return hardware(results | {"cpu": " and ".join(cpus)})
 
 
 def breakout() -> str:
-    run = load("breakout")
-    marks = [min(run["curve"], key=lambda row: abs(row[0] - n * 1e6))[2] for n in (1, 2, 5, 10)]
-    return table("At 1M | 2M | 5M | 10M | Evaluation", [[*marks, run["eval"]]])
+    stages = load("breakout")["stages"]
+    rows = [["Training score", *(each["score"] for each in stages)]]
+    rows.append(["Evaluation", *(each["eval"] for each in stages)])
+    return table(" | ".join(["Steps", *(steps(each["steps"]) for each in stages)]), rows)
 
 
 def montezuma() -> str:
