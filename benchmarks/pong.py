@@ -5,7 +5,13 @@ from functools import partial
 from typing import Any
 
 import torch
-from baselines import bare_emulator_rate, peer_rate, sample_factory, sb3_ppo_estimate, shares_of_bare
+from baselines import (
+    bare_emulator_rate,
+    peer_rate,
+    sample_factory,
+    sb3_ppo_estimate,
+    shares_of_bare,
+)
 from harness import PONG, SEEDS, train
 
 from covey.system import usable_cores

@@ -1,16 +1,17 @@
 """Matrix products for sizes at which PyTorch's overhead outweighs the arithmetic."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
 from covey.jit import compiled
-from covey.jit.lanes import WIDTH, add_product, load, spread, store
+from covey.jit.lanes import BLOCK_FITS_A_REGISTER, WIDTH, load, store, take, zeros
 
 Floats = NDArray[np.float32]
 Offsets = NDArray[np.uint32]
 
 _TILE = 6  # rows at a time: their sums fill 12 of AVX2's 16 registers
-_ZERO, _ONE = np.float32(0), np.float32(1)
 
 
 @compiled
@@ -37,31 +38,40 @@ def multiply(
     """`c = a @ b + biases`, or with no biases `c += a @ b`, for matrices that lie scattered.
 
     An entry is at its row's offset plus its column's. A block is `WIDTH` adjacent columns. A
-    convolution and both of its gradients are such products.
+    convolution and both of its gradients are such products. `biases` lie like a row of `c`.
     """
-    last, one = len(a_rows) - 1, spread(_ONE)
-    for first in range(0, len(a_rows), _TILE):
+    # Two blocks at a time share each entry of `a` that they load, given registers for their sums.
+    paired = len(b_blocks) // 2 * 2 if BLOCK_FITS_A_REGISTER else 0
+    matrices = (a, a_rows, a_columns, b, b_rows, b_blocks, c, c_rows, c_blocks, biases)
+    if BLOCK_FITS_A_REGISTER:
+        _multiply(matrices, 0, paired, (0, 1))
+    _multiply(matrices, paired, len(b_blocks), (0,))
+
+
+@compiled
+def _multiply(matrices: tuple[Any, ...], begin: int, end: int, together: tuple[int, ...]) -> None:
+    """For the blocks from `begin` to `end`. Each length of `together` is compiled apart."""
+    a, a_rows, a_columns, b, b_rows, b_blocks, c, c_rows, c_blocks, biases = matrices
+    last = len(a_rows) - 1
+    for first in range(0, len(a_rows) if begin < end else 0, _TILE):
         r0, r1, r2 = a_rows[first], a_rows[min(first + 1, last)], a_rows[min(first + 2, last)]
         r3, r4 = a_rows[min(first + 3, last)], a_rows[min(first + 4, last)]
         r5 = a_rows[min(first + 5, last)]
-        for block in range(len(b_blocks)):
-            start = load(biases, block * WIDTH) if len(biases) else spread(_ZERO)
-            s0 = s1 = s2 = s3 = s4 = s5 = start
-            b_block = np.int64(b_blocks[block])
+        for block in range(begin, end, len(together)):
+            in_b, in_c = take(b_blocks, block, together), take(c_blocks, block, together)
+            s0 = s1 = s2 = s3 = s4 = s5 = load(biases, 0, in_c) if len(biases) else zeros(in_c)
             for k in range(len(a_columns)):
-                lanes, column = load(b, b_block + b_rows[k]), a_columns[k]
-                s0 = add_product(s0, lanes, spread(a[r0 + column]))
-                s1 = add_product(s1, lanes, spread(a[r1 + column]))
-                s2 = add_product(s2, lanes, spread(a[r2 + column]))
-                s3 = add_product(s3, lanes, spread(a[r3 + column]))
-                s4 = add_product(s4, lanes, spread(a[r4 + column]))
-                s5 = add_product(s5, lanes, spread(a[r5 + column]))
+                lanes, column = load(b, b_rows[k], in_b), a_columns[k]
+                s0 += lanes * a[r0 + column]
+                s1 += lanes * a[r1 + column]
+                s2 += lanes * a[r2 + column]
+                s3 += lanes * a[r3 + column]
+                s4 += lanes * a[r4 + column]
+                s5 += lanes * a[r5 + column]
             for row, total in enumerate((s0, s1, s2, s3, s4, s5)):
                 if first + row <= last:
-                    place = np.int64(c_rows[first + row]) + c_blocks[block]
-                    store(
-                        c, place, total if len(biases) else add_product(total, load(c, place), one)
-                    )
+                    place = c_rows[first + row]
+                    store(c, place, in_c, total if len(biases) else total + load(c, place, in_c))
 
 
 @compiled

@@ -1,17 +1,17 @@
 """The compiled loops. All buffers are flat, with channels last."""
 
 import math
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from covey.jit import compiled, inlined
-from covey.jit.lanes import WIDTH, add_product, load, spread, store
+from covey.jit.lanes import ONE_BLOCK, WIDTH, at_least, at_most, load, store
 from covey.jit.products import Floats, Offsets
 
 ACTIVATIONS = ("relu", "silu", "elu", "tanh")
-_SERIES = tuple(np.float32(1 / math.factorial(order)) for order in range(7, -1, -1))
-_ZERO, _ONE = np.float32(0), np.float32(1)
+_SERIES = tuple(1 / math.factorial(order) for order in range(7, -1, -1))
 
 
 @compiled
@@ -35,54 +35,55 @@ def scale_rows(
 @compiled
 def chain(gradient: Floats, slopes: Floats, pixels: Offsets, of_biases: Floats) -> None:
     """Take a gradient back through an activation, and add each pixel's to that of the biases."""
-    zero, one = spread(_ZERO), spread(_ONE)
     for first in range(0, len(of_biases), WIDTH):
-        total = load(of_biases, first)
+        total, block = load(of_biases, first, ONE_BLOCK), (first,)
         for pixel in pixels:
-            lanes = add_product(zero, load(gradient, pixel + first), load(slopes, pixel + first))
-            store(gradient, pixel + first, lanes)
-            total = add_product(total, lanes, one)
-        store(of_biases, first, total)
+            lanes = load(gradient, pixel, block) * load(slopes, pixel, block)
+            store(gradient, pixel, block, lanes)
+            total += lanes
+        store(of_biases, first, ONE_BLOCK, total)
 
 
 @inlined
-def _exp(x: np.float32) -> np.float32:
-    """Good to 1e-5 between -20 and 20, and flat beyond. Unlike libm's, it vectorises."""
-    x = min(max(x, np.float32(-20)), np.float32(20)) * np.float32(1 / 32)
-    result = _ZERO
-    for coefficient in _SERIES:
+def _exp(x: Any) -> Any:
+    """Of lanes. Good to 1e-5 between -20 and 20, and flat beyond."""
+    x = at_most(at_least(x, -20), 20) * (1 / 32)
+    result = x * _SERIES[0] + _SERIES[1]
+    for coefficient in _SERIES[2:]:
         result = result * x + coefficient
     for _ in range(5):
-        result *= result
+        result = result * result
     return result
 
 
 @inlined
-def _value_and_slope(x: np.float32, kind: int) -> tuple[np.float32, np.float32]:
+def _value_and_slope(x: Any, kind: int) -> tuple[Any, Any]:
     if kind == 0:
-        return max(x, _ZERO), np.float32(x > 0)
+        return at_least(x, 0), x > 0
     if kind == 1:
-        gate = _ONE / (_ONE + _exp(-x))
-        return x * gate, gate * (_ONE + x - x * gate)
+        gate = 1 / (1 + _exp(0 - x))
+        return x * gate, gate * (1 + x - x * gate)
     if kind == 2:
-        rise = _exp(min(x, _ZERO))
-        return max(x, _ZERO) + (rise - _ONE), rise
+        rise = _exp(at_most(x, 0))
+        return at_least(x, 0) + (rise - 1), rise
     rise = _exp(x + x)
-    value = (rise - _ONE) / (rise + _ONE)
-    return value, _ONE - value * value
+    value = (rise - 1) / (rise + 1)
+    return value, 1 - value * value
 
 
 @compiled
 def activate(values: Floats, kind: int) -> None:
     """Apply `ACTIVATIONS[kind]` in place. Each keeps zero at zero, and so padding as padding."""
-    for i in range(len(values)):
-        values[i] = _value_and_slope(values[i], kind)[0]
+    for i in range(0, len(values), WIDTH):
+        store(values, i, ONE_BLOCK, _value_and_slope(load(values, i, ONE_BLOCK), kind)[0])
 
 
 @compiled
 def activate_again(sums: Floats, kind: int, values: Floats, slopes: Floats) -> None:
-    for i in range(len(sums)):
-        values[i], slopes[i] = _value_and_slope(sums[i], kind)
+    for i in range(0, len(sums), WIDTH):
+        value, slope = _value_and_slope(load(sums, i, ONE_BLOCK), kind)
+        store(values, i, ONE_BLOCK, value)
+        store(slopes, i, ONE_BLOCK, slope)
 
 
 @compiled
