@@ -7,6 +7,7 @@ python benchmarks/run.py speed pong     # writes benchmarks/results/speed.json a
 
 import argparse
 import json
+import os
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -68,6 +69,7 @@ def main() -> None:
     )
     parser.add_argument("--jobs", type=int, default=usable_cores(), help="trials at a time")
     arguments = parser.parse_args()
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # pip has compiled the peers, but not a clone
     with train(PONG, "--steps", 1, "--workers", 1):
         pass  # compiles the kernels, as only the first run after an install does
     for name in arguments.parts:
