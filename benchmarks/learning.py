@@ -3,7 +3,7 @@
 from typing import Any
 
 from tasks import ACTIONS, OBSERVATIONS, ReadOff, Recall
-from trials import SEEDS, Trial
+from trials import Trial
 
 MAIN_METHODS = ("a3c", "a2c", "ppo", "impala")
 PLANNERS = ("a3c-repeat", "a3c-sequence")
@@ -25,9 +25,8 @@ def classic() -> list[Trial]:
 
 
 def harder() -> list[Trial]:
-    """ppo on Hopper, LunarLander and FrozenLake, for the default budget."""
+    """ppo on LunarLander and FrozenLake, for the default budget."""
     plans = {
-        "Hopper-v5": {"seeds": SEEDS[:1]},
         "LunarLander-v3": {},
         "FrozenLake-v1": {"episodes": 1000},  # twenty would not tell 60% from 75%
     }

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from harness import RESULTS, load
+from harness import load
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -24,8 +24,7 @@ def draw_all(folder: Path) -> None:
     easy = [("PongDeterministic-v4, five seeds", run["curve"]) for run in pong["runs"]]
     harder = ("PongNoFrameskip-v4", pong["no_frameskip"]["curve"])
     plots = {"pong": ([*easy, harder], _PONG)}
-    if (RESULTS / "breakout.json").exists():
-        plots["breakout"] = [("a3c", load("breakout")["curve"])], _BREAKOUT
+    plots["breakout"] = [("a3c", load("breakout")["curve"])], _BREAKOUT
     rows = load("montezuma")["rows"]
     plots["montezuma"] = [(row["method"], row["curve"][0]) for row in rows], _MONTEZUMA
     for name, (curves, published) in plots.items():
