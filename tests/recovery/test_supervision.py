@@ -4,18 +4,22 @@ import os
 import re
 import signal
 import sys
+import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import psutil
 import pytest
 import torch
 from faults.live_run import LiveRun, have_ended, outcome, require_orderly_logs, wait_until
+from in_process import at_work
 from support.commands import ENVS, read_metrics, read_summary
 from support.envs import Counter, Faulty, first_time
 
 import covey
 from covey.methods.a3c import A3C
+from covey.runs.keeper import has_finite_weights
 
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="sends POSIX signals")
 RUN = Path("run")
@@ -119,6 +123,22 @@ def test_weights_that_are_not_finite_are_rolled_back():
     train("CartPole-v1", {"checkpoint_every": 1e-9}, method=Spoils)
     assert "stopped being finite by step 320" in incidents()
     assert outcome(RUN) == outcome(train("CartPole-v1", method=Spoils, out="unbroken").path)
+
+
+def test_weights_that_change_as_they_are_checked_are_not_taken_for_nan():
+    method, _ = at_work("CartPole-v1", hidden_sizes=[256, 256])
+    weights, done = method.state().common["weights"], threading.Event()
+
+    def rewrite():
+        while not done.is_set():
+            weights.neg_()
+
+    with ThreadPoolExecutor() as pool:
+        pool.submit(rewrite)
+        try:
+            assert all(has_finite_weights(method) for _ in range(200))
+        finally:
+            done.set()
 
 
 def test_three_failures_from_one_checkpoint_end_the_run(monkeypatch):

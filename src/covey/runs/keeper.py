@@ -4,8 +4,6 @@ import math
 import time
 from typing import Any
 
-import torch
-
 from covey.methods.method import Method
 from covey.runs.checkpoints import Checkpoint, save_checkpoint, segments_in_use
 from covey.runs.folder import RunFolder
@@ -100,8 +98,13 @@ class Keeper:
         self._due = time.monotonic() + self._job.recovery.checkpoint_every
 
     def require_finite(self) -> None:
-        # Beside the policy, a method may well keep an infinity, as a best score so far.
-        floats = filter(torch.is_floating_point, self._method.state().common.values())
-        others = [each.isnan().logical_not() for each in floats]
-        finite = [each.isfinite() for each in self._method.policy.state_dict().values()]
-        require_finite(all(each.all() for each in finite + others), self._recorder.tally.steps)
+        require_finite(has_finite_weights(self._method), self._recorder.tally.steps)
+
+
+def has_finite_weights(method: Method) -> bool:
+    """Checks copies: PyTorch finds NaN by reading a number twice, and workers write in between."""
+    policy = (each.clone() for each in method.policy.state_dict().values())
+    # Beside the policy, a method may well keep an infinity, as a best score so far.
+    others = (each.clone() for each in method.state().common.values() if each.is_floating_point())
+    has_nan = any(each.isnan().any() for each in others)
+    return not has_nan and all(each.isfinite().all() for each in policy)
