@@ -17,6 +17,8 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
+import psutil
+
 _SAMPLE_FACTORY = ["sample-factory==2.1.1", "gymnasium[atari]==0.29.1"]
 
 
@@ -99,9 +101,27 @@ def random_score(env_id: str, episodes: int = 20) -> float:
 def sample_factory(seed: int, seconds: int) -> dict[str, Any]:
     """Its own Atari example on Pong, on that example's settings."""
     command = [_sample_factorys_python(), "-m", "sf_examples.atari.train_atari", "--device=cpu"]
-    command += ["--env=atari_pong", f"--seed={seed}", f"--train_for_seconds={seconds}"]
-    with tempfile.TemporaryDirectory() as folder:
-        log = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=True).stderr
+    command += ["--env=atari_pong", f"--seed={seed}"]
+    return _sample_factorys_facts(_log_of(command, seconds), seconds)
+
+
+def _log_of(command: list[Any], seconds: float) -> str:
+    """Ends it and its workers when the time is up, which its --train_for_seconds fails to do."""
+    with tempfile.TemporaryDirectory() as folder, Path(folder, "log").open("w+") as log:
+        with psutil.Popen(command, cwd=folder, stdout=log, stderr=log) as process:
+            try:
+                status = process.wait(seconds)
+            except psutil.TimeoutExpired:
+                status = 0
+                for each in (process, *process.children(recursive=True)):
+                    each.kill()
+        text = Path(log.name).read_text()
+    if status:
+        raise RuntimeError(f"Sample Factory failed:\n{text}")
+    return text
+
+
+def _sample_factorys_facts(log: str, seconds: int) -> dict[str, Any]:
     steps = int(re.findall(r"Total num frames: (\d+)", log)[-1]) // 4
     score = float(re.findall(r"Avg episode reward: \[\(0, '(.+?)'", log)[-1])
     return {"installed": _SAMPLE_FACTORY, "steps": steps, "seconds": seconds, "score": score}

@@ -31,5 +31,5 @@ def steps(count: float) -> str:
 
 
 def hardware(results: dict[str, Any]) -> str:
-    vectors = f" with {results['vectors']}" if "vectors" in results else ""
+    vectors = f" with {results['vectors']}" if results.get("vectors") else ""
     return f"\n\n*{results['cpu']}{vectors}, {results['cores']} cores, {results['date']}.*"
