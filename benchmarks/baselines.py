@@ -102,7 +102,10 @@ def sample_factory(seed: int, seconds: int) -> dict[str, Any]:
     """Its own Atari example on Pong, on that example's settings."""
     command = [_sample_factorys_python(), "-m", "sf_examples.atari.train_atari", "--device=cpu"]
     command += ["--env=atari_pong", f"--seed={seed}"]
-    return _sample_factorys_facts(_log_of(command, seconds), seconds)
+    log = _log_of(command, seconds)
+    steps = int(re.findall(r"Total num frames: (\d+)", log)[-1]) // 4
+    score = float(re.findall(r"Avg episode reward: \[\(0, '(.+?)'", log)[-1])
+    return {"installed": _SAMPLE_FACTORY, "steps": steps, "seconds": seconds, "score": score}
 
 
 def _log_of(command: list[Any], seconds: float) -> str:
@@ -119,12 +122,6 @@ def _log_of(command: list[Any], seconds: float) -> str:
     if status:
         raise RuntimeError(f"Sample Factory failed:\n{text}")
     return text
-
-
-def _sample_factorys_facts(log: str, seconds: int) -> dict[str, Any]:
-    steps = int(re.findall(r"Total num frames: (\d+)", log)[-1]) // 4
-    score = float(re.findall(r"Avg episode reward: \[\(0, '(.+?)'", log)[-1])
-    return {"installed": _SAMPLE_FACTORY, "steps": steps, "seconds": seconds, "score": score}
 
 
 def _sample_factorys_python() -> Path:
