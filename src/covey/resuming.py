@@ -12,6 +12,7 @@ from covey.cluster.joining import joined
 from covey.envs.source import EnvLike
 from covey.errors import InputError
 from covey.methods.method import Method
+from covey.nets import NetworkSettings
 from covey.running import Callback, Run, prepare_method, see_through
 from covey.runs.checkpoints import Checkpoint, latest_checkpoint
 from covey.runs.config import Config
@@ -92,6 +93,8 @@ def relaunch(
         file = _read_config(folder, saved, [*given, *["env"] * (env is not None)])
         with file.blamed(given):
             values = overlay(file.settings, given) | _limits(file.settings, given, checkpoint)
+            # A setting that is newer than the run must not get a preset's value.
+            values = build(NetworkSettings, saved.settings).binding() | values
             # The agent that the run began with is in the checkpoint, and its file may be gone.
             config = resolve(env or file.env or "", file.env_args, values | {"init_from": None})
         config = replace(config, run=replace(config.run, init_from=saved.settings.get("init_from")))
@@ -175,8 +178,11 @@ def _adapt(
         workers = {}
     pairs = [(state.common, checkpoint.common)]
     pairs += [(state.private, each["private"]) for each in workers.values() if each["private"]]
-    if "log_info" in changed or any(_layout(ours) != _layout(theirs) for ours, theirs in pairs):
-        cause = f"the new {', '.join(changed)}" if changed else "the environment or a plug-in"
+    broken = config.parts.blueprint.network.breaks(build(NetworkSettings, saved.settings))
+    is_reshaped = any(_layout(ours) != _layout(theirs) for ours, theirs in pairs)
+    if broken or is_reshaped or "log_info" in changed:
+        new = ", ".join(broken or changed)
+        cause = f"the new {new}" if new else "the environment or a plug-in"
         raise InputError(
             f"The checkpoint does not fit {cause}. Put that back as it was, or start a new run."
         )

@@ -22,6 +22,19 @@ def test_acting_and_learning_see_the_same_policy_and_it_starts_near_uniform():
     assert distribution.entropy().min().item() == pytest.approx(np.log(6), abs=0.01)
 
 
+def test_normalised_features_cannot_shrink_and_their_values_start_near_zero():
+    torch.manual_seed(0)
+    settings = NetworkSettings(activation="relu", normalize_features=True, normalize_returns=False)
+    policy = Policy(PICTURES, settings)
+    seen = {"obs": torch.randint(256, (1, 32, 42, 40, 2), dtype=torch.uint8)}
+    before = policy.encode(seen)
+    assert before.square().mean(1).tolist() == pytest.approx([1] * 32, abs=1e-3)
+    assert policy(seen).values.abs().max() < 0.05
+
+    policy.hidden_matrices()[-1].data *= 0.1
+    torch.testing.assert_close(policy.encode(seen), before, rtol=0.01, atol=0.01)
+
+
 def test_bfloat16_gradients_point_the_same_way():
     frames = torch.randint(256, (4, 8, 42, 40, 2), generator=torch.manual_seed(0)).byte()
     gradients = []

@@ -159,8 +159,9 @@ def test_with_every_checkpoint_damaged_the_agent_is_offered():
 
 def test_settings_change_only_when_asked_and_only_if_the_network_stays():
     config = start(lr=0.001).path / "config.toml"
-    with pytest.raises(InputError, match="does not fit the new hidden_sizes"):
-        covey.resume("run", steps=200, settings={"hidden_sizes": [5]})
+    for name, value in [("hidden_sizes", [5]), ("activation", "elu"), ("normalize_features", True)]:
+        with pytest.raises(InputError, match=f"does not fit the new {name}"):
+            covey.resume("run", steps=200, settings={name: value})
     config.write_text(config.read_text().replace("\nlr = 0.001", "\nlr = 0.003"))
     with pytest.raises(InputError, match=r"lr = 0.003.*--set lr=VALUE.*delete config.toml"):
         covey.resume("run", steps=200)

@@ -132,8 +132,10 @@ def test_run_folders_of_every_format_still_open_whole(folder):
 def test_checkpoints_of_every_format_still_resume_whole(folder):
     copy = Path(shutil.copytree(folder.parent, "copy"))
     saved = safetensors.torch.load_file(copy / "agent.safetensors")
+    seen, _ = (agent := covey.load(copy)).make_env().reset(seed=0)
     (copy / "agent.safetensors").unlink()
     steps = covey.resume(copy, quiet=True).summary["steps"]
+    assert covey.load(copy).value(seen) == agent.value(seen)  # whatever presets now say
     torch.testing.assert_close(safetensors.torch.load_file(copy / "agent.safetensors"), saved)
     assert covey.resume(copy, steps=steps + 1, quiet=True).summary["steps"] > steps
     assert not (copy / "incidents.log").exists()  # so its open episodes went on

@@ -7,6 +7,7 @@ from torch import Tensor, nn
 
 from covey.nets.layers import orthogonal
 from covey.nets.moments import Gather, RunningMoments
+from covey.nets.settings import NetworkSettings
 
 
 class ValueHead(nn.Module):
@@ -14,10 +15,12 @@ class ValueHead(nn.Module):
 
     value_range: Tensor
 
-    def __init__(self, features_dim: int, normalize: bool) -> None:
+    def __init__(self, features_dim: int, settings: NetworkSettings) -> None:
         super().__init__()
-        self.linear = orthogonal(nn.Linear(features_dim, 1), gain=1.0)
-        self.returns = RunningMoments(()) if normalize else None
+        # Normalised features cannot shrink to undo large first values.
+        gain = 0.01 if settings.normalize_features else 1.0
+        self.linear = orthogonal(nn.Linear(features_dim, 1), gain)
+        self.returns = RunningMoments(()) if settings.normalize_returns else None
         if self.returns is not None:
             # So every value is exactly zero until the first reward. Standardising would blow any
             # other start up into advantages, and the policy would stop exploring to follow them.

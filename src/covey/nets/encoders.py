@@ -9,6 +9,7 @@ from covey.errors import InputError
 from covey.nets.layers import activation, orthogonal, widening
 from covey.nets.settings import NetworkSettings
 
+FEATURE_NOISE = 1e-6  # added to a mean square, so that features of zero stay zero
 _SMALLEST_COMPILED_BATCH = 16
 
 
@@ -85,10 +86,18 @@ class Encoder(nn.Module):
             size += branch.features_dim if isinstance(branch, ConvEncoder) else shape[0]
         self.dense = MlpEncoder(size, settings)
         self.features_dim = self.dense.features_dim
+        # While values are mostly noise, the critic's quickest gain is to shrink the features,
+        # which leaves the actor nothing to learn from. RMSNorm (Zhang and Sennrich 2019) bars that.
+        self.norm = (
+            nn.RMSNorm(self.features_dim, FEATURE_NOISE, elementwise_affine=False)
+            if settings.normalize_features
+            else nn.Identity()
+        )
 
     def forward(self, inputs: Sequence[Tensor]) -> Tensor:
         parts = [branch(field) for branch, field in zip(self.branches, inputs, strict=True)]
-        features: Tensor = self.dense(parts[0] if len(parts) == 1 else torch.cat(parts, dim=1))
+        joined = parts[0] if len(parts) == 1 else torch.cat(parts, dim=1)
+        features: Tensor = self.norm(self.dense(joined))
         return features
 
 

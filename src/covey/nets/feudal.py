@@ -172,9 +172,8 @@ class FeudalPolicy(Policy):
         super().__init__(
             spaces, settings, encoder, core=lambda n, s: FeudalCore(n, outputs, variant, s)
         )
-        size, normalize = variant.goal_size, settings.normalize_returns
-        self.critic = ValueHead(self.core.worker.features_dim + size, normalize)
-        self.manager_critic = ValueHead(2 * size, normalize)
+        self.critic = ValueHead(self.core.worker.features_dim + variant.goal_size, settings)
+        self.manager_critic = ValueHead(2 * variant.goal_size, settings)
         self.random_goal_chance = 0.0
         """Training raises it."""
 

@@ -91,7 +91,7 @@ class Policy(nn.Module):
             head(size) if head else build_action_head(size, ActionDecoder(spaces.action), settings)
         )
         if self.has_critic:
-            self.critic = ValueHead(size, settings.normalize_returns)
+            self.critic = ValueHead(size, settings)
         self.memory_size = self.core.state_size
         if settings.separate_critic and self.has_critic:
             self.critic_encoder = self.build_encoder(settings)

@@ -1,11 +1,13 @@
 """The settings that shape a network. A model file keeps them, to rebuild it."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from covey.errors import SettingError
-from covey.settings import setting
+from covey.settings import flatten, setting
 
 MOST_LAYERS = 100
+_FREE_OF_WEIGHTS = ("compile", "bfloat16", "normalizer_memory", "initial_std")
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,9 @@ class NetworkSettings:
     pixel_range: tuple[float, float] = setting(
         (0.0, 1.0), "What black and white become when normalize_observations is false."
     )
+    normalize_features: bool = setting(
+        False, "Scale the built-in encoder's features to a root mean square of 1."
+    )
     normalize_returns: bool = setting(
         True, "Learn values and advantages in units of the returns' running deviation."
     )
@@ -65,3 +70,11 @@ class NetworkSettings:
             raise SettingError(
                 "pixel_range", "pixel_range must rise from black to white, as [-0.5, 0.5] does."
             )
+
+    def binding(self) -> dict[str, Any]:
+        """The settings that trained weights depend on."""
+        return {name: each for name, each in flatten(self).items() if name not in _FREE_OF_WEIGHTS}
+
+    def breaks(self, saved: "NetworkSettings") -> list[str]:
+        """The settings that keep weights trained under `saved` from serving here."""
+        return [name for name, each in self.binding().items() if each != getattr(saved, name)]

@@ -15,9 +15,6 @@ from covey.runs.model_file import Model, open_model, shapes_of
 from covey.settings import flatten
 from covey.user_code import Plugin
 
-# What the weights do not depend on, so the new run's own defaults apply.
-_FREE = ("compile", "bfloat16", "normalizer_memory", "initial_std")
-
 
 @dataclass(frozen=True)
 class WarmStart:
@@ -45,14 +42,14 @@ class WarmStart:
     def settings(self) -> dict[str, Any]:
         """The network and preprocessing, which the user then need not repeat."""
         model, planning = self.model, self.model.blueprint.planning
-        values = flatten(model.blueprint.network) | (flatten(model.atari) if model.atari else {})
+        values = model.blueprint.network.binding() | (flatten(model.atari) if model.atari else {})
         if model.blueprint.variant:
             values |= flatten(model.blueprint.variant.settings)
         if planning:
             values[f"max_{planning.kind}"] = planning.longest
         if self.encoder and self.encoder.args:
             values["encoder_args"] = dict(self.encoder.args)
-        return {name: value for name, value in values.items() if name not in _FREE}
+        return values
 
     def weights_for(self, blueprint: Blueprint) -> dict[str, Tensor]:
         saved = self.model.blueprint
@@ -65,8 +62,7 @@ class WarmStart:
         weights = self.model.policy.state_dict()
         with torch.random.fork_rng(devices=[]):
             wanted = blueprint.build().state_dict()
-        ours, theirs = flatten(blueprint.network), flatten(saved.network)
-        changed = [name for name in ours if ours[name] != theirs[name] and name not in _FREE]
+        changed = blueprint.network.breaks(saved.network)
         if changed or shapes_of(wanted) != shapes_of(weights):
             cause = ", ".join(changed) or "its method or encoder"
             raise InputError(

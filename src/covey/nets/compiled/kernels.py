@@ -87,6 +87,18 @@ def activate_again(sums: Floats, kind: int, values: Floats, slopes: Floats) -> N
 
 
 @compiled
+def normalize_rows(rows: Floats, size: int, noise: float) -> None:
+    """RMSNorm in place, on rows that hold `size` numbers and otherwise zeros."""
+    for row in range(len(rows)):
+        total = 0.0
+        for x in range(rows.shape[1]):
+            total += rows[row, x] * rows[row, x]
+        scale = 1 / math.sqrt(total / size + noise)
+        for x in range(rows.shape[1]):
+            rows[row, x] *= scale
+
+
+@compiled
 def draw(
     logits: Floats, legal: NDArray[np.bool_] | None, noise: NDArray[np.float64] | None
 ) -> tuple[NDArray[np.int64], Floats]:

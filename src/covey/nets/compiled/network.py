@@ -8,6 +8,7 @@ from torch import nn
 from covey.jit.products import Floats
 from covey.nets.compiled import kernels
 from covey.nets.compiled.layers import Layer, stack
+from covey.nets.encoders import FEATURE_NOISE
 from covey.nets.inputs import ScaledInput
 from covey.nets.policy import Policy
 
@@ -26,9 +27,12 @@ class CompiledNetwork:
             for module in (*policy.encoder.modules(), *(head.modules() if head else ()))
             if isinstance(module, nn.Conv2d | nn.Linear)
         ]
-        self._hidden_layers = len(modules) - (head is not None)
         self._shape = scaler.image_shape or (1, 1, *scaler.shape)  # readings are one deep pixel
         self._layers: list[Layer] = stack(Layer, modules, (batch, *self._shape))
+        self._hidden = self._layers[:-1] if head else self._layers
+        self._head = self._layers[-1] if head else None
+        self._features = self._hidden[-1].outputs.values.reshape(batch, -1)
+        self._normalized_size = policy.settings.normalize_features and policy.encoder.features_dim
         self._input, last = self._layers[0].inputs, self._layers[-1].outputs
         self._row_targets = self._input.pixels[:, :, 0].flatten()
         self._outputs = last.inside(last.values)
@@ -50,8 +54,10 @@ class CompiledNetwork:
             self._row_targets,
             self._input.values,
         )
-        for depth, layer in enumerate(self._layers):
-            values = layer.forward()
-            if depth < self._hidden_layers:
-                kernels.activate(values, self._activation)
+        for layer in self._hidden:
+            kernels.activate(layer.forward(), self._activation)
+        if self._normalized_size:
+            kernels.normalize_rows(self._features, self._normalized_size, FEATURE_NOISE)
+        if self._head:
+            self._head.forward()
         return self._outputs.copy().reshape(self.batch, -1)
