@@ -8,7 +8,7 @@ demo: .venv/with-atari,video
 	$(BIN)/covey train PongDeterministic-v4 --target-score 18
 
 # Tests import a fraction of what is installed, but do so in hundreds of processes.
-test: INSTALL += --no-compile
+.venv/with-dev: INSTALL += --no-compile
 test: export PYTHONDONTWRITEBYTECODE =
 test: .venv/with-dev
 	$(BIN)/ruff check .

@@ -15,8 +15,8 @@ from rows import Heat, Row
 _SB3 = "stable_baselines3"
 _CLASSIC = {"CartPole-v1": 475, "Pendulum-v1": -200}
 _MUJOCO = ("Hopper-v5", "HalfCheetah-v5")
-_TUNED_ON = ("SpaceInvaders", "Qbert", "Seaquest")
-_UNSEEN = ("Asterix", "Boxing", "MsPacman")
+_TUNED_ON = ("SpaceInvaders", "Qbert", "Seaquest", "Boxing")
+_UNSEEN = ("Asterix", "MsPacman", "KungFuMaster")
 
 
 def classic_race() -> dict[str, Any]:
@@ -63,7 +63,7 @@ def mujoco_peer() -> dict[str, Any]:
 
 
 def atari_race() -> list[Heat]:
-    """A million steps of six games with sticky actions. Stable-Baselines3 gets the same time."""
+    """A million steps of seven games with sticky actions. Stable-Baselines3 gets the same time."""
     envs = {f"ALE/{game}-v5": game in _TUNED_ON for game in (*_TUNED_ON, *_UNSEEN)}
     return [
         Heat({"env": env, "tuned_on": tuned_on}, partial(_same_time, env))
