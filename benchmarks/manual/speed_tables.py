@@ -26,7 +26,13 @@ _NAMES = {
 
 def _pong_run(run: dict[str, Any]) -> list[Any]:
     rates = run["steps_per_second"], f"{run['share_of_bare']:.0%}"
-    return [steps(run["steps"]), round(run["seconds"]), *rates, run["eval"]]
+    taken = steps(run["steps"]) + ", unsolved" * _fell_short(run)
+    return [taken, round(run["seconds"]), *rates, run["eval"]]
+
+
+def _fell_short(run: dict[str, Any]) -> bool:
+    """Then its seconds are no time to a score. A row of medians has no reason for stopping."""
+    return run.get("stop_reason", "target") != "target"
 
 
 def pong() -> str:
@@ -40,7 +46,10 @@ def pong() -> str:
 def pong_peers() -> str:
     results = load("pong")
     ppo, ours = results["sb3_ppo"], (results["medians"], results["no_frameskip"])
-    ratios = [f"{ppo['seconds'] / each['seconds']:.0f} times" for each in ours]
+    ratios = [
+        "unsolved" if _fell_short(each) else f"{ppo['seconds'] / each['seconds']:.0f} times"
+        for each in ours
+    ]
     row = [steps(ppo["steps"]), ppo["steps_per_second"], ppo["seconds"], *ratios]
     headings = "Published steps | Measured steps a second | Estimated seconds"
     return table(f"{headings} | Over covey's median | Over covey's on the same game", [row])
@@ -169,9 +178,11 @@ def headline() -> str:
         for env, each in races.items()
     ]
     estimate = f"{results['sb3_ppo']['seconds'] / 60:.0f} minutes, an estimate"
+    harder = results["no_frameskip"]
+    seconds = "unsolved at " * _fell_short(harder) + f"{harder['seconds']:.0f} s"
     rows += [
         ["`PongDeterministic-v4`", f"{results['medians']['seconds']:.0f} s", ""],
-        ["`PongNoFrameskip-v4`, one seed", f"{results['no_frameskip']['seconds']:.0f} s", estimate],
+        ["`PongNoFrameskip-v4`, one seed", seconds, estimate],
     ]
     return table("Time to solve | covey | Stable-Baselines3's tuned PPO", rows) + hardware(results)
 
