@@ -12,12 +12,14 @@ from baselines import (
     sb3_ppo_estimate,
     shares_of_bare,
 )
-from harness import PONG, SEEDS, train
+from harness import PONG, SEEDS, cpu_name, train
+from rows import Heat, Row
 
 from covey.system import usable_cores
 
+_HARDER = "PongNoFrameskip-v4"
 PUBLISHED_PPO_STEPS = 2_100_000
-"""To 18 on PongNoFrameskip-v4, in the run that Stable-Baselines3's zoo publishes."""
+"""To 18 on that game, in the run that Stable-Baselines3's zoo publishes."""
 
 
 def _to_18(env: str, seed: int, *flags: object) -> dict[str, Any]:
@@ -30,23 +32,33 @@ def _to_18(env: str, seed: int, *flags: object) -> dict[str, Any]:
         return facts | {"eval": run.evaluate(), "curve": run.curve()}
 
 
-def _harder_to_18() -> dict[str, Any]:
-    return _to_18("PongNoFrameskip-v4", SEEDS[0], "--set", "noop_max=30")
+def _harder_to_18(seed: int) -> dict[str, Any]:
+    return _to_18(_HARDER, seed, "--set", "noop_max=30")
 
 
 def pong() -> dict[str, Any]:
-    """Steps and time to 18, the same on the harder Pong, and an estimate for Stable-Baselines3."""
+    """Steps and time to 18, and an estimate for Stable-Baselines3."""
     runs = [_to_18(PONG, seed) for seed in SEEDS]
     columns = ("steps", "seconds", "steps_per_second", "share_of_bare", "eval")
     medians = {name: statistics.median(run[name] for run in runs) for name in columns}
-    ppo = sb3_ppo_estimate("PongNoFrameskip-v4", SEEDS[0], PUBLISHED_PPO_STEPS)
-    return {"medians": medians, "runs": runs, "sb3_ppo": ppo, "no_frameskip": _harder_to_18()}
+    ppo = sb3_ppo_estimate(_HARDER, SEEDS[0], PUBLISHED_PPO_STEPS)
+    return {"medians": medians, "runs": runs, "sb3_ppo": ppo}
+
+
+def harder_pong() -> list[Heat]:
+    """The same on the game that published figures are for, with a fresh estimate for each seed."""
+
+    def row(seed: int) -> Row:
+        ours, theirs = _harder_to_18(seed), sb3_ppo_estimate(_HARDER, seed, PUBLISHED_PPO_STEPS)
+        return {"seeds": [seed], "cpu": cpu_name(), "covey": ours, "stable_baselines3": theirs}
+
+    return [Heat({"seed": seed}, partial(row, seed)) for seed in SEEDS[:3]]
 
 
 def pong_sample_factory() -> dict[str, Any]:
     """Twenty minutes of Sample Factory, which this installs, and covey on the same Pong."""
     theirs = sample_factory(SEEDS[0], seconds=1200)
-    return {"sample_factory": theirs, "covey": _harder_to_18()}
+    return {"sample_factory": theirs, "covey": _harder_to_18(SEEDS[0])}
 
 
 def pong_family() -> dict[str, Any]:

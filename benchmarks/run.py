@@ -26,7 +26,7 @@ from other_learning import other_ablations, others, to_pendulum_score
 from other_speeds import sac_same_network, sac_speed, trpo_speed
 from overheads import growth, report_speed, start_up, step_costs, waiting
 from overview import overview
-from pong import pong, pong_family, pong_sample_factory, scaling, speed
+from pong import harder_pong, pong, pong_family, pong_sample_factory, scaling, speed
 from races import atari_race, breakout, classic_race, mujoco_peer, mujoco_race
 from rows import Heat, fill_table, run_heats
 from trials import Trial, run_trials
@@ -40,7 +40,7 @@ from covey.system import usable_cores
 PARTS: dict[str, Callable[[], dict[str, Any] | list[Trial] | list[Heat]]] = {
     part.__name__: part
     for part in (
-        *(pong, pong_sample_factory, pong_family, speed, waiting, scaling),
+        *(pong, harder_pong, pong_sample_factory, pong_family, speed, waiting, scaling),
         *(classic_race, mujoco_race, mujoco_peer, atari_race, breakout),
         *(step_costs, start_up, report_speed, growth),
         *(classic, harder, spaces, memory, ablations),

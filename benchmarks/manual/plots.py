@@ -20,10 +20,9 @@ _MONTEZUMA = {"published DQN-CTS": [(8e7, 3600)]}
 
 
 def draw_all(folder: Path) -> None:
-    pong = load("pong")
-    easy = [("PongDeterministic-v4, five seeds", run["curve"]) for run in pong["runs"]]
-    harder = ("PongNoFrameskip-v4", pong["no_frameskip"]["curve"])
-    plots = {"pong": ([*easy, harder], _PONG)}
+    easy = [("PongDeterministic-v4", run["curve"]) for run in load("pong")["runs"]]
+    harder = [("PongNoFrameskip-v4", row["covey"]["curve"]) for row in load("harder_pong")["rows"]]
+    plots = {"pong": (easy + harder, _PONG)}
     plots["breakout"] = [("a3c", load("breakout")["curve"])], _BREAKOUT
     rows = load("montezuma")["rows"]
     plots["montezuma"] = [(row["method"], row["curve"][0]) for row in rows], _MONTEZUMA

@@ -39,20 +39,26 @@ def pong() -> str:
     results = load("pong")
     rows = [[f"Seed {run['seed']}", *_pong_run(run)] for run in results["runs"]]
     rows.append(["**Median**", *_pong_run(results["medians"])])
-    rows.append(["`PongNoFrameskip-v4`, `noop_max=30`", *_pong_run(results["no_frameskip"])])
     return table(f"Run | {_PONG_RUN}", rows) + hardware(results)
+
+
+def harder_pong() -> str:
+    results, lines = load("harder_pong"), []
+    for row in results["rows"]:
+        ours, theirs = row["covey"], row["stable_baselines3"]["seconds"]
+        ratio = "" if _fell_short(ours) else round(theirs / ours["seconds"])
+        lines.append([f"Seed {row['seed']}", *_pong_run(ours), theirs, ratio])
+    headings = f"Run | {_PONG_RUN} | Their seconds, estimated | Over covey's"
+    return table(headings, lines) + _hardware_of_rows(results)
 
 
 def pong_peers() -> str:
     results = load("pong")
-    ppo, ours = results["sb3_ppo"], (results["medians"], results["no_frameskip"])
-    ratios = [
-        "unsolved" if _fell_short(each) else f"{ppo['seconds'] / each['seconds']:.0f} times"
-        for each in ours
-    ]
-    row = [steps(ppo["steps"]), ppo["steps_per_second"], ppo["seconds"], *ratios]
+    ppo = results["sb3_ppo"]
+    ratio = f"{ppo['seconds'] / results['medians']['seconds']:.0f} times"
+    row = [steps(ppo["steps"]), ppo["steps_per_second"], ppo["seconds"], ratio]
     headings = "Published steps | Measured steps a second | Estimated seconds"
-    return table(f"{headings} | Over covey's median | Over covey's on the same game", [row])
+    return table(f"{headings} | Over covey's median", [row])
 
 
 def pong_sample_factory() -> str:
@@ -177,12 +183,14 @@ def headline() -> str:
         [f"`{env}`", f"{each['covey']} s", f"{each['stable_baselines3']} s"]
         for env, each in races.items()
     ]
-    estimate = f"{results['sb3_ppo']['seconds'] / 60:.0f} minutes, an estimate"
-    harder = results["no_frameskip"]
-    seconds = "unsolved at " * _fell_short(harder) + f"{harder['seconds']:.0f} s"
+    harder = load("harder_pong")["rows"]
+    ours = [
+        "unsolved" if _fell_short(r["covey"]) else f"{r['covey']['seconds']:.0f} s" for r in harder
+    ]
+    theirs = statistics.median(row["stable_baselines3"]["seconds"] for row in harder)
     rows += [
         ["`PongDeterministic-v4`", f"{results['medians']['seconds']:.0f} s", ""],
-        ["`PongNoFrameskip-v4`, one seed", seconds, estimate],
+        ["`PongNoFrameskip-v4`, each seed", ours, f"{theirs / 60:.0f} minutes, an estimate"],
     ]
     return table("Time to solve | covey | Stable-Baselines3's tuned PPO", rows) + hardware(results)
 
@@ -190,7 +198,8 @@ def headline() -> str:
 TABLES = {
     each.__name__: each
     for each in (
-        *(headline, pong, pong_peers, pong_sample_factory, pong_family, slower_pong, speed),
-        *(step_costs, classic_race, mujoco_race, atari_race, breakout, montezuma, start_up, growth),
+        *(headline, pong, pong_peers, harder_pong, pong_sample_factory, pong_family, slower_pong),
+        *(classic_race, mujoco_race, atari_race, breakout, montezuma),
+        *(speed, step_costs, start_up, growth),
     )
 }
