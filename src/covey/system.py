@@ -82,10 +82,16 @@ def keep_freed_memory() -> None:
 def collect_garbage_seldom() -> None:
     """Importing PyTorch makes a million objects, which Python would scan again and again.
 
-    Like `keep_freed_memory`, it is only for covey's own processes.
+    Like `keep_freed_memory`, it is only for covey's own processes. One that calls `gc.freeze`
+    after its imports also exits a fifth of a second sooner.
     """
     gc.set_threshold(500_000, 20, 100)
-    atexit.register(gc.freeze)  # which spares the scans at exit
+    atexit.register(_collect_for_the_last_time)
+
+
+def _collect_for_the_last_time() -> None:
+    gc.collect()  # or an emulator that a cycle holds is never finalised, and reports a leak
+    gc.freeze()  # which spares Python's own scans
 
 
 def sync_folder(path: Path) -> None:

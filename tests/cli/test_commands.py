@@ -46,6 +46,13 @@ def test_train_then_eval_a_users_file_from_another_folder(tmp_path):
     }
 
 
+@pytest.mark.parametrize("workers", [1, 2])
+def test_an_environment_held_by_a_cycle_is_finalised(workers):
+    flags = ["--steps", 1, "--workers", workers, "--envs-per-worker", 1]
+    said = covey_command("train", f"{ENVS}:Tangled", *flags).stderr
+    assert "A played environment is finalised" in said
+
+
 def test_eval_gives_what_the_python_api_gives(cartpole_run):
     played = covey_command("eval", cartpole_run.path, "--best", "--seed", "3", "--json")
     result = covey.evaluate(covey.load(cartpole_run.path, best=True), seed=3)

@@ -33,6 +33,20 @@ class Counter(gym.Env):
         return self.count, float(self.count[0]), terminated, over and not terminated, {}
 
 
+class Tangled(Counter):
+    """Refers to itself once it has been played."""
+
+    itself = None
+
+    def step(self, action):
+        self.itself = self
+        return super().step(action)
+
+    def __del__(self):
+        if self.itself:
+            os.write(2, b"A played environment is finalised\n")
+
+
 class Cue(gym.Env):
     """One step: pays 1 for the action that `show` makes visible in the observation."""
 

@@ -1,5 +1,6 @@
 """`covey train`"""
 
+import gc
 import time
 from typing import Any
 
@@ -45,6 +46,7 @@ def train_command(
     from covey.seeds import train_seeds
     from covey.training import launch
 
+    gc.freeze()  # what was imported is not garbage
     settings |= given(flags)
     if seeds is None:
         launch(env, env_args, settings, config, out, started=started)

@@ -1,5 +1,6 @@
 """Where a worker process begins. The user's script is not run again, so it needs no main guard."""
 
+import gc
 import os
 import pickle
 import queue
@@ -48,7 +49,9 @@ def main() -> int:
     threading.Thread(target=_listen, args=(inbox, told), daemon=True).start()
     threading.Thread(target=_show_life, args=(send, terminations), daemon=True).start()
     try:
-        pickle.loads(payload)(Line(partial(send, "message"), partial(_receive, told)))
+        work = pickle.loads(payload)
+        gc.freeze()  # what that imported is not garbage
+        work(Line(partial(send, "message"), partial(_receive, told)))
     except BaseException:
         send("traceback", traceback.format_exc())
         return 1
