@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test docs bench
+.PHONY: demo test lint pytest docs bench
 
 demo: .venv/with-atari,video
 	$(BIN)/covey train PongDeterministic-v4 --target-score 18
@@ -10,11 +10,15 @@ demo: .venv/with-atari,video
 # Tests import a fraction of what is installed, but do so in hundreds of processes.
 .venv/with-dev: INSTALL += --no-compile
 test: export PYTHONDONTWRITEBYTECODE =
-test: .venv/with-dev
+test: lint pytest
+
+lint: .venv/with-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+pytest: .venv/with-dev
 	$(BIN)/pytest --numprocesses 2 --dist worksteal
 
 docs: .venv/with-docs
