@@ -9,7 +9,7 @@ demo: .venv/with-atari,video
 
 # Tests import a fraction of what is installed, but do so in hundreds of processes.
 .venv/with-dev: INSTALL += --no-compile
-test: export PYTHONDONTWRITEBYTECODE =
+lint pytest: export PYTHONDONTWRITEBYTECODE =
 test: lint pytest
 
 lint: .venv/with-dev
