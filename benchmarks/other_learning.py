@@ -4,7 +4,7 @@ from functools import partial
 
 from ablations import compare
 from tasks import Bullseye, PicturedMaze, ReadOff, Recall
-from trials import SEEDS, Trial
+from trials import Trial
 
 _DISCRETE, _CONTINUOUS = ("trpo", "cem", "unreal", "feudal"), ("trpo", "qprop", "sac", "cem")
 
@@ -12,9 +12,9 @@ _DISCRETE, _CONTINUOUS = ("trpo", "cem", "unreal", "feudal"), ("trpo", "qprop", 
 def others() -> list[Trial]:
     """Each on Gymnasium's tasks and on ReadOff, for its default budget unless one is given."""
 
-    def trial(env: object, method: str, seeds: tuple[int, ...] = SEEDS, **limits: object) -> Trial:
+    def trial(env: object, method: str, **limits: object) -> Trial:
         label = {"env": getattr(env, "__name__", env), "method": method}
-        return Trial(label, env, {"method": method} | limits, seeds)
+        return Trial(label, env, {"method": method} | limits)
 
     return [
         *(trial("CartPole-v1", method) for method in _DISCRETE),
@@ -27,7 +27,7 @@ def others() -> list[Trial]:
         trial("Pendulum-v1", "sac", steps=10_000),
         trial("MountainCarContinuous-v0", "trpo"),
         trial("MountainCarContinuous-v0", "sac", steps=15_000),
-        trial("HalfCheetah-v5", "trpo", SEEDS[:1], steps="1M"),
+        trial("HalfCheetah-v5", "trpo", steps="1M"),
     ]
 
 
