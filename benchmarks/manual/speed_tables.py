@@ -8,7 +8,6 @@ from harness import load
 from manual.markdown import hardware, steps, table
 
 _PONG_RUN = "Steps | Seconds | Steps a second | Share of bare | Evaluation"
-_ZOO_SCORES = {"Hopper-v5": 2410, "HalfCheetah-v5": 5819}
 _NAMES = {
     "stable_baselines3": "Stable-Baselines3",
     "sbx": "SBX",
@@ -119,14 +118,14 @@ def classic_race() -> str:
 
 def mujoco_race() -> str:
     results, lines = load("mujoco_race"), []
+    their_scores = {row["env"]: row["eval"] for row in load("mujoco_peer")["rows"]}
     for row in results["rows"]:
         ours, theirs = row["covey"], row["stable_baselines3"]
         times = ours["seconds"], theirs["seconds"], round(theirs["seconds"] / ours["seconds"], 1)
-        lines.append([f"`{row['env']}`", ours["eval"], _ZOO_SCORES[row["env"]], *times])
-    headings = (
-        "Environment | covey's evaluation | Theirs, published | covey's seconds | Theirs, estimated"
-    )
-    return table(f"{headings} | Over covey's", lines) + _hardware_of_rows(results)
+        lines.append([f"`{row['env']}`", ours["eval"], their_scores[row["env"]], *times])
+    headings = "Environment | covey's evaluation | Their evaluation | covey's seconds"
+    headings += " | Their seconds, estimated | Over covey's"
+    return table(headings, lines) + _hardware_of_rows(results)
 
 
 def atari_race() -> str:
