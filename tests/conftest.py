@@ -27,6 +27,7 @@ def pong_run(tmp_path_factory):
         "PongDeterministic-v4",
         steps=1000,
         workers=2,
+        sync="lockstep",  # racing workers would give each run of the tests another agent
         envs_per_worker=2,
         seed=1,
         env_args={"max_num_frames_per_episode": 400},
