@@ -160,6 +160,6 @@ def test_atari_evaluation_tells_points_won_and_lost(pong_run, capsys):
     in_process("eval", pong_run.path, "--episodes", 2)
     result = covey.evaluate(pong_run.agent, 2)
     assert np.subtract(result.gained, result.lost).tolist() == result.scores
-    assert sum(result.lost) >= 1
+    assert min(result.lost) >= 1
     gained, lost = np.mean(result.gained), np.mean(result.lost)
     assert f"gained {gained:.2f} and lost {lost:.2f}" in capsys.readouterr().out

@@ -49,7 +49,7 @@ def start(env="CartPole-v1", steps=160, settings=(), **options):
 def test_every_method_resumes_to_the_same_bits(method, env, settings):
     settings = small_settings(method) | settings
     options = {"method": method, "sync": "local", "settings": settings}
-    assert stop_at_steps(env, [48, 420], 512, **options)[0] == 48
+    assert stop_at_steps(env, [48, 200, 420], 640, **options)[0] == 48
 
 
 @pytest.mark.parametrize("game", ["PongDeterministic-v4", "Breakout-v4", "SeaquestNoFrameskip-v4"])
