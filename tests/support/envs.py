@@ -157,3 +157,19 @@ class Simulator(Counter):
         self.program = subprocess.Popen(["sleep", "600"])
         Path("stuck").touch()
         sum(range(10**15))
+
+
+class Lamp(Cue):
+    """`Cue`, shown as the lit half of a colour picture."""
+
+    def __init__(self, side=16):
+        def show(cue):
+            picture = np.zeros((side, side, 3), np.uint8)
+            picture[:, cue * side // 2 : (cue + 1) * side // 2] = 255
+            return picture
+
+        super().__init__(Box(0, 255, (side, side, 3), np.uint8), show)
+
+
+def stacked_lamp(side=16):
+    return gym.wrappers.FrameStackObservation(Lamp(side), 2)
