@@ -49,7 +49,8 @@ class Trained:
         return curve_of(rows, points)
 
     def evaluate(self) -> float:
-        command = [*COVEY, "eval", str(self.folder), "--episodes", "20", "--json"]
+        """On other episodes than those that certified its target."""
+        command = [*COVEY, "eval", str(self.folder), "--episodes", "20", "--seed", "1", "--json"]
         done = subprocess.run(command, stdout=subprocess.PIPE, check=True)
         return round(json.loads(done.stdout)["mean"], 2)
 

@@ -1,14 +1,20 @@
 """Small tasks, each of which needs one thing of a method."""
 
 import time
-from typing import Any
+from typing import Any, ClassVar
 
 import gymnasium as gym
 import numpy as np
 from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete, Text, Tuple
 
 
-class Corridor(gym.Env):
+class Simulation(gym.Env):
+    """So that `resume` may replay an open episode."""
+
+    metadata: ClassVar = {"simulation": True}
+
+
+class Corridor(Simulation):
     """The right end pays 1. With `near_reward`, the left end pays that and ends the episode."""
 
     def __init__(
@@ -28,7 +34,7 @@ class Corridor(gym.Env):
         return self.cell, reward, reward > 0, self.steps == self.limit, {}
 
 
-class Ladder(gym.Env):
+class Ladder(Simulation):
     """A climb, drawn as a picture. On each rung one action goes up, and the other to the foot.
 
     Only the top pays, and random play gets there once in 2 ** (rungs - 1) tries.
@@ -57,7 +63,7 @@ class Ladder(gym.Env):
         return picture if self.pictured else self.rung
 
 
-class Maze(gym.Env):
+class Maze(Simulation):
     """Only the goal pays."""
 
     ROWS = ("S#...", ".#.#.", ".#.#.", "...#.", "##.#G")
@@ -97,7 +103,7 @@ class PicturedMaze(Maze):
         return cells.repeat(4, 0).repeat(4, 1)
 
 
-class Catch(gym.Env):
+class Catch(Simulation):
     """A ball falls for five steps, and a paddle moves left, stays or moves right. A catch pays 1.
 
     With `dial`, the action is a number, and each third of its range is one of those moves.
@@ -125,7 +131,7 @@ class Catch(gym.Env):
         return cells.repeat(4, 0).repeat(4, 1)
 
 
-class Bullseye(gym.Env):
+class Bullseye(Simulation):
     """One step, which pays minus the squared distance of the action from `centre`."""
 
     observation_space = Discrete(1)
@@ -141,7 +147,7 @@ class Bullseye(gym.Env):
         return 0, -float(np.square(action - self.centre).sum()), True, False, {}
 
 
-class NoisyChoice(gym.Env):
+class NoisyChoice(Simulation):
     """Action 0 leads to eight gambles, each paying Normal(-0.1, 1). Any other ends with nothing."""
 
     observation_space = Discrete(2)
@@ -159,7 +165,7 @@ class NoisyChoice(gym.Env):
         return 1, 0.0, not self.gambles, False, {"gambled": 0}
 
 
-class Recall(gym.Env):
+class Recall(Simulation):
     """Shows one of two cues for one step, and pays 1 for naming it `delay` steps later."""
 
     observation_space = Box(-1, 1, (2,))
@@ -180,7 +186,7 @@ class Recall(gym.Env):
         return observation, float(asked and action == self.cue), asked, False, {}
 
 
-class Password(gym.Env):
+class Password(Simulation):
     """Pays 1 for the actions 0, 1, 1, 0, and shows nothing."""
 
     observation_space = Discrete(1)
@@ -251,7 +257,7 @@ ACTIONS: dict[str, Any] = {
 }
 
 
-class ReadOff(gym.Env):
+class ReadOff(Simulation):
     """Ten steps, each with a new cue in plain sight. The right action earns 0.1.
 
     A continuous action earns less the further off it is. `masked` makes a wrong action illegal.

@@ -53,7 +53,8 @@ def _run(trial: Trial, seed: int) -> dict[str, Any]:
         run = covey.train(
             trial.env, seed=seed, out=out, callback=record, quiet=True, **trial.options
         )
-    result = covey.evaluate(run.agent, trial.episodes, deterministic=trial.deterministic)
+    unseen = int(run.summary["stop_reason"] == "target")  # seed 0's episodes certified that
+    result = covey.evaluate(run.agent, trial.episodes, unseen, deterministic=trial.deterministic)
     facts = {"steps": run.summary["steps"], "eval": round(result.mean, 3)}
     facts["last_score"] = run.summary["score"] and round(run.summary["score"], 3)
     if trial.is_timed:

@@ -30,12 +30,9 @@ def values() -> list[Trial]:
 def exploration() -> list[Trial]:
     """A pictured climb that random play never finishes, with and without a bonus."""
     limits = {"steps": 400_000, "target_score": 0.9}
-    # While dqn learns, its churn frees it from loops that would hold a saved agent. So its training
-    # score runs ahead, and cannot stop the run.
-    trials = [Trial({"method": "dqn-cts"}, Ladder, {"method": "dqn-cts", "steps": 100_000})]
-    methods = [{"method": "a3c-cts"}, {"method": "a3c-lstm-cts"}]
+    methods = [{"method": name} for name in ("dqn-cts", "a3c-cts", "a3c-lstm-cts")]
     methods += [{"method": "a3c", "bonus": "pixel-counts"}]
-    trials += [Trial(each, Ladder, each | limits) for each in methods]
+    trials = [Trial(each, Ladder, each | limits) for each in methods]
     # Those without a bonus use their whole budget, so they get one seed.
     controls = [{"method": "a3c"}, {"method": "dqn"}]
     return trials + [Trial(each, Ladder, each | limits, SEEDS[:1]) for each in controls]

@@ -15,6 +15,8 @@ MOVES = np.array([(0, 1), (1, 0), (0, -1), (-1, 0)])
 class Courier(gym.Env):
     """Cross a square town to an address. Each step picks a heading and a distance."""
 
+    metadata = {"simulation": True}  # noqa: RUF012 - so resume may replay an open episode
+
     def __init__(self, size=10.0):
         self.size = size
         place = Box(0, size, (2,))

@@ -57,7 +57,7 @@ def test_a_sound_environment_passes(env):
             "obs[0] is 3.0 at step 3",
             "Widen",
         ),
-        (lambda: Cue(Discrete(2), lambda cue: cue + 1), True, "obs is 2", "Widen"),
+        (lambda: Cue(Discrete(2), lambda cue: cue + 1), True, "obs holds 2", "Widen"),
         (Counter, False, "reused buffer", "copy()"),
         (
             lambda: Sound(lambda o, *_: (o % 9, 1, False, False, {})),
@@ -66,7 +66,7 @@ def test_a_sound_environment_passes(env):
             "TimeLimit",
         ),
         (
-            lambda: Sound(lambda o, r, *rest: (o, np.random.rand(), *rest)),
+            lambda: Sound(lambda o, r, *rest: (o, np.random.default_rng().random(), *rest)),
             False,
             "differed at step 1",
             "np_random",

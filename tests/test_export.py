@@ -207,7 +207,7 @@ class Branching(torch.nn.Linear):
 def test_refusals_name_the_cure(cartpole_run):
     fixtures = Path(__file__).with_name("fixtures") / "format-1"
     for arguments, message in [
-        ((fixtures / "cartpole-nec", "--onnx", "a.onnx"), "--method dqn"),
+        ((fixtures / "episodic", "--onnx", "a.onnx"), "--method dqn"),
         ((cartpole_run.path, "--onnx", cartpole_run.path / "agent.safetensors"), "ends in .onnx"),
         ((fixtures / "pendulum", "--onnx", "a.onnx", "--mask"), "discrete actions"),
     ]:

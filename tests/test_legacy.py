@@ -6,7 +6,7 @@ import tomllib
 from pathlib import Path
 
 import pytest
-from support.commands import in_process, read_summary
+from support.commands import covey_command, in_process, read_summary
 
 import covey
 from covey.cli.train import train_command
@@ -123,7 +123,10 @@ def test_every_algorithm_has_its_method(name):
 def test_no_flag_is_met_with_silence(tool):
     """Each changes the command or what is said of it, under any method."""
     Path("runs/old").mkdir(parents=True)
-    start = {"pytorch-a3c": "--env-name CartPole-v1", "tensorflow-rl": "CartPole-v1 -n 2"}
+    start = {
+        "pytorch-a3c": "--env-name CartPole-v1",
+        "tensorflow-rl": "CartPole-v1 --num_actor_learners 2",
+    }
     start = f"{start.get(tool.name, '--env CartPole-v1 --num_process 2')} --out runs/old"
     for name, flag in tool.spellings.items():
         if name[0] != "-" or name in ("--load_config", "--env", "--env-name", "--log_dir"):
@@ -182,7 +185,7 @@ def test_mg2033_resumes_by_itself_and_tests():
         ("--num-processes 2 --num-proceses 3", "", "Did you mean '--num-processes'"),
         ("--alg_type a3c", "", "Name the game"),
         ("Pong-v0 --alg_type a3d", "", "Did you mean 'a3c'"),
-        ("Pong-v0 -n", "", "expected one argument"),
+        ("Pong-v0 --alg_type a3c -n", "", "expected one argument"),
         ("Pong-v0 --alg_type pgq --q_update_interval 0", "", "must be a number above 0"),
         ("Pong-v0 --test", "", "has no a3c run of Pong-v0"),
         ("--model_path exp.pkl", "", "is a pickle"),
@@ -206,6 +209,27 @@ def test_what_is_unclear_is_refused(command, file, message):
     with pytest.raises(covey.InputError, match=message):
         translated(command)
     assert not Path("made").exists()
+
+
+@pytest.mark.parametrize(
+    ("command", "cure"),
+    [
+        ("CartPole-v1 --activation relu", "Use --set activation=VALUE"),
+        ("CartPole-v1 --entropy 0.01", "Use --set entropy_weight=VALUE.*--preset tensorflow-rl"),
+        ("CartPole-v1 --gae-lambda=0.9", "Use --set gae_lambda=VALUE"),
+        ("--config mine.toml --max-grad-norm 1", "Use --set max_grad_norm=VALUE"),
+        ("--seed 1 CartPole-v1 -n 4", "Use --workers"),
+        ("--render CartPole-v1", "no flag --render"),
+    ],
+)
+def test_a_guessed_flag_is_refused_with_its_spelling_and_brings_no_preset(command, cure):
+    with pytest.raises(covey.InputError, match=cure):
+        translate(shlex.split(command), OWN)
+
+
+def test_a_setting_given_as_a_flag_is_refused_with_its_spelling():
+    done = covey_command("train", "CartPole-v1", "--hidden-sizes", "32")
+    assert (done.returncode, "Use --set hidden_sizes=VALUE" in done.stderr) == (2, True)
 
 
 def test_coveys_own_commands_and_help_know_nothing_of_them(capsys):

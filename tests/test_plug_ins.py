@@ -97,7 +97,7 @@ def test_a_bonus_is_added_to_the_reward_that_is_learned_and_not_to_the_score():
     by_hand.update(rollout, 0)
     assert_close(first_gradient(with_bonus), first_gradient(by_hand))
 
-    run = covey.train(Counter, bonus=Toll, **BRIEF)
+    run = covey.train(Counter, bonus=Toll, **BRIEF | {"steps": 64})
     assert {row["return"] for row in read_episodes(run.path)} == {"6.0"}
     assert read_metrics(run.path)[-1]["bonus"] < 0
 

@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 from xml.etree import ElementTree
 
+import gymnasium as gym
 import numpy as np
 import pytest
 import tomli_w
@@ -14,7 +15,8 @@ from playwright.sync_api import sync_playwright
 from support.commands import in_process, read_metrics
 
 import covey
-from covey.reporting.curves import mean_and_margin
+from covey.reporting import report
+from covey.reporting.curves import Curve, band_of, mean_and_margin, on_one_grid
 
 MARKUP = """<img src=x onerror="alert('x')">$a_{$ &amp; {{ 7*7 }} \N{SNOWMAN}"""
 
@@ -49,14 +51,62 @@ def test_the_interval_is_students(count, t):
 
 def test_seeds_are_grouped_as_far_as_the_shortest_goes():
     for seed, episodes in ((1, 30), (2, 40), (3, 50)):
-        write_run(f"runs/slow/seed-{seed}", [seed] * episodes, seed=seed, steps=episodes, lr=0.1)
+        write_run(f"runs/slow/seed-{seed}", [seed] * episodes, seed=seed, lr=0.1)
     write_run("runs/fast", range(30), seed=1, lr=0.2)
     *_, last = table_of("runs", "runs/fast", group="ppo lr=0.1")
     numbers = [float(last[name]) for name in ("at", "mean", "low", "high", "runs")]
-    assert numbers == pytest.approx([300, 2, 2 - 2.4841, 2 + 2.4841, 3], abs=1e-3)
+    assert numbers == [300, 2, 1, 3, 3]  # the interval, 2 +/- 2.48, is cut to the runs' range
     *_, last = table_of("runs", "runs/fast", group="ppo lr=0.2", against="seconds")
     assert [last[name] for name in ("at", "mean", "low", "runs")] == ["60.0", "19.5", "", "1"]
     assert not Path("report.html").exists()
+
+
+@pytest.mark.parametrize(
+    "other",
+    [
+        {"settings": {"gae_lambda": 0.5}},
+        {"steps": 32},
+        {"env": lambda: gym.make("CartPole-v1", max_episode_steps=9)},
+    ],
+)
+def test_only_runs_that_differ_in_nothing_but_the_seed_are_averaged(other):
+    usual = {"env": lambda: gym.make("CartPole-v1"), "steps": 16, "quiet": True}
+    for seed, changes in enumerate([{}, {}, other]):
+        covey.train(**usual | changes, seed=seed, out=f"runs/{seed}")
+    groups = report([Path("runs")], None, None, False, print)
+    assert [len(group.runs) for group in groups] == [2, 1]
+    assert groups[0].label != groups[1].label
+
+
+def test_the_mean_and_its_band_lie_among_the_runs_as_they_are_drawn():
+    curves = [Curve(np.array([n, 100.0 + n]), np.array([10.0 + n, n])) for n in range(20)]
+    at, mean, low, high = band_of(drawn := on_one_grid(curves))
+    lines = np.array([np.interp(at, *each) for each in drawn])
+    assert mean == pytest.approx(20.45 - at / 10)
+    assert (lines.min(0) < low).all()
+    assert high - mean == pytest.approx(2.093 * 1.1 * np.arange(20).std(ddof=1) / 20**0.5, 1e-3)
+    for seed in (1, 2):
+        write_run(f"runs/{seed}", range(seed, 9), seed=seed)
+    in_process("report", "runs", "--out", "figure.svg")
+    assert "95% interval" in Path("figure.svg").read_text()
+
+
+def test_every_evaluation_is_shown_though_the_metrics_hold_one():
+    run = write_run("run", [1, 2])
+    (run / "metrics.jsonl").write_text(
+        '{"step": 20, "seconds": 4, "episodes": 2, "eval_score": 7}\n'
+    )
+    (run / "evaluations.csv").write_text("step,mean,std\n5,4,0\n10,5,0\n15,6,0\n20,7,0\n")
+    assert [float(row["mean"]) for row in table_of(run, quantity="eval_score")] == [4, 5, 6, 7]
+
+
+def test_the_default_name_replaces_only_an_earlier_report():
+    write_run("run", [1])
+    Path("report.html").write_text("mine")
+    for _ in range(2):
+        in_process("report", "run")
+    assert Path("report.html").read_text() == "mine"
+    assert sorted(map(str, Path().glob("*.html"))) == ["report-2.html", "report.html"]
 
 
 def test_each_environment_gets_a_curve_on_request():
@@ -83,7 +133,7 @@ def test_a_live_run_and_torn_lines_are_read():
     tables = []
     covey.train(
         "CartPole-v1",
-        steps=1,
+        steps=1024,
         out="live",
         callback=lambda _: tables.append(table_of("live")),
         quiet=True,

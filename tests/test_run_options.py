@@ -7,12 +7,14 @@ from pathlib import Path
 import numpy as np
 import psutil
 import pytest
+from faults.live_run import outcome
 from jupyter_client.manager import KernelManager
 from support.commands import covey_command, read_episodes, read_metrics, read_summary
 from support.envs import Counter
 
 import covey
 from covey import InputError
+from covey.runs.config_file import ConfigFile
 
 
 def test_eval_every_records_what_evaluating_each_snapshot_gives():
@@ -24,7 +26,8 @@ def test_eval_every_records_what_evaluating_each_snapshot_gives():
     for row in rows:
         snapshot = covey.load(run.path / "snapshots" / f"agent-{row['step']}.safetensors")
         assert float(row["mean"]) == covey.evaluate(snapshot, 2).mean
-    assert read_metrics(run.path)[-1]["eval_score"] == float(rows[-1]["mean"])
+    logged = [each["eval_score"] for each in read_metrics(run.path) if "eval_score" in each]
+    assert logged == [float(row["mean"]) for row in rows]
     assert not psutil.Process().children()
 
 
@@ -47,7 +50,7 @@ def test_log_info_records_numbers_and_keeps_text_as_text():
             return *outcome, info
 
     fields = ["is_success", "gap", "why", "absent"]
-    run = covey.train(Chatty, steps=1, settings={"log_info": fields}, quiet=True)
+    run = covey.train(Chatty, steps=48, settings={"log_info": fields}, quiet=True)
     row = read_episodes(run.path)[0]
     assert list(row.items())[-4:] == list(
         zip(fields, ["1", "-0.5", '\'=1+1, "x"', ""], strict=True)
@@ -68,6 +71,41 @@ def test_init_from_starts_with_the_agent_its_method_and_its_network():
         first.agent.value(observation), rel=0.02
     )
     assert covey.train(config=second.path / "config.toml", quiet=True).summary["steps"] == 16
+
+
+@pytest.mark.parametrize("method", ["a3c", "ppo"])
+def test_init_from_keeps_what_the_agent_knew(method, cartpole_run):
+    options = {"method": method, "settings": {"separate_critic": False, "snapshot_every": 1000}}
+    run = covey.train("CartPole-v1", init_from=cartpole_run.path, steps=20_000, seed=1, **options)
+    rates = [row["lr"] for row in read_metrics(run.path)]
+    assert max(rates) <= 0.25 * ConfigFile.read(run.path / "config.toml").settings["lr"]
+    assert min(float(row["return"]) for row in read_episodes(run.path)[-20:]) > 100
+    assert covey.evaluate(run.agent, 3).mean >= 0.9 * covey.evaluate(cartpole_run.agent, 3).mean
+
+
+def test_resume_finishes_every_seed_of_a_set(capfd):
+    def press_ctrl_c_in_seed_2(row):
+        if Path("all/seed-2").exists():
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        covey.train_seeds(
+            "CartPole-v1", "1-3", steps=2000, lr=0.002, out="all", callback=press_ctrl_c_in_seed_2
+        )
+    with pytest.raises(InputError, match=r"covey resume all$"):
+        covey.train("CartPole-v1", out="all/seed-2")
+    runs = covey.resume("all", quiet=True)
+    assert [(run.summary["seed"], run.summary["steps"]) for run in runs] == [
+        (n, 2000) for n in (1, 2, 3)
+    ]
+    alone = covey.train("CartPole-v1", seed=3, steps=2000, lr=0.002, quiet=True)
+    assert outcome(runs[2].path) == outcome(alone.path)
+
+
+def test_a_refused_set_of_seeds_leaves_nothing():
+    with pytest.raises(InputError, match="lr must be"):
+        covey.train_seeds(Counter, "1-2", lr=-1)
+    assert not list(Path().iterdir())
 
 
 def test_another_method_on_other_workers_can_take_an_agent_over(cartpole_run):
@@ -93,7 +131,7 @@ def test_an_agent_that_does_not_fit_is_refused(env, settings, message, cartpole_
 def test_seeds_write_a_folder_each():
     done = covey_command("train", "CartPole-v1", "--seeds", "1-2,7", "--steps", 1, "--out", "all")
     assert done.returncode == 0, done.stderr
-    seeds = {each.name: read_summary(each)["seed"] for each in Path("all").iterdir()}
+    seeds = {each.name: read_summary(each)["seed"] for each in Path("all").glob("*/")}
     assert seeds == {"seed-1": 1, "seed-2": 2, "seed-7": 7}
     with pytest.raises(InputError, match="seed-7 already holds a run"):
         covey.train_seeds(Counter, [6, 7], out="all")

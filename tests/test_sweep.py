@@ -11,8 +11,9 @@ from support.commands import COVEY, in_process, read_summary, wait_until
 
 import covey
 from covey.methods.registry import METHODS
+from covey.sweeping import referee
 from covey.sweeping.space import default_search, read_space
-from covey.sweeping.study import JOURNAL, best_of, judged, open_study
+from covey.sweeping.study import JOURNAL, judged, open_study
 
 _FIXTURE = Path(__file__).with_name("fixtures") / "sweep-1"
 _SEER = '''
@@ -47,7 +48,8 @@ def study_in(folder):
     return open_study(folder, first["user_attr"]["covey"]["request"], 0)
 
 
-def test_a_killed_sweep_goes_on_prunes_and_writes_the_best_config():
+def test_a_killed_sweep_goes_on_prunes_and_writes_the_best_config(monkeypatch):
+    monkeypatch.setattr(referee, "LEADERS", 1)  # the defaults lead, so none is confirmed
     Path("seer.py").write_text(_SEER)
     command = ["sweep", "seer.py:Seer", "--method", "a3c", "--steps", 200, "--out", "sweep"]
     command += ["--envs-per-worker", 1, "--set", "rollout_steps=2", "--jobs", 2]
@@ -99,6 +101,22 @@ def test_a_killed_sweep_goes_on_prunes_and_writes_the_best_config():
     assert covey.train(config="sweep/best.toml", quiet=True).summary["steps"] == 200
     with pytest.raises(covey.InputError, match="had steps 200, and now it is 300"):
         in_process(*command, "--trials", 9, "--steps", 300)
+    Path("seer.py").write_text(_SEER.replace("0, self.gamma +", "0, -self.gamma +"))
+    with pytest.raises(covey.InputError, match="code has changed"):
+        in_process(*command, "--trials", 9)
+
+
+def test_a_leader_that_was_lucky_loses_to_the_defaults_on_fresh_seeds(capfd):
+    lucky = "(1 if config.seed == 1 else -1) * (1 - config.method_settings.gamma) + 0.8"
+    Path("seer.py").write_text(_SEER.replace("= config.method_settings.gamma", f"= {lucky}"))
+    command = ["sweep", "seer.py:Seer", "--method", "a3c", "--steps", 8, "--out", "sweep"]
+    for _ in range(2):  # the second time, the answer is known
+        in_process(*command, "--seed", 1, "--search", "gamma=0.85,0.9", "--trials", 1)
+    said = capfd.readouterr().err
+    assert (said.count("Confirming"), said.count("Best on fresh seeds: defaults")) == (1, 2)
+    assert tomllib.loads(Path("sweep/best.toml").read_text())["gamma"] == 0.99
+    seeds = [read_summary(run)["seed"] for run in Path("sweep").glob("confirmation-1/*/seed-*")]
+    assert sorted(seeds) == [5, 5, 6, 6, 7, 7]
 
 
 def test_a_sweep_of_format_1_goes_on():
@@ -111,7 +129,8 @@ def test_a_sweep_of_format_1_goes_on():
     assert len({each.params["lr"] for each in study.trials}) == 3
     assert read_summary(Path("sweep/trial-2/seed-2"))["seed"] == 2
     best = tomllib.loads(Path("sweep/best.toml").read_text())
-    assert best["lr"] == pytest.approx(best_of(study).params["lr"], 0.01)
+    [(*_, run), *_] = study.user_attrs["confirmation-3"]
+    assert best["lr"] == tomllib.loads(Path("sweep", run, "config.toml").read_text())["lr"]
     assert "time" not in best
 
 
@@ -142,6 +161,7 @@ def test_searches_are_read_by_the_settings_own_kind():
         (["--search", "gama=0..1"], "Did you mean 'gamma'"),
         (["--search", "gamma=0.9..2"], "gamma must be"),
         (["--search", "lr=0.1..0.01"], "must rise"),
+        (["--search", "lr=1e-4...1e-2"], "two ways"),
         (["--search", "lr=0.1"], "nothing to choose"),
         (["--search", "seed=1,2"], "cannot be searched"),
         (["--search", "frame_stack=1,2"], "only to an Atari id"),

@@ -46,6 +46,7 @@ def kill_and_finish(mode: str, seed: int, count: int) -> dict[str, Any]:
     with tempfile.TemporaryDirectory() as parent:
         flags = ("train", _ENV, *MODES[mode], "--seed", seed, "--set", "max_failures=100")
         flags += ("--set", f"checkpoint_every={INTERVAL}")
+        flags += ("--set", "follow_budget=[]")  # since the budget is named only after the last kill
         trial = _Trial(Path(parent, "run"), flags, random.Random(f"{mode} {seed}"), mode != "local")
         while trial.kills.total() < count:
             trial.run_until_killed(count)

@@ -7,8 +7,10 @@ import tempfile
 import time
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import covey
+from covey.runs.recorder import Recorder
 from faults.live_run import LiveRun, outcome, require_orderly_logs, saved_step
 
 
@@ -30,16 +32,24 @@ def stops() -> dict[str, Any]:
 
 def stop_at_steps(env: Any, points: list[int], total: int, **options: Any) -> list[int]:
     """Returns the steps at which it stopped, which are the ends of rollouts."""
+    ahead, poll = list(points), Recorder.poll
+
+    def stop_at_next_point(recorder: Recorder) -> bool:
+        """As a signal would. A smaller budget would make it another run."""
+        if ahead and ahead[0] <= recorder.tally.steps:
+            ahead[:] = [each for each in ahead if each > recorder.tally.steps]
+            recorder._stop("interrupted")
+        return poll(recorder)
+
     with tempfile.TemporaryDirectory() as parent:
         broken, unbroken = Path(parent, "broken"), Path(parent, "unbroken")
         covey.train(env, steps=total, seed=1, out=unbroken, quiet=True, **options)
-        run = covey.train(env, steps=points[0], seed=1, out=broken, quiet=True, **options)
-        again = {name: each for name, each in options.items() if name == "bonus"}
-        reached = []
-        for point in [*points[1:], total]:
-            reached.append(run.summary["steps"])
-            steps = min(total, max(point, reached[-1] + 1))
-            run = covey.resume(broken, steps=steps, quiet=True, **again)
+        again, reached = {name: each for name, each in options.items() if name == "bonus"}, []
+        with mock.patch.object(Recorder, "poll", stop_at_next_point):
+            run = covey.train(env, steps=total, seed=1, out=broken, quiet=True, **options)
+            while run.summary["stop_reason"] == "interrupted":
+                reached.append(run.summary["steps"])
+                run = covey.resume(broken, quiet=True, **again)
         require_orderly_logs(broken)
         assert outcome(broken) == outcome(unbroken)
         return reached
@@ -50,6 +60,7 @@ def stop_by_signals(method: str, recurrent: bool, count: int) -> list[int]:
     rng = random.Random(f"{method} {recurrent}")
     flags = ("train", "CartPole-v1", "--method", method, "--workers", 2, "--seed", 1)
     flags += ("--set", f"recurrent={str(recurrent).lower()}", "--set", "checkpoint_every=0.2")
+    flags += ("--set", "follow_budget=[]")  # since the budget is named only after the last stop
     with tempfile.TemporaryDirectory() as parent:
         broken, unbroken = Path(parent, "broken"), Path(parent, "unbroken")
         command, reached = (*flags, "--steps", 10**9, "--out", broken), []

@@ -11,10 +11,12 @@ import numpy as np
 import torch
 
 from covey.envs.atari.rules import is_atari
+from covey.envs.fitting import in_order, require_fit
 from covey.envs.source import EnvLike, EnvSource, find_source, names_user_code
 from covey.envs.task import make_plain_env
 from covey.errors import InputError
 from covey.nets.policy import Listener
+from covey.nets.q_policy import QPolicy
 from covey.runs.model_file import Model, never_imported, open_model
 from covey.spaces import (
     MASK,
@@ -28,6 +30,9 @@ from covey.spaces import (
 
 if TYPE_CHECKING:
     from covey.envs.atari.frames import FrameStack
+
+
+_UNSAID: Any = ...
 
 
 class Agent:
@@ -46,6 +51,7 @@ class Agent:
         self._reader = ObservationReader(model.raw_spaces.observation)
         self._decode = ActionDecoder(model.raw_spaces.action)
         self._rng = np.random.default_rng()
+        self._is_listener = isinstance(model.policy, Listener)  # which is slow to ask
         self._frames: FrameStack | None = None
         if model.atari:
             from covey.envs.atari import frames  # Numba is slow to load
@@ -74,48 +80,57 @@ class Agent:
         env = make_plain_env(
             source, self._model.atari if is_atari(source) else None, self._env_index
         )
-        if not Spaces(env.observation_space, env.action_space).fits(self._model.raw_spaces):
+        spaces, model = Spaces(env.observation_space, env.action_space), self._model
+        try:
+            require_fit(source.name, spaces, model.raw_spaces, model.env)
+        except InputError:
             env.close()
-            raise InputError(
-                f"{source.name} has observations {env.observation_space} and actions "
-                f"{env.action_space}, but the agent was trained on {self.observation_space} and "
-                f"{self.action_space}. Use an environment like {self._model.env}."
-            )
-        return env
+            raise
+        return in_order(env, model.raw_spaces)
 
     def reset(self, seed: int | None = None) -> None:
         """Forget the episode so far. A `seed` makes sampled actions repeatable."""
-        self._state = self._model.policy.initial_state(1)
+        self._state, self._awaits_reward = self._model.policy.initial_state(1), False
         if self._frames:
             self._frames.clear()
         if seed is not None:
             self._rng = np.random.default_rng(seed)
 
-    def act(self, observation: Any, deterministic: bool | None = None, mask: Any = None) -> Any:
+    def act(self, observation: Any, deterministic: bool | None = None, mask: Any = _UNSAID) -> Any:
         """A member of the action space.
 
         `mask` is true for each discrete option that is legal. One in `observation["action_mask"]`
-        is used without being passed.
+        is used without being passed. An agent that trained with any other needs it at every step,
+        or None where the environment gives none.
         """
         if deterministic is None:
             deterministic = self.deterministic
+        if self._awaits_reward:
+            raise InputError(
+                "This agent was trained with sees_reward. Call agent.hear(reward) after each step."
+            )
         batch = self._prepare(observation, mask, self._frames)
         actions, _, self._state = self._model.policy.act(
             batch, self._state, None if deterministic else self._rng
         )
+        self._awaits_reward = getattr(self._model.policy, "sees_reward", False)
         return self._decode(actions)[0]
 
     def hear(self, reward: float) -> None:
         """Tell it the reward of its last action. Only `unreal` with `sees_reward` needs this."""
-        if isinstance(policy := self._model.policy, Listener):
+        self._awaits_reward = False
+        if self._is_listener:
+            policy: Any = self._model.policy
             self._state = policy.hear(self._state, torch.tensor([reward], dtype=torch.float32))
 
-    def value(self, observation: Any, mask: Any = None) -> float:
+    def value(self, observation: Any, mask: Any = _UNSAID) -> float:
         """The value of the observation that `act` would get next. Nothing is remembered.
 
         That is the critic's, or under a value method the best action's. It is in the environment's
         reward units, unless training clipped the rewards.
         """
+        if mask is _UNSAID and not isinstance(self._model.policy, QPolicy):
+            mask = None  # a critic does not look at it
         with torch.inference_mode():
             return float(self._model.policy.value(self._preview(observation, mask), self._state))
 
@@ -133,8 +148,13 @@ class Agent:
         return {name: torch.from_numpy(array).unsqueeze(0) for name, array in batch.items()}
 
     def _prepare(self, observation: Any, mask: Any, frames: "FrameStack | None") -> Observations:
-        if mask is None and self._read_mask.size:
-            mask = MaskFinder()(observation, {})
+        if (is_unsaid := mask is _UNSAID) or mask is None:
+            mask = MaskFinder()(observation, {}) if self._read_mask.size else None
+        if is_unsaid and mask is None and self._model.is_masked:
+            raise InputError(
+                "This agent was trained with an action mask, and without one it would take illegal "
+                'actions. Pass mask=info["action_mask"] or mask=env.action_masks().'
+            )
         legal = {} if mask is None else {MASK: self._read_mask(mask)[None]}
         batch = self._reader.allocate(1)
         self._reader.write(observation, batch, 0)

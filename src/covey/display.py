@@ -1,6 +1,6 @@
 """Progress on standard error: one live line in a terminal, plain lines in a log."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 from rich.console import Console
@@ -10,8 +10,10 @@ from covey.methods.method import Method
 from covey.methods.replaying import WARMING_UP
 from covey.runs.config import Config
 from covey.runs.folder import RunFolder
+from covey.runs.judge import Verdict
 from covey.runs.logs import Row
 from covey.system import usable_cores
+from covey.terminal import printable
 
 _LOG_SECONDS = 10.0
 _SLOW_RATE = 500  # steps a second; below it, more workers soon repay their start
@@ -56,7 +58,7 @@ class Display:
 
     def __enter__(self) -> Self:
         for line in self._introduction():
-            self._console.print(line)
+            self.say(line)
         if self._is_live:
             self._bar.start()
         return self
@@ -65,10 +67,13 @@ class Display:
         if self._is_live:
             self._bar.stop()
 
+    def say(self, text: str) -> None:
+        self._console.print(printable(text))
+
     def warn(self, text: str) -> None:
         """Shown even when progress is not."""
         self._console.quiet = False
-        self._console.print(text)
+        self.say(text)
         self._console.quiet = self._is_quiet
 
     def update(self, row: Row) -> None:
@@ -96,19 +101,39 @@ class Display:
             self._console.print("  ".join([_clock(seconds), *parts]))
             self._log_due = seconds + (_LOG_SECONDS if self._log_due else 1)
 
-    def conclude(self, summary: Mapping[str, Any]) -> None:
-        steps, seconds = summary["steps"], summary["seconds"]
-        reason, folder = summary["stop_reason"], self._folder.shell_name
-        self._console.print(
-            f"{_ENDINGS[reason]}: score {_score(summary['score'])} after "
-            f"{steps:,} steps in {_clock(seconds)} ({steps / seconds:,.0f} steps/s)."
+    def conclude(
+        self, summary: Mapping[str, Any], verdict: Verdict | None, score_range: Sequence[float]
+    ) -> None:
+        """`verdict` is that of the saved agent, if it was evaluated."""
+        steps, seconds, reason = summary["steps"], summary["seconds"], summary["stop_reason"]
+        target, folder = self._config.run.target_score, self._folder
+        is_met = reason == "target" or bool(verdict and verdict.meets_target)
+        is_missed = target is not None and not is_met and reason != "interrupted"
+        self.say(
+            f"{f'Missed the target of {target:g}' if is_missed else _ENDINGS[reason]}: "
+            f"score {_score(summary['score'])} after {steps:,} steps in {_clock(seconds)} "
+            f"({steps / seconds:,.0f} steps/s)."
         )
+        if verdict:
+            meets = ", which meets the target" * is_met
+            self.say(f"The saved agent scores {_score(verdict.mean)} in evaluation{meets}.")
+        trouble = None
         if reason == "interrupted":
-            self._console.print(f"To continue: covey resume {folder}")
+            self.say(f"To continue: {folder.resume_command}")
         elif steps == self._first_step:
-            self._console.print("It was there already. To go on, give --steps or --time.")
-        self._console.print(f"To evaluate the agent: covey eval {folder}")
-        self._console.print(f"To see it play: covey watch {folder}")
+            self.say("It was there already. To go on, give --steps or --time.")
+        elif not summary["episodes"]:
+            trouble = "No episode ended. Train for longer, or give the environment a time limit."
+        elif summary["episodes"] > 1 and len(set(score_range)) == 1 and not is_met:
+            trouble = (
+                f"Every episode scored the same, {score_range[0]:g}, so nothing shows that the "
+                "agent has learned. `covey check` may tell why."
+            )
+        elif is_missed:
+            trouble = f"To train on, give a larger --steps or --time to: {folder.resume_command}"
+        self.say(trouble or f"To evaluate the agent: covey eval {folder.shell_name}")
+        if not trouble:
+            self.say(f"To see it play: covey watch {folder.shell_name}")
 
     def _suggest_workers(self, rate: float) -> None:
         """Defaults never depend on a timing, so that equal seeds give equal runs."""
@@ -139,7 +164,9 @@ class Display:
 
 
 def _score(score: float | None) -> str:
-    return "none yet" if score is None else f"{score:,.{1 if abs(score) >= 10 else 2}f}"
+    if score is None:
+        return "none yet"
+    return f"{score:.3g}" if 0 < abs(score) < 0.1 else f"{score:,.{1 if abs(score) >= 10 else 2}f}"
 
 
 def _clock(seconds: float) -> str:

@@ -1,6 +1,8 @@
 """Measuring an agent on whole episodes."""
 
+import itertools
 import statistics
+from collections.abc import Callable, Generator
 from contextlib import closing
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
@@ -13,7 +15,7 @@ from covey.errors import InputError
 from covey.pulse import pulse
 from covey.runs.settings import EvaluationSettings
 from covey.runtime.process_state import one_compute_thread
-from covey.seeding import Stream, derive_seed
+from covey.seeding import Stream, derive_seed, seed_globals, seeded_globals
 from covey.settings import build
 from covey.spaces import ActionDecoder, MaskFinder
 
@@ -83,24 +85,39 @@ def evaluate(
     if not isinstance(agent, Agent):
         raise InputError(f"evaluate takes an Agent, not {agent!r}. Get one from covey.load(path).")
     plan = build(EvaluationSettings, {"episodes": episodes, "seed": seed, "max_steps": max_steps})
-    player = agent.fork()
     deterministic = agent.deterministic if deterministic is None else deterministic
-    with closing(player.make_env()) as env, one_compute_thread():
-        games = [play(player, env, plan, each, deterministic) for each in range(plan.episodes)]
+    with closing(outcomes(agent.fork(), plan, deterministic)) as endless:
+        games = list(itertools.islice(endless, plan.episodes))
     scores, lengths, truncated, gained, lost = map(list, zip(*games, strict=True))
     return Evaluation(scores, lengths, truncated, deterministic, gained, lost)
 
 
+def outcomes(
+    agent: Agent,
+    plan: EvaluationSettings,
+    deterministic: bool,
+    each_step: Callable[[], None] = lambda: None,
+) -> Generator[Outcome, None, None]:
+    """The plan's episodes, and more for as long as they are wanted."""
+    seeded = seeded_globals(derive_seed(plan.seed, Stream.GLOBALS))
+    with seeded, closing(agent.make_env()) as env, one_compute_thread():
+        for episode in itertools.count():
+            yield play(agent, env, plan, episode, deterministic, each_step)
+
+
+@pulse.interruptible
 def play(
     player: Player,
     env: gym.Env[Any, Any],
     plan: EvaluationSettings,
     episode: int,
     deterministic: bool,
+    each_step: Callable[[], None] = lambda: None,
 ) -> Outcome:
     """The plan's episode of that number."""
     find_mask, has_choices = MaskFinder(env), ActionDecoder(env.action_space).choices
     player.reset(derive_seed(plan.seed, Stream.EVALUATION_ACTIONS, episode))
+    seed_globals(derive_seed(plan.seed, Stream.GLOBALS, episode))
     observation, info = env.reset(seed=derive_seed(plan.seed, Stream.EVALUATION_EPISODES, episode))
     score, gained, length, terminated, truncated = 0.0, 0.0, 0, False, False
     while not (terminated or truncated or length == plan.max_steps):
@@ -110,4 +127,5 @@ def play(
         player.hear(reward := read_reward(reward))
         score, gained, length = score + reward, gained + max(reward, 0), length + 1
         pulse.beat()
+        each_step()
     return Outcome(score, length, not terminated, gained, gained - score)

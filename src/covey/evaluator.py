@@ -1,94 +1,175 @@
-"""`eval_every`: a process that evaluates the agent beside training, which never waits for it."""
+"""Evaluating agents while their run trains: in the run's own process, or in one beside it."""
 
+import itertools
 import queue
-import shutil
-import time
+import statistics
+import traceback
+from collections import deque
 from collections.abc import Callable, Iterator, Mapping
-from functools import partial
-from pathlib import Path
+from contextlib import closing
+from dataclasses import dataclass, replace
+from typing import Any
 
 from covey.agent import Agent
 from covey.envs.source import EnvSource
-from covey.evaluation import evaluate
-from covey.pulse import pulse
+from covey.evaluation import Outcome, outcomes
+from covey.pulse import Hung
 from covey.runs.config import Config
 from covey.runs.incidents import Incidents
-from covey.runs.model_file import Model
+from covey.runs.judge import NEAR, Request, Verdict
+from covey.runs.settings import EvaluationSettings
 from covey.runtime.job import Failure
 from covey.runtime.line import Line
 from covey.runtime.process import AskedToEnd, ChildProcess, Ended, Event
 from covey.user_code import Plugin
 
-_MOST_PENDING = 16  # beyond this, a new agent replaces the newest that is waiting
+_MOST_PENDING = 16  # beyond this, a new agent for the log replaces the newest that is waiting
 _POLL_SECONDS = 0.05
+_MOST_ROUNDS = 4  # of eval_episodes, while a pass may be luck
+
+
+@dataclass(frozen=True)
+class Examiner:
+    """Plays the episodes that `covey eval` does."""
+
+    source: EnvSource
+    parts: Mapping[str, Plugin]
+    env_index: int
+    episodes: int
+
+    @classmethod
+    def of(cls, config: Config) -> "Examiner":
+        free_index = config.workers * config.run.envs_per_worker
+        parts = config.parts.blueprint.plug_ins
+        return cls(config.task.source, parts, free_index, config.run.eval_episodes)
+
+    def __call__(self, request: Request, each_step: Callable[[], None] = lambda: None) -> Verdict:
+        model = request.agent.thaw(lambda kind, *_: self.parts[kind])
+        agent = Agent(model, self.source, self.source.args, self.env_index)
+        plan, target = EvaluationSettings(max_steps=request.cap), request.target
+        with closing(outcomes(agent, plan, agent.deterministic, each_step)) as games:
+            played = list(itertools.islice(games, self.episodes))
+            while _may_be_luck(played, target) and len(played) < _MOST_ROUNDS * self.episodes:
+                played += itertools.islice(games, self.episodes)
+        scores = [each.score for each in played]
+        meets_target = target is not None and statistics.fmean(scores) >= target
+        is_cut = any(each.length == request.cap < EvaluationSettings.max_steps for each in played)
+        if meets_target and is_cut:  # only whole episodes may certify
+            return self(replace(request, cap=EvaluationSettings.max_steps), each_step)
+        scores, steps = scores[: self.episodes], sum(each.length for each in played)
+        return Verdict(statistics.fmean(scores), statistics.pstdev(scores), steps, meets_target)
+
+
+def _may_be_luck(played: list[Outcome], target: float | None) -> bool:
+    """Whether they reach the target, though their true mean may not be near it."""
+    scores = [each.score for each in played]
+    if target is None or (mean := statistics.fmean(scores)) < target:
+        return False
+    return bool(
+        mean - 2 * statistics.pstdev(scores) / len(scores) ** 0.5 < target - NEAR * abs(target)
+    )
+
+
+class _Interrupted(Exception):
+    pass
+
+
+class InlineEvaluator:
+    """For a run that has its environments in its own process anyway. Training waits."""
+
+    def __init__(
+        self, config: Config, incidents: Incidents, is_interrupted: Callable[[], bool]
+    ) -> None:
+        self._examine, self._incidents = Examiner.of(config), incidents
+        self._is_interrupted = is_interrupted
+        self._done: deque[tuple[Request, Verdict | None]] = deque()
+
+    def submit(self, request: Request) -> None:
+        verdict = None
+        try:
+            verdict = self._examine(request, self._give_way)
+        except _Interrupted:
+            pass
+        except (Exception, Hung):
+            self._incidents.setback(f"An evaluation failed:\n{traceback.format_exc()}")
+        self._done.append((request, verdict))
+
+    def results(self, wait: Callable[[], bool]) -> Iterator[tuple[Request, Verdict | None]]:
+        while self._done:
+            yield self._done.popleft()
+
+    def close(self) -> None:
+        pass
+
+    def _give_way(self) -> None:
+        if self._is_interrupted():
+            raise _Interrupted
 
 
 class BackgroundEvaluator:
-    """Agents reach the process as model files in `folder`, named by their step."""
+    """Its process starts when it is first needed, and gets one agent at a time."""
 
-    def __init__(self, config: Config, folder: Path, incidents: Incidents) -> None:
-        self._folder, self._incidents = folder, incidents
+    def __init__(self, config: Config, incidents: Incidents) -> None:
+        self._examine, self._incidents = Examiner.of(config), incidents
+        self._timeout = config.recovery.worker_timeout
         self._inbox: queue.SimpleQueue[Event] = queue.SimpleQueue()
-        self._last_step = self._last_result = 0
-        task = partial(
-            _evaluate_each,
-            folder.absolute(),
-            config.task.source,
-            config.parts.blueprint.plug_ins,
-            config.workers * config.run.envs_per_worker,  # an env_index that training leaves free
-            config.run.eval_episodes,
-        )
-        self._start = partial(ChildProcess, task, self._inbox.put, config.recovery.worker_timeout)
-        self._process = self._start()
+        self._pending: deque[Request] = deque()
+        self._process: ChildProcess | None = None
+        if config.run.eval_every:
+            self._start()
 
-    def submit(self, model: Model) -> None:
-        if len(pending := _pending(self._folder)) >= _MOST_PENDING:
-            pending[-1].unlink()
-        model.save(self._folder / f"{model.step}.safetensors")
-        self._last_step = model.step
+    def submit(self, request: Request) -> None:
+        pending = self._pending
+        if len(pending) >= _MOST_PENDING and pending[-1].purpose == request.purpose == "log":
+            pending.pop()
+        pending.append(request)
+        if len(pending) == 1:
+            self._send_next()
 
-    def results(self, wait: Callable[[], bool]) -> Iterator[tuple[int, float, float]]:
-        while True:
-            is_awaited = self._last_step != self._last_result and wait()
+    def results(self, wait: Callable[[], bool]) -> Iterator[tuple[Request, Verdict | None]]:
+        while (is_awaited := bool(self._pending) and wait()) or not self._inbox.empty():
             try:
                 event = self._inbox.get(is_awaited, _POLL_SECONDS)
             except queue.Empty:
-                if is_awaited:
-                    continue
-                return
+                continue
             match event:
-                case [step, mean, std] if step > self._last_result:  # a restart may repeat one
-                    self._last_result = step
-                    yield step, mean, std
-                case AskedToEnd():
+                case [Verdict() as verdict]:
+                    yield self._settle(verdict)
+                case AskedToEnd() if self._process:
                     self._process.end("was ended by SIGTERM.")
                 case Ended(problem):
-                    self._process.close()
-                    self._incidents.restart(Failure("The evaluator", f"The evaluator {problem}"))
-                    self._process = self._start()
+                    self.close()
+                    if self._pending and self._pending[0].purpose != "log":
+                        self._incidents.setback(f"The evaluator {problem}")
+                        yield self._settle(None)
+                    else:  # the user asked for these, so they are tried again
+                        failure = Failure("The evaluator", f"The evaluator {problem}")
+                        self._incidents.restart(failure)
+                        self._send_next()
 
     def close(self) -> None:
-        self._process.close()
-        shutil.rmtree(self._folder, ignore_errors=True)
+        if self._process:
+            self._process.close()
+        self._process = None
+
+    def _settle(self, verdict: Verdict | None) -> tuple[Request, Verdict | None]:
+        request = self._pending.popleft()
+        self._send_next()
+        return request, verdict
+
+    def _send_next(self) -> None:
+        if self._pending:
+            (self._process or self._start()).tell(self._pending[0])
+
+    def _start(self) -> ChildProcess:
+        self._process = ChildProcess(_Service(self._examine), self._inbox.put, self._timeout)
+        return self._process
 
 
-def _pending(folder: Path) -> list[Path]:
-    return sorted(folder.glob("[0-9]*.safetensors"), key=lambda file: int(file.stem))
+@dataclass(frozen=True)
+class _Service:
+    examine: Examiner
 
-
-def _evaluate_each(
-    folder: Path,
-    source: EnvSource,
-    parts: Mapping[str, Plugin],
-    env_index: int,
-    episodes: int,
-    line: Line,
-) -> None:
-    while True:
-        for file in _pending(folder)[:1]:
-            model = Model.load(file, lambda kind, *_: parts[kind])
-            result = evaluate(Agent(model, source, source.args, env_index), episodes)
-            line.send([model.step, result.mean, result.std])
-            file.unlink()
-        pulse.beat(starting=True)
-        time.sleep(_POLL_SECONDS)
+    def __call__(self, line: Line) -> Any:
+        while True:
+            line.send([self.examine(line.receive())])

@@ -1,4 +1,4 @@
-"""`covey.resume`: from a run folder to a finished run."""
+"""`covey.resume`: from a run folder, or a folder of seeds, to finished runs."""
 
 import time
 from collections.abc import Callable, Mapping
@@ -6,29 +6,18 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from torch import Tensor
-
 from covey.cluster.joining import joined
 from covey.envs.source import EnvLike
 from covey.errors import InputError
 from covey.methods.method import Method
-from covey.nets import NetworkSettings
 from covey.running import Callback, Run, prepare_method, see_through
-from covey.runs.checkpoints import Checkpoint, latest_checkpoint
-from covey.runs.config import Config
+from covey.runs.carry_over import FREE, carried_over, new_limits, trained_spaces
+from covey.runs.checkpoints import latest_checkpoint
 from covey.runs.config_file import ConfigFile
 from covey.runs.folder import RunFolder
 from covey.runs.resolve import overlay, resolve
-from covey.runs.settings import RunSettings
-from covey.runs.tally import Tally
-from covey.runtime.settings import ClusterSettings, RecoverySettings, ServerSettings
-from covey.settings import build, declared
-from covey.training import PathLike
-
-_LIMITS = ("steps", "time", "target_score")
-_RUNTIME = (RecoverySettings, ServerSettings, ClusterSettings)
-_FREE = {*_LIMITS, "workers", "sync", "device", *(s.name for g in _RUNTIME for s in declared(g))}
-"""What config.toml may change without being asked twice."""
+from covey.runs.seed_sets import read_sets
+from covey.training import PathLike, launch
 
 
 def resume(
@@ -41,22 +30,25 @@ def resume(
     device: str | None = None,
     cluster: str | None = None,
     env: EnvLike | None = None,
+    env_args: Mapping[str, Any] | None = None,
     encoder: str | Callable[..., Any] | None = None,
     bonus: Any = None,
     method: str | type[Method] | None = None,
     settings: Mapping[str, Any] | None = None,
     callback: Callback | None = None,
     quiet: bool = False,
-) -> Run:
-    """Continue a run from its last checkpoint. It raises what `train` does.
+) -> Any:
+    """Continue a run from its last checkpoint, and return the `Run`. It raises what `train` does.
 
     Args:
-        path: The run folder.
+        path: The run folder. Or that of `train_seeds`: every seed is then finished, those that
+            had not begun too, and the result is a list.
         steps: The new total.
         time: How much longer to train.
-        cluster: As for `train`. Without it the run goes on here, wherever it began.
+        cluster: As for `train`, if it is not the run's own. "none" brings the run here.
         env: Needed if `train` was given it as an object, or it has since moved. So are
             `encoder`, `bonus` and `method`.
+        env_args: Laid over the run's own.
         settings: New values, for any settings that leave the network as it is.
     """
     keywords = {
@@ -71,35 +63,88 @@ def resume(
         "method": method,
     }
     given = {**(settings or {}), **{k: v for k, v in keywords.items() if v is not None}}
-    return relaunch(path, env, given, callback=callback, quiet=quiet)
+    return relaunch(path, env, env_args or {}, given, callback=callback, quiet=quiet)
 
 
 def relaunch(
     path: PathLike,
     env: EnvLike | None,
+    env_args: Mapping[str, Any],
     given: Mapping[str, Any],
     *,
     callback: Callback | None = None,
     quiet: bool = False,
     started: float | None = None,
-) -> Run:
+) -> Run | list[Run]:
     """`resume`, for callers that hold settings by name and may have started the clock earlier."""
+    folder = RunFolder(Path(path))
+    sets = [] if folder.has_begun else read_sets(folder) or _unlisted_set(folder)
+    if not sets:
+        notices = []
+        if not folder.resume_command.endswith(f" {folder.shell_name}"):
+            notices = [f"This is one of several seeds. To finish all: {folder.resume_command}"]
+        return _go_on(folder, env, env_args, given, callback, quiet, notices, started)
+
+    runs = []
+    with folder.locked():
+        for seeds in sets:
+            begun = [seed for seed in seeds if folder.of_seed(seed).has_begun]
+            if not begun:
+                raise InputError(
+                    f"The seeds {seeds} of {folder.path} stopped before the first had begun. "
+                    "Repeat the command that started them."
+                )
+            for seed in (*begun, *(each for each in seeds if each not in begun)):
+                if seed in begun:
+                    run = _go_on(folder.of_seed(seed), env, env_args, given, callback, quiet, [])
+                else:  # like the first, which by now has any new settings
+                    like, out = folder.of_seed(begun[0]).config, folder.of_seed(seed).path
+                    own = {name: each for name, each in given.items() if name != "time"}
+                    own["seed"] = seed
+                    run = launch(env, env_args, own, like, out, callback=callback, quiet=quiet)
+                runs.append(run)
+    return runs
+
+
+def _unlisted_set(folder: RunFolder) -> list[list[int]]:
+    """The seeds in a folder that was written before there was a list of them."""
+    numbers = (each.name.removeprefix("seed-") for each in folder.path.glob("seed-*"))
+    seeds = sorted(int(each) for each in numbers if each.isascii() and each.isdigit())
+    return [seeds] if seeds else []
+
+
+def _go_on(
+    folder: RunFolder,
+    env: EnvLike | None,
+    env_args: Mapping[str, Any],
+    given: Mapping[str, Any],
+    callback: Callback | None,
+    quiet: bool,
+    notices: list[str],
+    started: float | None = None,
+) -> Run:
     started = time.monotonic() if started is None else started
-    folder, notices = RunFolder(Path(path)), list[str]()
     folder.require_run()
     with folder.locked():
         checkpoint = latest_checkpoint(folder, notices.append)
         saved = ConfigFile.parse(checkpoint.config, folder.checkpoints)
-        file = _read_config(folder, saved, [*given, *["env"] * (env is not None)])
+        changed = [*given, *["env"] * (env is not None), *["env_args"] * bool(env_args)]
+        file = _read_config(folder, saved, changed)
         with file.blamed(given):
-            values = overlay(file.settings, given) | _limits(file.settings, given, checkpoint)
-            # A setting that is newer than the run must not get a preset's value.
-            values = build(NetworkSettings, saved.settings).binding() | values
+            values = overlay(file.settings, given)
+            values |= new_limits(values, file.settings, given, checkpoint, notices.append)
             # The agent that the run began with is in the checkpoint, and its file may be gone.
-            config = resolve(env or file.env or "", file.env_args, values | {"init_from": None})
+            config = resolve(
+                env or file.env or "",
+                {**file.env_args, **env_args},
+                values | {"init_from": None},
+                trained_spaces(checkpoint, folder),
+            )
         config = replace(config, run=replace(config.run, init_from=saved.settings.get("init_from")))
+        config.parts.budget.is_warm_start = bool(config.run.init_from)
+        config.notes.extend(saved.notes)
         method = prepare_method(config)
-        origin = _adapt(checkpoint, saved, config, method, notices.append)
+        origin = carried_over(checkpoint, saved, config, method, folder, notices.append)
         with joined(config.cluster, config.job()) as remote:
             return see_through(
                 config, folder, method, origin, started, callback, quiet, notices, remote
@@ -116,82 +161,12 @@ def _read_config(folder: RunFolder, saved: ConfigFile, given: list[str]) -> Conf
     except InputError as error:
         raise InputError(f"{error} Or {undo}.") from None
     then, now = ({"env": f.env, "env_args": f.env_args, **f.settings} for f in (saved, file))
-    for name in sorted((then.keys() | now.keys()) - _FREE - set(given)):
+    for name in sorted((then.keys() | now.keys()) - FREE - set(given)):
         if repr(then.get(name)) != repr(now.get(name)):  # as text, since nan differs from itself
-            cure = "" if name == "env_args" else f"To change it, give --set {name}=VALUE. "
-            cure = "To change it, give --env. " if name == "env" else cure
+            flags = {"env": "--env", "env_args": "--env-arg KEY=VALUE"}
             raise InputError(
                 f"{folder.config} has {name} = {now.get(name)!r}, but the run was trained with "
-                f"{then.get(name)!r}. {cure}To leave it as it was, {undo}."
+                f"{then.get(name)!r}. To change it, give {flags.get(name, f'--set {name}=VALUE')}. "
+                f"To leave it as it was, {undo}."
             )
     return file
-
-
-def _limits(
-    saved: Mapping[str, Any], given: Mapping[str, Any], checkpoint: Checkpoint
-) -> dict[str, Any]:
-    """New limits replace their namesakes, and lift any others that have been reached."""
-    old, new = (
-        build(RunSettings, {name: each[name] for name in _LIMITS if name in each})
-        for each in (saved, given)
-    )
-    step, seconds = checkpoint.step, checkpoint.seconds
-    if new.steps and new.steps < step and new.steps != old.steps:
-        raise InputError(
-            f"--steps is the new total, and the run is at step {step:,} already. "
-            f"For {new.steps:,} more, give --steps {step + new.steps}."
-        )
-    if new == RunSettings():
-        return {}
-    score = Tally(checkpoint).settled_score
-    limits = {
-        "steps": new.steps or (old.steps if (old.steps or 0) > step else None),
-        "time": old.time if (old.time or 0) > seconds else None,
-        "target_score": new.target_score,
-    }
-    if new.time:
-        limits["time"] = round(seconds + new.time, 3)
-    if new.target_score is None and old.target_score is not None and score < old.target_score:
-        limits["target_score"] = old.target_score
-    if not (limits["steps"] or limits["time"]):  # a new target alone gets the same budget again
-        limits["steps"] = old.steps and step + old.steps
-        limits["time"] = old.time and round(seconds + old.time, 3)
-    return limits
-
-
-def _adapt(
-    checkpoint: Checkpoint,
-    saved: ConfigFile,
-    config: Config,
-    method: Method,
-    say: Callable[[str], None],
-) -> Checkpoint:
-    """The checkpoint, checked against the method and made to fit the workers."""
-    state, now = method.state(), config.values()
-    changed = [name for name in now if name in saved.settings and name not in _FREE]
-    changed = [name for name in changed if _as_saved(now[name]) != saved.settings[name]]
-    workers = checkpoint.workers
-    if any(now[name] != saved.settings[name] for name in ("workers", "envs_per_worker")):
-        say("The workers or their environments have changed in number, so episodes start afresh.")
-        if state.appended:
-            say("Each worker's replay starts empty, and warms up again.")
-        workers = {}
-    pairs = [(state.common, checkpoint.common)]
-    pairs += [(state.private, each["private"]) for each in workers.values() if each["private"]]
-    broken = config.parts.blueprint.network.breaks(build(NetworkSettings, saved.settings))
-    is_reshaped = any(_layout(ours) != _layout(theirs) for ours, theirs in pairs)
-    if broken or is_reshaped or "log_info" in changed:
-        new = ", ".join(broken or changed)
-        cause = f"the new {new}" if new else "the environment or a plug-in"
-        raise InputError(
-            f"The checkpoint does not fit {cause}. Put that back as it was, or start a new run."
-        )
-    return replace(checkpoint, config=config.to_text(), workers=workers)
-
-
-def _as_saved(value: Any) -> Any:
-    return [_as_saved(each) for each in value] if isinstance(value, tuple) else value
-
-
-def _layout(tensors: Mapping[str, Tensor]) -> dict[str, object]:
-    return {name: (each.shape, each.dtype) for name, each in tensors.items()}

@@ -1,27 +1,28 @@
 """Seeing a run through, from a checkpoint to its stop. `train` and `resume` both end here."""
 
-import shutil
 import time
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from covey.agent import Agent
 from covey.display import Display
 from covey.errors import RunFailed
-from covey.evaluator import BackgroundEvaluator
+from covey.evaluator import BackgroundEvaluator, InlineEvaluator
 from covey.methods.method import Method
-from covey.runs.checkpoints import Checkpoint, latest_checkpoint
+from covey.pulse import Hung
+from covey.runs.checkpoints import Checkpoint, latest_checkpoint, save_checkpoint
 from covey.runs.config import Config
 from covey.runs.files import write_atomically
-from covey.runs.folder import RunFolder
+from covey.runs.folder import FolderGone, RunFolder
 from covey.runs.incidents import Incidents
 from covey.runs.keeper import Keeper
 from covey.runs.logs import Row
 from covey.runs.model_file import Model
+from covey.runs.origin import write_origin
 from covey.runs.preflight import require_room
 from covey.runs.recorder import Recorder
 from covey.runs.summary import write_summary
@@ -30,6 +31,9 @@ from covey.runtime.modes import MODES
 from covey.runtime.process import Launch
 from covey.runtime.process_state import DeferredSignals, one_compute_thread
 from covey.runtime.sync import AsynchronousSync
+from covey.runtime.watchdog import watched
+from covey.spaces.serialization import describe_space
+from covey.terminal import printable, unbreakable_output
 
 Callback = Callable[[Row], object]
 
@@ -73,6 +77,7 @@ def see_through(
     """
     with (
         one_compute_thread(),
+        unbreakable_output(),
         DeferredSignals() as signals,
         Display(config, method, folder, origin.step, quiet) as display,
     ):
@@ -80,11 +85,12 @@ def see_through(
         for notice in notices:
             incidents.notice(notice)
         listeners = [display.update, *([callback] if callback else [])]
+        began = started - origin.seconds
         runner = _Runner(
-            config, folder, method, incidents, listeners, signals, started - origin.seconds, launch
+            config, folder, method, incidents, display.say, listeners, signals, began, launch
         )
-        summary = runner.run(origin)
-        display.conclude(summary)
+        summary, recorder = runner.run(origin)
+        display.conclude(summary, recorder.judge.last, recorder.tally.score_range)
 
     parts, source = config.parts.blueprint.plug_ins, config.task.source
     model = Model.load(folder.agent(), lambda kind, *_: parts[kind])
@@ -97,28 +103,44 @@ class _Runner:
     folder: RunFolder
     method: Method
     incidents: Incidents
+    say: Callable[[str], None]
     listeners: list[Callback]
     signals: DeferredSignals
     started: float
     launch: Launch | None
-    has_checkpoint: bool = False
 
-    def run(self, origin: Checkpoint) -> dict[str, Any]:
+    def run(self, origin: Checkpoint) -> tuple[dict[str, Any], Recorder]:
         """Attempt after attempt, each from the last checkpoint, until one ends the run."""
+        origin = self._begin(origin)
         while True:
             with self._attempt(origin) as (keeper, recorder):
                 try:
                     try:
-                        return self._train(keeper, recorder, origin)
+                        return self._train(keeper, recorder, origin), recorder
                     except Rollback as rollback:
                         origin = latest_checkpoint(self.folder, self.incidents.notice)
                         self.incidents.restart(rollback.failure, back_to_step=origin.step)
-                except Exception as error:
+                except (Exception, Hung) as error:
                     self._salvage(keeper, recorder, "failed")
                     raise self._explain(error) from error
                 except BaseException:  # a second signal
                     self._salvage(keeper, recorder, "interrupted")
                     raise
+
+    def _begin(self, origin: Checkpoint) -> Checkpoint:
+        """A checkpoint comes first, with these settings, so that all that follows can resume."""
+        task, folder = self.config.task, self.folder
+        common = origin.common or {n: x.clone() for n, x in self.method.state().common.items()}
+        spaces = list(map(describe_space, vars(task.raw_spaces).values()))
+        origin = replace(origin, common=common, spaces=spaces, fingerprint=task.fingerprint)
+        save_checkpoint(folder, origin)
+        write_atomically(folder.config, origin.config.encode())
+        write_origin(folder, task.fingerprint)
+        folder.summary.unlink(missing_ok=True)  # it tells of a stop that is past
+        return origin
+
+    def _is_interrupted(self) -> bool:
+        return self.signals.received is not None
 
     @contextmanager
     def _attempt(self, origin: Checkpoint) -> Iterator[tuple[Keeper, Recorder]]:
@@ -127,39 +149,44 @@ class _Runner:
         for name, tensor in origin.common.items():
             common[name].copy_(tensor)
         with ExitStack() as stack:
-            shutil.rmtree(folder.evaluating, ignore_errors=True)
-            evaluator = None
-            if config.run.eval_every:
-                evaluator = BackgroundEvaluator(config, folder.evaluating, self.incidents)
-                stack.enter_context(closing(evaluator))
+            evaluator: InlineEvaluator | BackgroundEvaluator
+            if config.sync == "local" and not config.run.eval_every:
+                evaluator = InlineEvaluator(config, self.incidents, self._is_interrupted)
+            else:
+                evaluator = BackgroundEvaluator(config, self.incidents)
+            stack.enter_context(closing(evaluator))
+            if config.sync == "local":
+                last_words = printable(
+                    "covey: The environment hung in native code, so the run was ended. If it was "
+                    f"only slow, raise worker_timeout. To continue: {folder.resume_command}"
+                )
+                stack.enter_context(watched(config.recovery.worker_timeout, last_words))
             recorder = Recorder(
                 config,
                 folder,
                 self.method,
                 origin,
                 self.listeners,
-                lambda: self.signals.received is not None,
+                self._is_interrupted,
                 self.started,
                 evaluator,
+                self.say,
             )
             stack.enter_context(closing(recorder.logs))
             keeper = Keeper(config.job(), folder, self.method, origin, recorder, self.incidents)
             yield keeper, recorder
 
     def _train(self, keeper: Keeper, recorder: Recorder, origin: Checkpoint) -> dict[str, Any]:
-        if not self.has_checkpoint:  # with these settings, so a rollback keeps them
-            write_atomically(self.folder.config, origin.config.encode())
-            keeper.checkpoint()
-            self.has_checkpoint = True
-            self.folder.summary.unlink(missing_ok=True)  # it tells of a stop that is past
         recorder.save_agents()
         is_settled = recorder.poll() or self._run_mode(keeper)
         keeper.require_finite()
         recorder.save_agents()
         try:
-            reason = recorder.finish(wait=True)
+            recorder.judge_last_agent()
+            reason = recorder.finish()
         finally:  # after the last row, so that a resumed run keeps it
-            if is_settled and recorder.tally.steps > origin.step:
+            has_news = recorder.tally.steps > origin.step or recorder.judge.winner
+            if is_settled and has_news:
                 keeper.checkpoint()
         return self._summarize(recorder, reason)
 
@@ -174,8 +201,8 @@ class _Runner:
         with suppress(Exception):
             recorder.save_agents()
         with suppress(Exception):
-            recorder.finish(wait=False)
-        if not MODES[self.config.sync].is_exact and recorder.tally.steps > keeper.first_step:
+            recorder.finish()
+        if not self.config.is_exact and recorder.tally.steps > keeper.first_step:
             with suppress(Exception):
                 keeper.checkpoint()
         with suppress(Exception):
@@ -183,15 +210,15 @@ class _Runner:
 
     def _summarize(self, recorder: Recorder, reason: str) -> dict[str, Any]:
         seconds, restarts = time.monotonic() - self.started, self.incidents.restarts
-        return write_summary(self.config, self.folder, recorder.tally, seconds, restarts, reason)
+        score = recorder.judge.last.mean if recorder.judge.last else None
+        facts = recorder.tally, score, seconds, restarts, reason
+        return write_summary(self.config, self.folder, *facts)
 
-    def _explain(self, error: Exception) -> RunFailed:
+    def _explain(self, error: BaseException) -> RunFailed:
         text = str(error)
         if not isinstance(error, RunFailed):
             text = f"Training failed:\n{traceback.format_exc().rstrip()}"
             self.incidents.log(text)
-        if self.has_checkpoint:
-            text += (
-                f"\nOnce that is put right, continue with: covey resume {self.folder.shell_name}"
-            )
+        with suppress(FolderGone):
+            text += f"\nOnce that is put right, continue with: {self.folder.resume_command}"
         return RunFailed(text)

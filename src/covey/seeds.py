@@ -9,6 +9,7 @@ from covey.envs.source import EnvLike
 from covey.errors import InputError
 from covey.running import Run
 from covey.runs.folder import RunFolder, new_folder_names
+from covey.runs.seed_sets import read_sets, write_sets
 from covey.runs.settings import RunSettings
 from covey.settings import build
 from covey.training import PathLike, train
@@ -34,13 +35,28 @@ def train_seeds(
     if out is None:
         label = env if isinstance(env, str) else bracketed_name(env) if env else "run"
         out = next(path for path in new_folder_names(label, "seeds") if not path.exists())
-    folders = [Path(out) / f"seed-{seed}" for seed in numbers]
-    for folder in (Path(out), *folders):  # now, not hours in
-        RunFolder(folder).require_unused()
-    return [
-        train(env, seed=seed, out=folder, **keywords)
-        for seed, folder in zip(numbers, folders, strict=True)
-    ]
+    parent = RunFolder(Path(out))
+    if not read_sets(parent):
+        parent.require_unused()
+    for seed in numbers:  # now, not hours in
+        parent.of_seed(seed).require_unused()
+    made = [each for each in (parent.path, *parent.path.parents) if not each.exists()]
+    parent.make()
+    with parent.locked():
+        earlier = read_sets(parent)
+        # An earlier command gives up those of these that it never reached.
+        kept = ([seed for seed in each if seed not in numbers] for each in earlier)
+        write_sets(parent, [*filter(None, kept), numbers])
+        try:
+            return [
+                train(env, seed=seed, out=parent.of_seed(seed).path, **keywords) for seed in numbers
+            ]
+        except InputError:
+            if not parent.of_seed(numbers[0]).has_begun:  # a refusal leaves nothing behind
+                write_sets(parent, earlier)
+                for each in made:
+                    RunFolder(each).remove_if_empty()
+            raise
 
 
 def read_seeds(seeds: Iterable[int] | str) -> list[int]:

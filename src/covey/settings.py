@@ -4,6 +4,7 @@ Flags, validation, `config.toml` and `covey list settings` all come from those d
 code keeps settings in groups, but users see one flat list of names.
 """
 
+import ast
 import dataclasses
 import json
 import math
@@ -11,6 +12,7 @@ import re
 import tomllib
 import typing
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal
 from types import NoneType, UnionType
@@ -57,7 +59,8 @@ class Setting:
     def allowed(self) -> str:
         """The accepted values, in words."""
         if self.choices:
-            return f"one of {', '.join(self.choices)}"
+            how_many = "any" if typing.get_origin(self.kind) is tuple else "one"
+            return f"{how_many} of {', '.join(self.choices)}"
         bounds = {
             "at least": self.low,
             "above": self.above,
@@ -134,11 +137,24 @@ def flatten(group: Any) -> dict[str, Any]:
 
 
 def parse_value(text: str) -> Any:
-    """A value typed on the command line: TOML if it parses, else text."""
-    try:
+    """A value typed on the command line: TOML or a Python literal if it parses, else text."""
+    with suppress(tomllib.TOMLDecodeError, RecursionError):
         return tomllib.loads(f"value = {text}")["value"]
-    except tomllib.TOMLDecodeError:
-        return text
+    if text.lower() in ("true", "false"):
+        return text.lower() == "true"
+    with suppress(SyntaxError, ValueError, TypeError, RecursionError, MemoryError):
+        tree = ast.parse(
+            re.sub(r"""("[^"]*"|'[^']*')|\b(true|false)\b""", _capitalized, text), mode="eval"
+        )
+        value = ast.literal_eval(tree)
+        # Without brackets, 1,000 may be a number, a pair or a name.
+        if value is not ... and (text[0] == "(" or not isinstance(value, tuple)):
+            return value
+    return text
+
+
+def _capitalized(found: re.Match[str]) -> str:
+    return found[1] or found[2].capitalize()
 
 
 def as_typed(value: object) -> str:

@@ -25,6 +25,8 @@ if sys.platform != "win32":
     import fcntl
     import resource
 
+HANG_UPS = () if sys.platform == "win32" else (signal.SIGHUP,)
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, *HANG_UPS)
 _CGROUPS = Path("/sys/fs/cgroup")
 
 
@@ -104,6 +106,15 @@ def sync_folder(path: Path) -> None:
             os.close(descriptor)
 
 
+def path_of(descriptor: int) -> Path:
+    """Where an open folder is now. Windows lets none be moved while it holds an open file."""
+    if sys.platform == "darwin":
+        return Path(
+            os.fsdecode(fcntl.fcntl(descriptor, fcntl.F_GETPATH, bytes(1024)).rstrip(b"\0"))
+        )
+    return Path(f"/proc/self/fd/{descriptor}").readlink()
+
+
 def short_lived_folder() -> tempfile.TemporaryDirectory[str]:
     """With a short path, since that of a socket inside it may have only about 100 bytes."""
     parent = "/tmp" if sys.platform != "win32" and os.access("/tmp", os.W_OK) else None
@@ -168,7 +179,8 @@ class ProcessGroup:
 def lead_group(on_terminate: Callable[[], None]) -> None:
     """What the leader of a `ProcessGroup` calls first. `on_terminate` answers SIGTERM."""
     faulthandler.enable()
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent to answer
+    for number in (signal.SIGINT, *HANG_UPS):  # which are for the parent to answer
+        signal.signal(number, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, lambda *_: on_terminate())
     if sys.platform != "win32":
         faulthandler.register(signal.SIGUSR1, all_threads=False)

@@ -2,7 +2,8 @@
 
 import os
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -12,9 +13,11 @@ from covey.errors import InputError
 from covey.methods.method import Method
 from covey.running import Callback, Run, prepare_method, see_through
 from covey.runs.checkpoints import Checkpoint
+from covey.runs.config import Config
 from covey.runs.config_file import ConfigFile
 from covey.runs.folder import RunFolder, claim_new_folder
 from covey.runs.resolve import overlay, resolve
+from covey.settings import as_typed
 
 PathLike = str | os.PathLike[str]
 
@@ -108,16 +111,24 @@ def launch(
         raise InputError("Name an environment to train on, as in: covey train CartPole-v1")
     with file.blamed(overridden):
         config = resolve(env, {**file.env_args, **env_args}, overlay(file.settings, given))
+    config.notes.extend(departures(file, config, given))
     beginning = Checkpoint(config.to_text())
     method = prepare_method(config)
-    with joined(config.cluster, config.job()) as remote:
+    with joined(config.cluster, config.job()) as remote, ExitStack() as stack:
         # All input has passed by now, so a refusal leaves no folder behind.
         if out is None:
-            folder = claim_new_folder(config.task.source.name, config.method.name)
+            folder = claim_new_folder(config.task.source.name, config.method.name, stack)
         else:
-            folder = RunFolder(Path(out))
-            folder.claim()
-        with folder.locked():
-            return see_through(
-                config, folder, method, beginning, started, callback, quiet, [], remote
-            )
+            folder = stack.enter_context(RunFolder(Path(out)).claimed())
+        return see_through(config, folder, method, beginning, started, callback, quiet, [], remote)
+
+
+def departures(file: ConfigFile, config: Config, given: Collection[str]) -> list[str]:
+    """How this run differs from the one that wrote `file`, though the user asked for no change."""
+    if not file.is_whole or file.settings.get("method") != config.run.method:
+        return []
+    return [*file.notes] + [
+        f"{file.path} has no {name}, so it is {as_typed(value)}, the present default."
+        for name, value in config.values().items()
+        if name not in (*file.settings, *given, "seed")
+    ]

@@ -1,8 +1,7 @@
 """Importing what `file.py:Name` or `package.module:Name` names."""
 
+import copy
 import importlib
-import importlib.util
-import os
 import sys
 import traceback
 from collections.abc import Mapping
@@ -11,26 +10,10 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from covey.arguments import require_whole
 from covey.errors import InputError, unknown
-
-FILE_MODULE_PREFIX = "covey_user_"
-"""Keeps a file such as random.py from replacing the module of that name."""
-
-_copies: Path | None = None
-
-
-def look_in_copies(root: Path) -> None:
-    """On a cluster's node, the user's files are copies, each at its whole path beneath `root`."""
-    global _copies
-    _copies = root
-
-
-def copy_of(path: Path, root: Path | None = None) -> Path:
-    """Where this process finds a file of the machine that started the run."""
-    root = root or _copies
-    if root is None or not path.is_absolute() or path.is_relative_to(root):
-        return path
-    return root.joinpath(*Path(os.path.normpath(path)).parts[1:])
+from covey.seeding import seeded_globals
+from covey.user_files import copy_of, import_file
 
 
 def split_reference(reference: str) -> tuple[str, str]:
@@ -41,16 +24,13 @@ def split_reference(reference: str) -> tuple[str, str]:
 
 def import_source(where: str) -> ModuleType:
     """Import a Python file, or a module from the installed ones or the current folder."""
-    if is_file := where.endswith(".py"):
-        where = str(copy_of(Path(where))) if _copies else where
-    if is_file and not Path(where).is_file():
+    if (is_file := where.endswith(".py")) and not copy_of(Path(where)).is_file():
         raise InputError(f"There is no file {where}. Check the path and the current folder.")
-    # As for a script, the neighbours of the user's code are importable.
-    folder = str(Path(where).absolute().parent if is_file else Path.cwd())
-    if folder not in sys.path:
-        sys.path.append(folder)
+    if not is_file and str(Path.cwd()) not in sys.path:
+        sys.path.append(str(Path.cwd()))
     try:
-        return _import_file(Path(where)) if is_file else importlib.import_module(where)
+        with seeded_globals(0):  # so that what it draws as it loads is the same in every process
+            return import_file(Path(where)) if is_file else importlib.import_module(where)
     except Exception as error:
         raise InputError(
             f"{where} could not be imported: {describe_failure(error)}. "
@@ -58,21 +38,12 @@ def import_source(where: str) -> ModuleType:
         ) from error
 
 
-def describe_failure(error: Exception) -> str:
+def describe_failure(error: BaseException) -> str:
     """An exception on one line, with the place that raised it."""
     place = traceback.extract_tb(error.__traceback__)[-1]
     in_machinery = place.filename.startswith("<")
     where = "" if in_machinery else f" ({Path(place.filename).name}, line {place.lineno})"
     return f"{type(error).__name__}: {' '.join(str(error).split())}{where}"
-
-
-def _import_file(path: Path) -> ModuleType:
-    spec = importlib.util.spec_from_file_location(FILE_MODULE_PREFIX + path.stem, path)
-    assert spec is not None
-    assert spec.loader is not None
-    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
-    return module
 
 
 @dataclass(frozen=True)
@@ -91,8 +62,9 @@ class Plugin:
         return find_plugin, (self.kind, self.name, self.args)  # a worker imports it for itself
 
     def build(self, *positional: Any, **keywords: Any) -> Any:
+        require_whole(self.args, f"Use the run's folder, or give it again in {self.kind}_args.")
         try:
-            return self.target(*positional, **keywords, **self.args)
+            return self.target(*positional, **keywords, **copy.deepcopy(dict(self.args)))
         except InputError:
             raise
         except Exception as error:

@@ -24,7 +24,7 @@ def test_train_then_eval_a_users_file_from_another_folder(tmp_path):
     ]
     trained = covey_command("train", "sim.py:Awkward", *flags, "--out", "[bold]my run")
     assert trained.returncode == 0, trained.stderr
-    assert "covey eval '[bold]my run'" in trained.stderr
+    assert "Run folder: [bold]my run" in trained.stderr
     assert "\x1b" not in trained.stderr
     config = tomllib.loads((tmp_path / "[bold]my run" / "config.toml").read_text())
     assert [config[key] for key in ("steps", "lr", "hidden_sizes", "activation")] == [

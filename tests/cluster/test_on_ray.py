@@ -86,6 +86,7 @@ def test_a_users_file_is_learned_on_two_nodes_though_one_is_killed(
 def test_a_run_moves_to_a_private_cluster_and_back_with_the_same_bits(quiz, isolation, tmp_path):
     options = {"method": "ppo", "workers": 2, "envs_per_worker": 2, "seed": 1, "quiet": True}
     options |= {"settings": {"rollout_steps": 16, "ship": "answers.json"}}
+    options["settings"] |= {"follow_budget": [], "replay_timeout": 60}
     covey.train(quiz[0], steps=640, out="unbroken", **options)
     covey.train(quiz[0], steps=192, out=RUN, **options)
     with running(isolation, "resume", RUN, "--steps", 448, "--cluster", "local") as process:
@@ -100,7 +101,7 @@ def test_a_run_moves_to_a_private_cluster_and_back_with_the_same_bits(quiz, isol
     wait_until(lambda: not any(map(is_alive, started)), 10)
     assert not isolation.is_traced or isolation.addresses()
 
-    covey.resume(RUN, steps=640, quiet=True)
+    covey.resume(RUN, steps=640, cluster="none", quiet=True)
     moved, unbroken = (
         safetensors.torch.load_file(f"{each}/agent.safetensors") for each in (RUN, "unbroken")
     )
@@ -142,7 +143,7 @@ def test_what_a_cluster_cannot_do_is_said_and_its_workers_end_with_the_driver(
         process.kill()
         wait_until(lambda: not any(map(is_alive, workers)), 15)
 
-    resume = ["resume", RUN, "--cluster", nodes.address]
+    resume = ["resume", RUN]  # which remembers the cluster
     with running(isolation, *resume, variables=nodes.variables) as process:
         wait_until(lambda: "step " in said_so_far().partition("Run folder")[2])
         nodes.order("kill 0")

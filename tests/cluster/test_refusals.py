@@ -6,7 +6,10 @@ import pytest
 from tasks import Ladder
 
 import covey
+from covey.cluster.luggage import pack_files
 from covey.runs.resolve import overlay, resolve
+from covey.user_code import import_source
+from covey.user_files import copy_of
 
 
 @pytest.mark.parametrize(
@@ -33,6 +36,18 @@ def test_too_much_luggage_is_refused(tmp_path):
         covey.train("CartPole-v1", cluster="local", settings={"ship": "large"})
 
 
+def test_only_what_is_imported_travels(tmp_path):
+    sources = {"env.py": "def make():\n    import near\n", "near.py": "from tools import far"}
+    sources |= {"tools/__init__.py": "", "tools/far.py": "from . import last", "tools/last.py": ""}
+    for name, text in (sources | {"keys.py": "", "tools/spare.py": ""}).items():
+        (tmp_path / "sim" / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / "sim" / name).write_text(text)
+    import_source("sim/env.py")
+    pack_files([], tmp_path / "luggage")
+    sent = copy_of(tmp_path / "sim", tmp_path / "luggage")
+    assert {each.relative_to(sent).as_posix() for each in sent.rglob("*.py")} == set(sources)
+
+
 def test_a_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "ray", None)
     with pytest.raises(covey.InputError, match="'cluster' extra"):
@@ -43,8 +58,10 @@ def test_a_missing_extra_is_named(monkeypatch):
     ("method", "sync"),
     [("a3c", "server"), ("dqn", "server"), ("trpo", "lockstep"), ("impala", "central")],
 )
-def test_a_laptops_config_moves_to_the_methods_mode_and_never_pins_the_cluster(method, sync):
+def test_a_laptops_config_moves_to_the_methods_mode_and_keeps_the_cluster_until_told(method, sync):
     laptop = resolve("CartPole-v1", {}, {"method": method})
     config = resolve("CartPole-v1", {}, overlay(laptop.values(), {"cluster": "local"}))
     assert config.sync == sync
-    assert "cluster" not in config.to_text()
+    assert resolve("CartPole-v1", {}, config.values()).cluster.cluster == "local"
+    home = resolve("CartPole-v1", {}, overlay(config.values(), {"cluster": "none"}))
+    assert "cluster" not in home.to_text()

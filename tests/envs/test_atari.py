@@ -3,12 +3,15 @@
 import gymnasium as gym
 import numpy as np
 import pytest
+from support.commands import read_episodes
 
-from covey import InputError
+import covey
+from covey import InputError, presets
 from covey.envs.atari.fast import FastAtari
 from covey.envs.atari.frames import FrameStack
 from covey.envs.atari.rules import Rules
 from covey.envs.task import make_plain_env
+from covey.methods.registry import METHODS
 from covey.runs.resolve import resolve
 
 
@@ -139,6 +142,34 @@ def test_only_ids_seen_in_colour_are_preprocessed():
     assert make_task(lambda: gym.make("ALE/Pong-v5")).atari is None
 
 
-def test_an_argument_that_the_fast_path_cannot_honour_is_refused():
-    with pytest.raises(InputError, match="Unknown Atari argument 'continuous'"):
-        make_task("ALE/Pong-v5", {"continuous": True})
+def test_an_argument_that_the_game_lacks_is_refused():
+    with pytest.raises(InputError, match="Unknown Atari argument 'continous'"):
+        make_task("ALE/Pong-v5", {"continous": True})
+
+
+@pytest.mark.parametrize(
+    ("arguments", "limit", "length"),
+    [
+        ({}, 30, 30),
+        ({"frameskip": 1, "repeat_action_probability": 0}, 40, 10),  # covey takes four frames
+        ({"continuous": True, "repeat_action_probability": 0}, 7, 7),
+    ],
+)
+def test_an_id_means_what_its_registration_says(arguments, limit, length, monkeypatch):
+    entry, arguments = "ale_py.env:AtariEnv", {"game": "pong", **arguments}
+    spec = gym.envs.registration.EnvSpec(
+        "Mine-v0", entry, max_episode_steps=limit, kwargs=arguments
+    )
+    monkeypatch.setitem(gym.registry, "Mine-v0", spec)
+    run = covey.train("Mine-v0", steps=64, workers=1, envs_per_worker=1, quiet=True)
+    assert {row["length"] for row in read_episodes(run.path)} == {str(length)}
+    assert covey.evaluate(run.agent, 1).lengths == [length]
+    assert run.agent.action_space == gym.make("Mine-v0").action_space
+
+
+def test_the_paper_preset_ends_an_episode_at_a_lost_life_only_where_the_paper_does():
+    def does(name):
+        values = presets.settings_for("paper", METHODS[name].family, {"any", "images", "atari"})
+        return values.get("life_loss_ends_episode", True)
+
+    assert set(filter(does, METHODS)) == {"a2c", "impala", "dqn", "dqn-per"}

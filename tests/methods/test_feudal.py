@@ -23,6 +23,14 @@ def test_moving_along_the_goals_pays_one(goal, reward):
     assert intrinsic_rewards(0 * U, 0 * places, goal.expand(3, 2)) == 0
 
 
+def test_the_policy_is_the_softmax_of_the_preferences_and_the_manager_looks_further():
+    method, collect = build_method("CartPole-v1", method="feudal")
+    network, observations = method.network, collect().observations
+    logits = network(observations).distribution.logits
+    assert torch.equal(logits, network.think(observations).preferences)
+    assert 1 - method.settings.manager_discount == pytest.approx((1 - method.settings.gamma) / 5)
+
+
 def test_a_goal_is_judged_by_the_move_c_steps_on_within_its_episode():
     places = torch.arange(7.0).outer(U).unsqueeze(1).requires_grad_()
     goals = U.repeat(6, 1, 1).requires_grad_()

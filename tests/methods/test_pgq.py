@@ -40,4 +40,4 @@ def test_the_gradient_is_a3cs_plus_a_q_learning_term_worked_by_hand(weight):
     method = prepared("pgq", q_weight=weight, replay_warmup=0, replay_ratio=1, batch_size=3)
     extra = first_gradient(method) - first_gradient(prepared("a3c"))
     slopes = np.array([-0.75, 0.75, 0.25])  # of log π(1) by each logit, and of c_v V by its bias
-    assert extra[[2, 3, 5]].tolist() == pytest.approx(-weight * errors.mean() * slopes, abs=1e-5)
+    assert extra[[2, 3, 5]].tolist() == pytest.approx(-weight * errors.sum() * slopes, abs=1e-5)

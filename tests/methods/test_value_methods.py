@@ -181,7 +181,7 @@ def test_learning_does_not_depend_on_the_rewards_scale(name, settings):
         method, collect = build_method(Scaled, method=name, optimizer="rmsprop", **settings)
         for _ in range(5):
             method.update(collect(), 0)
-        return all_arrays(method)["weights"]
+        return method.optimizer.members[""].scale_outputs(all_arrays(method)["weights"], 1 / scale)
 
     assert_close(weights(1), weights(2**20))
 

@@ -1,18 +1,32 @@
 """The compiled actor against the PyTorch policy, which is the reference."""
 
 import copy
+import importlib
 import subprocess
 import sys
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
 
+import hypothesis
 import numpy as np
 import pytest
 import torch
 from gymnasium.spaces import Box, Discrete, MultiDiscrete
+from hypothesis import strategies as st
 
-from covey.nets import NetworkSettings, Policy
+from covey.jit import cache
+from covey.nets import Blueprint, NetworkSettings, Policy
 from covey.nets.compiled.actor import CompiledActor
 from covey.nets.encoders import ConvEncoder
 from covey.nets.fastest import fastest_actor
+from covey.nets.feudal import HierarchySettings
+from covey.nets.planning import Planning
+from covey.nets.q_heads import QHeadSettings
+from covey.nets.squashed import SquashedSettings
+from covey.nets.variants import Variant
+from covey.ops.matrices import orthogonalize
+from covey.optim.rules import make_orthogonal
 from covey.settings import declared
 from covey.spaces import Spaces
 
@@ -106,6 +120,109 @@ def test_convolutions_have_the_same_maps_and_gradients(shape, settings):
     for mine, theirs in zip(results(ours), results(reference), strict=True):
         assert (mine - theirs).norm() < 2e-3 * theirs.norm()
     assert (ours._compiled is None, reference._compiled is None) == (False, True)
+
+
+LAYERS = st.tuples(st.integers(1, 20), st.integers(2, 4), st.integers(1, 2), st.integers(0, 1))
+NETWORKS = st.builds(
+    NetworkSettings,
+    conv_layers=st.lists(LAYERS, max_size=2).map(tuple),
+    hidden_sizes=st.lists(st.integers(2, 40), min_size=1, max_size=2).map(tuple),
+    activation=st.sampled_from(ACTIVATIONS),
+    recurrent=st.sampled_from([False, False, True]),
+    lstm_size=st.just(5),
+    lstm_bypass=st.booleans(),
+    separate_critic=st.booleans(),
+    normalize_observations=st.booleans(),
+    normalize_features=st.booleans(),
+    normalize_returns=st.booleans(),
+    pixel_range=st.sampled_from([(0.0, 1.0), (-0.5, 0.5)]),
+)
+SIGHTS = [Box(0, 255, (16, 19), np.uint8), Box(-1, 1, (17, 16, 3)), Box(-9, 9, (5,))]
+CHOICES, NUMBERS = st.sampled_from([Discrete(7), MultiDiscrete([2, 3])]), st.just(Box(0, 1, (2,)))
+Q_HEADS = st.builds(QHeadSettings, dueling=st.booleans(), stream_size=st.sampled_from([0, 9, 33]))
+HEADS = st.one_of(
+    st.tuples(CHOICES | NUMBERS, st.none(), st.none()),
+    st.tuples(CHOICES, st.none(), Q_HEADS.map(partial(Variant, "q"))),
+    st.tuples(CHOICES, st.none(), st.just(Variant("q", QHeadSettings(True, 17)))),
+    st.tuples(NUMBERS, st.none(), st.just(Variant("squashed", SquashedSettings((4,))))),
+    st.tuples(
+        CHOICES | NUMBERS,
+        st.builds(Planning, st.sampled_from(["repeat", "sequence"]), st.just(3)),
+        st.none(),
+    ),
+    st.tuples(
+        CHOICES | NUMBERS, st.none(), st.just(Variant("feudal", HierarchySettings(3, 2, 2, 2)))
+    ),
+)
+
+
+@hypothesis.settings(max_examples=200)
+@hypothesis.given(NETWORKS, st.sampled_from(SIGHTS), HEADS, st.sampled_from([1, 17]))
+def test_every_compiled_path_agrees_with_pytorch_over_random_settings(network, space, head, batch):
+    actions, planning, variant = head
+    if variant:  # as its methods have them
+        is_feudal = variant.kind == "feudal"
+        network = replace(network, separate_critic=False, recurrent=is_feudal or network.recurrent)
+    torch.manual_seed(0)
+    space.seed(0)
+    spaces = Spaces(space, actions)
+    ours, reference = (
+        Blueprint(spaces, replace(network, compile=each), planning, variant=variant).build()
+        for each in (True, False)
+    )
+    seen = spaces.blank_observations(batch) | {
+        "obs": np.array([space.sample() for _ in range(batch)])
+    }
+    rows = {name: torch.from_numpy(each)[None] for name, each in seen.items()}
+    ours.observe({"obs": rows["obs"].flip(2)}, lambda alone: [alone])
+    for parameter in ours.parameters():
+        parameter.data.add_(torch.randn_like(parameter), alpha=0.2)
+    reference.load_state_dict(ours.state_dict())
+
+    state, actor = ours.initial_state(batch), fastest_actor(ours)()
+    assert isinstance(actor, CompiledActor)
+    for seed in (1, None):
+        mine, theirs = (
+            x.act(seen, state, seed and np.random.default_rng(seed)) for x in (actor, reference)
+        )
+        np.testing.assert_allclose(mine.actions, theirs.actions, rtol=2e-3, atol=2e-3)
+        np.testing.assert_allclose(mine.state, theirs.state, rtol=2e-3, atol=2e-3)
+        if seed:
+            np.testing.assert_allclose(mine.log_probs, theirs.log_probs, rtol=1e-2, atol=1e-2)
+
+    def gradient(policy):
+        parts = torch.autograd.grad(policy.encode(rows).sin().sum(), [*policy.encoder.parameters()])
+        return torch.cat([each.flatten() for each in parts])
+
+    assert (gradient(ours) - gradient(reference)).norm() <= 1e-2 * gradient(reference).norm() + 1e-4
+    for matrix in (each.detach().flatten(1).contiguous() for each in ours.hidden_matrices()):
+        expected = orthogonalize(matrix)
+        make_orthogonal(matrix)
+        assert (matrix - expected).norm() < 1e-2 * expected.norm()
+
+
+def test_a_kernel_is_compiled_again_if_its_file_is_damaged_or_a_helper_has_changed(monkeypatch):
+    def answer(helper_adds):
+        Path("helper.py").write_text(
+            f"from covey.jit import compiled\n@compiled\ndef add(x): return x + {helper_adds}\n"
+        )
+        cache._stamp.cache_clear()
+        for name in ("kernel", "helper"):
+            sys.modules.pop(name, None)
+        twice = importlib.import_module("kernel").twice
+        return twice(1), bool(twice.stats.cache_hits)
+
+    monkeypatch.syspath_prepend(Path.cwd())
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    monkeypatch.setattr(cache, "_ROOT", Path.cwd())
+    Path("kernel.py").write_text(
+        "from helper import add, compiled\n@compiled\ndef twice(x): return add(add(x))\n"
+    )
+    assert [answer(1), answer(1), answer(2)] == [(3, False), (3, True), (5, False)]
+    for keep in (0, 500):
+        for file in Path().rglob("*.nb?"):
+            file.write_bytes(file.read_bytes()[:keep])
+        assert [answer(2), answer(2)] == [(5, False), (5, True)]
 
 
 def test_cached_kernels_load_without_the_part_of_numba_that_imports_scipy():

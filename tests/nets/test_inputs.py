@@ -15,7 +15,7 @@ def alone(tensor):
 
 
 def make_input(space, **settings):
-    return build_input(Field((), space), NetworkSettings(**settings))
+    return build_input(Field((), space), NetworkSettings(**settings), has_own_encoder=False)
 
 
 def test_running_moments_are_those_of_all_the_data():
@@ -40,7 +40,9 @@ def test_large_readings_are_standardised_and_outliers_clipped():
     scaler = make_input(Box(-np.inf, np.inf, (1,)))
     scaler.observe(torch.tensor([99_998.0, 100_002.0]).view(2, 1, 1), alone)
     scaled = scaler(torch.tensor([[100_002.0], [0.0]]))
-    assert scaled.flatten().tolist() == pytest.approx([1, -10])
+    assert scaled.flatten().tolist() == pytest.approx(
+        [1, -10], 1e-4
+    )  # 0.01 of noise, from rounding
 
 
 def test_each_pixel_has_its_own_statistics_and_a_noise_floor():

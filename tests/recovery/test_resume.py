@@ -139,7 +139,7 @@ def test_three_checkpoints_are_kept_and_none_holds_a_pickle():
     assert [step for _, step in checkpoints(run.path)] == [128, 144, 160]
     for folder in (run.path / "checkpoints").iterdir():
         assert {each.name for each in folder.iterdir()} == {"manifest.json", "state.safetensors"}
-        assert json.loads((folder / "manifest.json").read_text())["format_version"] == 1
+        assert json.loads((folder / "manifest.json").read_text())["format_version"] == 2
 
 
 def test_a_newer_checkpoint_asks_for_an_upgrade(monkeypatch):
@@ -158,7 +158,7 @@ def test_with_every_checkpoint_damaged_the_agent_is_offered():
 
 
 def test_settings_change_only_when_asked_and_only_if_the_network_stays():
-    config = start(lr=0.001).path / "config.toml"
+    config = start(lr=0.001, settings={"follow_budget": []}).path / "config.toml"
     for name, value in [("hidden_sizes", [5]), ("activation", "elu"), ("normalize_features", True)]:
         with pytest.raises(InputError, match=f"does not fit the new {name}"):
             covey.resume("run", steps=200, settings={name: value})

@@ -13,13 +13,15 @@ from support.commands import read_metrics
 from support.envs import Counter, first_time
 
 import covey
+from covey.memory.ring import Ring
 from covey.methods.dqn import DQN
 from covey.runs.checkpoints import Checkpoint, latest_checkpoint, save_checkpoint
 from covey.runs.folder import RunFolder
+from covey.runs.segments import SegmentStore
 from covey.runtime import streaming
 
 SMALL = {"envs_per_worker": 2, "rollout_steps": 8, "batch_size": 16, "replay_ratio": 1}
-SMALL |= {"replay_size": 200, "replay_warmup": 48}
+SMALL |= {"replay_size": 200, "replay_warmup": 48, "follow_budget": []}
 RUN = Path("run")
 
 
@@ -67,6 +69,33 @@ def test_a_damaged_segment_costs_the_replay_and_not_the_run(damage, capfd):
     assert covey.resume(RUN, steps=320, quiet=True).summary["steps"] == 320
     assert "saved replay is damaged" in capfd.readouterr().err
     assert next(row for row in read_metrics(RUN) if row["step"] > 160)["replay_warmup"] < 1
+
+
+@pytest.mark.usefixtures("_small_segments")
+@pytest.mark.parametrize("method", ["dqn-per", "unreal"])
+def test_other_workers_take_over_the_replay(method):
+    def steps_in(checkpoint):
+        """(observation, action, next observation) of all that can be drawn."""
+        steps = []
+        for snapshot in checkpoint.workers.values():
+            tree, following = (snapshot["private"][f"replay.{n}"] for n in ("tree", "following"))
+            saved = snapshot["appended"]["replay"]
+            ring = Ring(saved["tail"], len(following))
+            streaming.RingStream(ring, 0, None).restore(saved, SegmentStore(RUN / "replay").read)
+            shown, actions = ring.columns["obs"], ring.columns["action"]
+            for slot in np.flatnonzero(tree[len(tree) // 2 :]):
+                steps.append((*shown[slot], actions[following[slot]], *shown[following[slot]]))
+        return set(steps)
+
+    start(2400, method=method, settings={"replay_size": 2000, "replay_ratio": 0.1})
+    before = steps_in(latest_checkpoint(RunFolder(RUN), print))
+    covey.resume(RUN, workers=3, settings={"replay_size": 3000}, quiet=True)
+    checkpoint = latest_checkpoint(RunFolder(RUN), print)
+    assert len(checkpoint.workers) == 3
+    assert steps_in(checkpoint) <= before
+    assert len(steps_in(checkpoint)) >= len(before) - 3 * 17 > 1700  # a step for each cut
+    covey.resume(RUN, workers=1, steps=2416, settings={"replay_warmup": 1900}, quiet=True)
+    assert "replay_warmup" not in read_metrics(RUN)[-1]
 
 
 def test_the_display_says_when_replay_is_warming_up(capfd):

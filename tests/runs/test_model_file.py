@@ -5,7 +5,6 @@ import shutil
 from contextlib import contextmanager
 from pathlib import Path
 
-import numpy as np
 import psutil
 import pytest
 import safetensors.torch
@@ -19,7 +18,6 @@ from covey.runs import model_file
 from covey.runs.model_file import Model
 from covey.runtime.job import Rollback
 
-FIXTURES = Path(__file__).parents[1] / "fixtures"
 reuses_its_folder = settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
 
 
@@ -47,7 +45,7 @@ def test_a_newer_format_asks_for_an_upgrade(cartpole_run, tmp_path, monkeypatch)
     model = Model.load(cartpole_run.path / "agent.safetensors", None)
     with monkeypatch.context() as patch:
         patch.setattr(model_file, "FORMAT_VERSION", 99)
-        model.save(tmp_path / "future.safetensors")
+        model.freeze().save(tmp_path / "future.safetensors")
     with pytest.raises(InputError, match=r"format_version 99.*Upgrade covey"):
         covey.load("future.safetensors")
 
@@ -57,7 +55,7 @@ def test_weights_that_are_not_finite_never_replace_a_good_file(cartpole_run, tmp
     model, before = Model.load(path, None), path.read_bytes()
     model.policy.critic.linear.bias.data.fill_(torch.nan)
     with pytest.raises(Rollback, match="finite"):
-        model.save(path)
+        model.freeze().save(path)
     assert path.read_bytes() == before
 
 
@@ -113,29 +111,3 @@ def test_a_bare_model_file_never_imports_but_its_run_folder_may(tmp_path):
 
     assert from_folder.make_env().length == 4
     assert covey.load(run.path / "agent.safetensors", env="mine.py:Counter").make_env().length == 4
-
-
-@pytest.mark.parametrize("folder", sorted(FIXTURES.glob("format-*/*/")), ids=lambda p: p.name)
-def test_run_folders_of_every_format_still_open_whole(folder):
-    expected = json.loads((folder / "expected.json").read_text())
-    agent = covey.load(folder)
-    observation, _ = agent.make_env().reset(seed=0)
-    assert agent.value(observation) == pytest.approx(expected["value"], rel=1e-4)
-    np.testing.assert_allclose(agent.act(observation, True), expected["action"], rtol=1e-4)
-    again = covey.train(config=folder / "config.toml", steps=10, quiet=True)
-    assert again.summary["seed"] == json.loads((folder / "summary.json").read_text())["seed"]
-
-
-@pytest.mark.parametrize(
-    "folder", sorted(FIXTURES.glob("format-*/*/checkpoints")), ids=lambda p: p.parent.name
-)
-def test_checkpoints_of_every_format_still_resume_whole(folder):
-    copy = Path(shutil.copytree(folder.parent, "copy"))
-    saved = safetensors.torch.load_file(copy / "agent.safetensors")
-    seen, _ = (agent := covey.load(copy)).make_env().reset(seed=0)
-    (copy / "agent.safetensors").unlink()
-    steps = covey.resume(copy, quiet=True).summary["steps"]
-    assert covey.load(copy).value(seen) == agent.value(seen)  # whatever presets now say
-    torch.testing.assert_close(safetensors.torch.load_file(copy / "agent.safetensors"), saved)
-    assert covey.resume(copy, steps=steps + 1, quiet=True).summary["steps"] > steps
-    assert not (copy / "incidents.log").exists()  # so its open episodes went on

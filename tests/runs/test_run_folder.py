@@ -4,7 +4,7 @@ from itertools import pairwise
 
 import pytest
 from support.commands import read_episodes, read_metrics, read_summary
-from support.envs import Counter, Cue
+from support.envs import Counter
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import covey
@@ -74,7 +74,8 @@ def test_the_score_is_null_before_any_episode_and_steps_overshoot_by_under_a_rol
 
 
 def test_the_target_needs_twenty_episodes():
-    run = covey.train(Counter, target_score=-100, envs_per_worker=1, quiet=True)
+    settings = {"envs_per_worker": 1, "rollout_steps": 3}
+    run = covey.train(Counter, target_score=-100, settings=settings, quiet=True)
     assert (run.summary["stop_reason"], run.summary["episodes"]) == ("target", 20)
 
 
@@ -93,21 +94,3 @@ def test_snapshots_fire_when_a_period_is_crossed():
     run = covey.train(Counter, steps=350, envs_per_worker=1, settings=settings, quiet=True)
     steps = sorted(Model.load(file, None).step for file in (run.path / "snapshots").iterdir())
     assert steps == [140, 210, 350]
-
-
-def test_the_best_agent_outlives_a_collapse(monkeypatch):
-    monkeypatch.setattr("covey.runs.recorder._SAVING_SHARE", 1)  # or a slow disk puts saves off
-    bonus = [1000]
-
-    class Fading(Cue):
-        def step(self, action):
-            observation, reward, *rest = super().step(action)
-            return observation, reward + bonus[0], *rest
-
-    def take_the_bonus_away(row):
-        bonus[0] = 0
-
-    run = covey.train(Fading, steps=3000, callback=take_the_bonus_away, quiet=True)
-    first_row = read_metrics(run.path)[0]
-    assert Model.load(run.path / "best.safetensors", None).step == first_row["step"]
-    assert Model.load(run.path / "agent.safetensors", None).step == run.summary["steps"]

@@ -60,7 +60,7 @@ def test_three_workers_make_the_update_of_one_with_all_their_environments():
         "epsilon_end": 0,
         "optimizer": "rmsprop",
     }
-    settings |= {"hidden_sizes": [600, 600], "rollout_steps": 20, "lr": 0.1}
+    settings |= {"hidden_sizes": [600, 600], "rollout_steps": 20, "lr": 0.1, "follow_budget": []}
     common = {"method": "a2c", "settings": settings, "seed": 1, "quiet": True}
     together = covey.train("CartPole-v1", workers=3, envs_per_worker=2, steps=240, **common)
     alone = covey.train("CartPole-v1", workers=1, envs_per_worker=6, steps=240, **common)

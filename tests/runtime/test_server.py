@@ -51,9 +51,9 @@ def test_each_gradient_is_applied_once_and_its_staleness_reported():
 
 def test_a_gradient_past_the_bound_changes_nothing():
     method, _ = build_method("CartPole-v1", **plain("a3c"))
-    server = Server(method, 0, max_staleness=1)
+    server = Server(method, 0, max_staleness=1, claim=lambda _: 3)
     gradient = np.ones(len(method.state().common["weights"]), np.float32)
-    replies = [server.push(worker, "weights", 0, gradient, 1.0) for worker in range(3)]
+    replies = [server.push(worker, "weights", 0, gradient, 1.0, 1.0) for worker in range(3)]
     assert [(m["staleness"], m["stale_updates"], version) for m, version, _ in replies] == [
         (0, 0, 1),
         (1, 0, 2),
@@ -66,16 +66,22 @@ def test_a_gradient_past_the_bound_changes_nothing():
 def test_changes_made_at_once_are_merged_and_only_news_is_fetched():
     settings = {"bonus": "pixel-counts", "density_size": 1, "density_levels": 2}
     method, _ = build_method(Catch, **settings)
-    server, name = Server(method, 100, 1), "critic.returns.mean"
-    _, versions, everything = server.fetch(0, {})
+    server, name = Server(method, 100, 1, lambda _: 3), "critic.returns.mean"
+    _, _, versions, everything = server.fetch(0, {})
     assert name in everything
     assert "adam.mean" not in everything
     for worker, mean in enumerate((3.0, 6.0, 12.0)):
         changed = {name: np.array(mean), "bonus.counts": np.int32([[[1, worker]]])}
-        server.hand_in(worker, 10, changed, versions)
-    step, _, news = server.fetch(0, versions)
+        changed["critic.value_range"] = np.float32([-1 - worker % 2, 3 - worker])
+        changed["critic.largest_peak"] = np.array(9 - worker, np.float32)
+        changed["critic.returns.count"] = np.array(10.0)
+        server.hand_in(worker, 10, changed, everything, versions)
+    step, _, _, news = server.fetch(0, versions)
     assert step == 130
     assert {key: each.tolist() for key, each in news.items()} == {
         name: 7,
         "bonus.counts": [[[3, 3]]],
+        "critic.value_range": [-2, 3],
+        "critic.largest_peak": 9,
+        "critic.returns.count": 30,
     }

@@ -5,6 +5,7 @@ import subprocess
 import threading
 import time
 from pathlib import Path
+from typing import ClassVar
 
 import gymnasium as gym
 import numpy as np
@@ -14,6 +15,7 @@ from gymnasium.spaces import Box, Discrete
 class Counter(gym.Env):
     """Shows and pays its step count, from a buffer that it reuses."""
 
+    metadata: ClassVar = {"simulation": True}
     observation_space = Box(0, 1000, (1,))
     action_space = Discrete(2)
 
@@ -173,3 +175,33 @@ class Lamp(Cue):
 
 def stacked_lamp(side=16):
     return gym.wrappers.FrameStackObservation(Lamp(side), 2)
+
+
+class Jolt(gym.Env):
+    """Pays 0.1 for matching a cue, ten times an episode. Each copy's step `at` pays `stray`.
+
+    `size` multiplies the observation and `pay` the reward. With `glitch`, that step shows it.
+    """
+
+    observation_space = Box(-np.inf, np.inf, (1,))
+
+    def __init__(self, stray=0.0, at=50, size=1.0, pay=1.0, dial=False, glitch=None):
+        self.stray, self.at, self.size, self.pay, self.glitch = stray, at, size, pay, glitch
+        self.action_space, self.total = Box(-1, 1, (1,)) if dial else Discrete(2), 0
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.steps = 0
+        return self._next_cue(), {}
+
+    def step(self, action):
+        reward = 0.1 * self.pay * ((np.sum(action) > 0) == self.cue)
+        self.steps, self.total = self.steps + 1, self.total + 1
+        if self.total == self.at and self.stray:
+            reward = self.stray
+        return self._next_cue(), reward, False, self.steps == 10, {}
+
+    def _next_cue(self):
+        self.cue = int(self.np_random.integers(2))
+        is_glitch = self.glitch and self.total == self.at
+        return np.float32([self.glitch if is_glitch else self.size * (1 + self.cue)])

@@ -8,6 +8,7 @@ from covey.checking.findings import Checkup, Finding, Findings
 from covey.checking.play import Player
 from covey.checking.verdicts import judge_cost, judge_episodes, judge_repeatability, judge_spaces
 from covey.envs.source import EnvLike, find_source
+from covey.seeding import seeded_globals
 
 __all__ = ["Checkup", "Finding", "check"]
 
@@ -18,7 +19,7 @@ _REPLAYED_STEPS = 200
 def check(env: EnvLike, env_args: Mapping[str, Any]) -> Checkup:
     """Play random legal actions in one copy, then the same ones in a second."""
     source, findings = find_source(env, env_args), Findings()
-    with closing(source.make_checked()) as first:
+    with seeded_globals(0), closing(source.make_checked()) as first:
         spaces = f"observations {first.observation_space}, actions {first.action_space}"
         if not judge_spaces(first, findings):
             return Checkup(source.name, spaces, [*source.notes], findings.sorted())
@@ -29,7 +30,7 @@ def check(env: EnvLike, env_args: Mapping[str, Any]) -> Checkup:
     if played.steps:
         facts.append(judge_cost(played, findings))
     if played.steps and not played.failed:
-        with closing(source.make_checked()) as second:
+        with seeded_globals(0), closing(source.make_checked()) as second:
             script = played.actions[:_REPLAYED_STEPS]
             replayed = Player(second, Findings()).play(len(script), _SECONDS, script)
         judge_repeatability(played, replayed, findings)

@@ -3,7 +3,7 @@
 import hashlib
 import math
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -13,8 +13,9 @@ from gymnasium.spaces import Box, MultiBinary
 from numpy.typing import NDArray
 
 from covey.checking.findings import Findings
-from covey.envs.slot import read_reward
+from covey.envs.slot import read_reward, require_info
 from covey.errors import InputError
+from covey.seeding import seed_globals
 from covey.spaces import ActionDecoder, Field, MaskFinder, MaskReader, ObservationReader
 from covey.user_code import describe_failure
 
@@ -26,6 +27,8 @@ class Played:
     trace: list[tuple[str, bytes]] = field(default_factory=list)
     """Each reset and step, with a digest of what it returned."""
     rewards: list[float] = field(default_factory=list)
+    lengths: list[int] = field(default_factory=list)
+    """Of the episodes that ended."""
     observations: set[bytes] = field(default_factory=set)
     """Digests."""
     step_seconds: float = 0.0
@@ -76,6 +79,7 @@ class Player:
 
     def _reset(self, seed: int) -> NDArray[np.bool_]:
         started = time.perf_counter()
+        seed_globals(seed)
         observation, info = self._env.reset(seed=seed)
         self._played.reset_seconds += time.perf_counter() - started
         return self._inspect(observation, info, (), ended=False)
@@ -85,10 +89,7 @@ class Player:
         started = time.perf_counter()
         observation, reward, terminated, truncated, info = self._env.step(decoded)
         played.step_seconds += time.perf_counter() - started
-        try:
-            reward = read_reward(reward)
-        except (TypeError, ValueError):
-            raise InputError(f"the reward is {reward!r}. Return one number.") from None
+        reward = read_reward(reward)
         if not math.isfinite(reward):
             self._findings.problem(
                 "reward",
@@ -99,6 +100,7 @@ class Player:
         legal = self._inspect(observation, info, (reward, *ends), ended=any(ends))
         played.actions.append(action)
         played.rewards.append(reward)
+        played.lengths += [played.steps - sum(played.lengths)] * any(ends)
         played.terminations += ends[0]
         played.truncations += ends == (False, True)
         return legal, any(ends)
@@ -113,15 +115,14 @@ class Player:
         self, observation: Any, info: Any, outcome: tuple[object, ...], ended: bool
     ) -> NDArray[np.bool_]:
         """Returns what is legal next."""
-        if not isinstance(info, Mapping):
-            raise InputError(f"info is {info!r}. Return a dictionary, even an empty one.")
+        require_info(info)
         self._reader.write(observation, self._reader.allocate(1), 0)
         digest = hashlib.blake2b()
         for each in self._reader.fields:
             value = observation
             for key in each.path:
                 value = value[key]
-            self._inspect_values(each, np.asarray(value))
+            self._inspect_values(each, np.reshape(value, each.shape))
             self._inspect_reuse(each.name, value)
             digest.update(np.asarray(value).tobytes())
         self._played.observations.add(digest.digest())
@@ -146,8 +147,7 @@ class Player:
         seen = values.astype(space.dtype) if np.issubdtype(space.dtype, np.floating) else numbers
         if (outside := np.argwhere(np.atleast_1d((seen < low) | (seen > high)))).size:
             place = tuple(outside[0].tolist())[: values.ndim]
-            report = self._findings.problem if field.is_categorical else self._findings.warning
-            report(
+            self._findings.warning(
                 f"bounds {name}",
                 f"{name}{list(place) or ''} is {values[place]} at {self._call}, outside its "
                 f"space, which allows {low[place]:g} to {high[place]:g}.",

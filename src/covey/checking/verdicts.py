@@ -1,6 +1,5 @@
 """What the spaces, and a whole spell of play, say about an environment."""
 
-from collections.abc import Iterator
 from typing import Any
 
 import gymnasium as gym
@@ -9,6 +8,7 @@ from gymnasium.wrappers import TimeLimit
 
 from covey.checking.findings import Findings
 from covey.checking.play import Played
+from covey.envs.inspection import layers_of, require_no_running_statistics
 from covey.envs.old_gym import EitherApi
 from covey.errors import InputError
 from covey.spaces import ActionDecoder, ObservationReader
@@ -21,6 +21,7 @@ def judge_spaces(env: gym.Env[Any, Any], findings: Findings) -> bool:
     """Returns whether covey can use them at all."""
     try:
         reader, actions = ObservationReader(env.observation_space), ActionDecoder(env.action_space)
+        require_no_running_statistics(env)
     except InputError as error:
         problem, _, fix = str(error).rpartition(". ")
         findings.problem("spaces", f"{problem}.", fix)
@@ -41,7 +42,7 @@ def judge_spaces(env: gym.Env[Any, Any], findings: Findings) -> bool:
 
 
 def judge_episodes(env: gym.Env[Any, Any], played: Played, findings: Findings) -> None:
-    layers = list(_layers(env))
+    layers = list(layers_of(env))
     if any(isinstance(each, EitherApi) and each.has_four_values for each in layers):
         findings.warning(
             "old api",
@@ -71,6 +72,13 @@ def judge_episodes(env: gym.Env[Any, Any], played: Played, findings: Findings) -
             "no reward",
             f"Random play earned no reward in {played.steps:,} steps, so learning may not start.",
             "Reward progress, start some episodes nearer the goal, or add a --bonus.",
+        )
+    elif len(set(played.rewards)) == 1 and len(set(played.lengths)) <= 1:
+        findings.warning(
+            "constant reward",
+            f"The reward was a constant {played.rewards[0]:g}, and no episode scored more than "
+            "another, so nothing tells a good action from a bad one.",
+            "Make the reward depend on what the agent does, or let good play be found by chance.",
         )
     if len(played.observations) == 1:
         findings.warning(
@@ -109,9 +117,3 @@ def judge_repeatability(first: Played, second: Played, findings: Findings) -> No
             f"{f'differed at {call}' if call else 'failed'}. Runs will not be repeatable.",
             "Call super().reset(seed=seed), and draw every random number from self.np_random.",
         )
-
-
-def _layers(env: gym.Env[Any, Any]) -> Iterator[gym.Env[Any, Any]]:
-    while isinstance(env, gym.Wrapper):
-        yield env
-        env = env.env

@@ -3,6 +3,7 @@
 PyTorch is imported inside the commands that need it, so that `--help` answers at once.
 """
 
+import io
 import signal
 import sys
 from typing import NoReturn
@@ -13,12 +14,15 @@ from covey.cli.check import check_command
 from covey.cli.evaluate import eval_command
 from covey.cli.export import export_command
 from covey.cli.listing import list_command
+from covey.cli.options import echo
 from covey.cli.report import report_command
 from covey.cli.resume import resume_command
 from covey.cli.sweep import sweep_command
 from covey.cli.train import train_command
 from covey.cli.watch import watch_command
 from covey.errors import InputError, RunFailed
+from covey.pulse import pulse
+from covey.terminal import unbreakable_output
 from covey.version import __version__
 
 _FAILED, _BAD_INPUT, _SIGNALLED = 1, 2, 128
@@ -33,7 +37,8 @@ class _Commands(click.Group):
 
             own = [flag for each in train_command.params for flag in each.opts if flag[0] == "-"]
             if translation := translate(args[1:], own):
-                click.echo("\n".join(translation.lines), err=True)
+                with unbreakable_output():
+                    echo("\n".join(translation.lines), err=True)
                 args = translation.command
         return super().resolve_command(ctx, args)
 
@@ -56,8 +61,14 @@ def covey() -> None:
 
 
 def main() -> NoReturn:
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda received, _: sys.exit(_SIGNALLED + received))
+    from covey.system import HANG_UPS, STOP_SIGNALS
+
+    pulse.is_own_process = True
+    for number in STOP_SIGNALS:
+        if number not in HANG_UPS or signal.getsignal(number) != signal.SIG_IGN:  # as nohup has it
+            signal.signal(number, lambda received, _: sys.exit(_SIGNALLED + received))
+    if isinstance(sys.stdout, io.TextIOWrapper):  # whose encoding may have no Greek
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         sys.exit(covey.main(prog_name="covey", standalone_mode=False))
     except click.exceptions.NoArgsIsHelpError as error:
@@ -65,6 +76,8 @@ def main() -> NoReturn:
         sys.exit(_BAD_INPUT)
     except click.UsageError as error:
         command = error.ctx.command_path if error.ctx else "covey"
+        if isinstance(error, click.NoSuchOption) and (cure := _as_a_setting(error)):
+            _fail(f"There is no flag {error.option_name}. {cure}", _BAD_INPUT)
         _fail(f"{error.format_message()} See `{command} --help`.", _BAD_INPUT)
     except InputError as error:
         _fail(str(error), _BAD_INPUT)
@@ -72,6 +85,17 @@ def main() -> NoReturn:
         _fail(str(error), _FAILED)
 
 
+def _as_a_setting(error: click.NoSuchOption) -> str | None:
+    """The right spelling, if the flag is a guess at a setting's name."""
+    flags = [each for one in error.ctx.command.params for each in one.opts] if error.ctx else []
+    if "--set" not in flags:
+        return None
+    from covey.legacy.guesses import spelling_of
+
+    return spelling_of(error.option_name, flags)
+
+
 def _fail(message: str, status: int) -> NoReturn:
-    click.echo(f"covey: {message.rstrip()}", err=True)
+    with unbreakable_output():
+        echo(f"covey: {message.rstrip()}", err=True)
     sys.exit(status)

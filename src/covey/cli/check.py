@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from covey.cli.options import env_args_option
+from covey.cli.options import echo, env_args_option
 
 
 @click.command("check")
@@ -24,10 +24,10 @@ def check_command(env: str, env_args: dict[str, Any]) -> int:
     with redirect_stdout(sys.stderr), warnings.catch_warnings(action="ignore"):
         checkup = check(env, env_args)
 
-    click.echo("\n".join([f"{checkup.env}: {' '.join(checkup.spaces.split())}", *checkup.facts]))
+    echo("\n".join([f"{checkup.env}: {' '.join(checkup.spaces.split())}", *checkup.facts]))
     for breaks_training, problem, fix in checkup.findings:
-        click.echo(f"\n{'Problem' if breaks_training else 'Warning'}: {problem}\n    Fix: {fix}")
+        echo(f"\n{'Problem' if breaks_training else 'Warning'}: {problem}\n    Fix: {fix}")
     is_broken = any(each.breaks_training for each in checkup.findings)
     verdict = "It can be trained on." if checkup.findings else "Nothing wrong was found."
-    click.echo(f"\n{'Training would fail on it.' if is_broken else verdict}")
+    echo(f"\n{'Training would fail on it.' if is_broken else verdict}")
     return int(is_broken)

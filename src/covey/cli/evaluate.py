@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 import covey
-from covey.cli.options import agent_options, flags_for, given, sampling_option
+from covey.cli.options import agent_options, echo, flags_for, given, sampling_option
 from covey.runs.settings import EvaluationSettings
 
 _JSON_FIELDS = ("episodes", "mean", "std", "scores", "lengths", "deterministic")
@@ -28,19 +28,19 @@ def eval_command(deterministic: bool | None, as_json: bool, **flags: Any) -> Non
         result = covey.evaluate(agent, deterministic=deterministic, **given(plan))
 
     if cut := [length for length, cut in zip(result.lengths, result.truncated, strict=True) if cut]:
-        click.echo(
+        echo(
             f"{len(cut)} of {result.episodes} episodes ran until a cap on their length "
             f"({max(cut):,} steps).",
             err=True,
         )
     if as_json:
-        click.echo(json.dumps({name: getattr(result, name) for name in _JSON_FIELDS}))
+        echo(json.dumps({name: getattr(result, name) for name in _JSON_FIELDS}))
     else:
-        click.echo(
+        echo(
             f"Score {result.mean:,.2f} +/- {result.std:,.2f} over {result.episodes} episodes "
             f"(lowest {min(result.scores):,.2f}, highest {max(result.scores):,.2f}), "
             f"with {'deterministic' if result.deterministic else 'sampled'} actions."
         )
     if agent._model.atari:
         gained, lost = statistics.fmean(result.gained), statistics.fmean(result.lost)
-        click.echo(f"Reward gained {gained:,.2f} and lost {lost:,.2f}, on average.", err=as_json)
+        echo(f"Reward gained {gained:,.2f} and lost {lost:,.2f}, on average.", err=as_json)

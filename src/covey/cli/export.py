@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 import covey
-from covey.cli.options import agent_options
+from covey.cli.options import agent_options, echo
 
 
 @click.command("export")
@@ -24,6 +24,6 @@ def export_command(file: str, mask: bool, **source: Any) -> None:
         if source["env"]:
             agent.make_env().close()  # which refuses one that the agent does not fit
         sides = export_onnx(agent._model, Path(file), mask)
-    click.echo(f"Wrote {file}.")
+    echo(f"Wrote {file}.")
     for side, values in sides.items():
-        click.echo("\n".join(f"  {side:7}{each}" for each in values))
+        echo("\n".join(f"  {side:7}{each}" for each in values))

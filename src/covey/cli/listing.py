@@ -5,6 +5,7 @@ import textwrap
 import click
 
 from covey import presets
+from covey.cli.options import echo
 from covey.settings import as_typed
 
 
@@ -19,29 +20,29 @@ def _list_methods() -> None:
     from covey.methods.registry import METHODS
 
     for name, entry in METHODS.items():
-        click.echo(f"{name:14}{entry.summary}")
+        echo(f"{name:14}{entry.summary}")
 
 
 def _list_presets() -> None:
     for name, preset in presets.read_all().items():
-        click.echo(f"{name}: {preset.pop('description')}")
+        echo(f"{name}: {preset.pop('description')}")
         preset.pop("method", None)
         for method, tables in preset.items():
             for trait, table in tables.items():
                 values = " ".join(f"{key}={as_typed(value)}" for key, value in table.items())
-                click.echo(f"  {method}, {trait}:\n{_indented(values)}")
-        click.echo()
+                echo(f"  {method}, {trait}:\n{_indented(values)}")
+        echo()
 
 
 def _list_settings() -> None:
     from covey.runs.catalogue import settings_by_group
 
-    click.echo("Give any of these as --set KEY=VALUE. Presets change some of the defaults.")
+    echo("Give any of these as --set KEY=VALUE. Presets change some of the defaults.")
     for title, settings in settings_by_group():
-        click.echo(f"\n{title}")
+        echo(f"\n{title}")
         for setting in settings:
             default = "" if setting.default is None else f"={as_typed(setting.default)}"
-            click.echo(f"  {setting.name}{default}  ({setting.allowed})\n{_indented(setting.help)}")
+            echo(f"  {setting.name}{default}  ({setting.allowed})\n{_indented(setting.help)}")
 
 
 def _indented(text: str) -> str:

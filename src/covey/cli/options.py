@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 import click
 
 from covey.settings import declared, parse_value
+from covey.terminal import printable
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -26,6 +27,11 @@ def flags_for(group: type, *names: str) -> Callable[[Command], Command]:
         return command
 
     return decorate
+
+
+def echo(text: str = "", err: bool = False) -> None:
+    """What every command prints with, since a name may hold a terminal's control codes."""
+    click.echo(printable(text), err=err)
 
 
 def given(flags: Mapping[str, Any]) -> dict[str, Any]:
@@ -50,7 +56,9 @@ def pairs_option(
 
 
 env_args_option = pairs_option(
-    "--env-arg", "env_args", "An argument for the environment, as TOML or else text. May repeat."
+    "--env-arg",
+    "env_args",
+    "An argument for the environment, as TOML, Python or else text. May repeat.",
 )
 
 

@@ -5,6 +5,8 @@ from pathlib import Path
 
 import click
 
+from covey.cli.options import echo
+
 _FILE = click.Path(path_type=Path, readable=False)
 
 
@@ -26,10 +28,11 @@ def report_command(
     Each RUN is a run folder, or a folder with runs inside. Seeds of one recipe are grouped.
     """
     from covey.reporting import report
-    from covey.reporting.page import final_score
+    from covey.reporting.page import final_score, is_report
+    from covey.runs.files import unused_name
 
-    out = out or (None if table else Path("report.html"))
-    for group in report(runs, out, table, per_env, warn=partial(click.echo, err=True)):
+    out = out or (None if table else unused_name(Path("report.html"), is_report))
+    for group in report(runs, out, table, per_env, warn=partial(echo, err=True)):
         count = f"{len(group.runs)} run{'s' * (len(group.runs) > 1)}"
-        click.echo(f"{group.env}, {group.label}: score {final_score(group)} ({count})")
-    click.echo(f"Wrote {' and '.join(str(each) for each in (out, table) if each)}.")
+        echo(f"{group.env}, {group.label}: score {final_score(group)} ({count})")
+    echo(f"Wrote {' and '.join(str(each) for each in (out, table) if each)}.")

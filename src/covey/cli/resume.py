@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from covey.cli.options import flags_for, given, pairs_option
+from covey.cli.options import env_args_option, flags_for, given, pairs_option
 from covey.runs.settings import RunSettings
 from covey.runtime.settings import CentralSettings, ClusterSettings
 
@@ -18,15 +18,23 @@ from covey.runtime.settings import CentralSettings, ClusterSettings
 @flags_for(CentralSettings, "device")
 @flags_for(ClusterSettings, "cluster")
 @click.option("--env", metavar="ENV", help="The run's environment, if it has moved.")
+@env_args_option
 @click.option("--encoder", metavar="FILE.py:NAME", help="Its encoder, if that has moved.")
 @click.option("--bonus", metavar="FILE.py:NAME", help="Its bonus, if that has moved.")
 @click.option("--method", metavar="FILE.py:NAME", help="Its method, if that has moved.")
 @pairs_option("--set", "settings", "A new value for a setting, such as lr. May repeat.")
 def resume_command(
-    path: str, env: str | None, settings: dict[str, Any], **flags: str | None
+    path: str,
+    env: str | None,
+    env_args: dict[str, Any],
+    settings: dict[str, Any],
+    **flags: str | None,
 ) -> None:
-    """Continue a run from its last checkpoint, or extend one that has finished."""
+    """Continue a run from its last checkpoint, or extend one that has finished.
+
+    RUN may also be the folder of `covey train --seeds`, whose seeds are then all finished.
+    """
     started = time.monotonic()
     from covey.resuming import relaunch
 
-    relaunch(path, env, settings | given(flags), started=started)
+    relaunch(path, env, env_args, settings | given(flags), started=started)

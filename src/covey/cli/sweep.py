@@ -1,15 +1,15 @@
 """`covey sweep`"""
 
-import shlex
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import click
 
-from covey.cli.options import given, pairs_option
+from covey.cli.options import echo, given, pairs_option
 from covey.cli.train import training_options
 from covey.errors import InputError, require_extra
+from covey.terminal import shell_word
 
 
 @click.command("sweep")
@@ -55,7 +55,5 @@ def sweep_command(
         [] if seeds is None else read_seeds(seeds),
     )
     with file.blamed([*settings, *search]):
-        best = sweep(
-            request, trials, jobs, Path(out) if out else None, partial(click.echo, err=True)
-        )
-    click.echo(f"To train with the best settings: covey train --config {shlex.quote(str(best))}")
+        best = sweep(request, trials, jobs, Path(out) if out else None, partial(echo, err=True))
+    echo(f"To train with the best settings: covey train --config {shell_word(str(best))}")

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 import covey
-from covey.cli.options import agent_options, flags_for, given, sampling_option
+from covey.cli.options import agent_options, echo, flags_for, given, sampling_option
 from covey.errors import InputError
 from covey.runs.settings import EvaluationSettings, PlaybackSettings
 from covey.settings import build
@@ -39,7 +39,7 @@ def watch_command(
         video=None if video is None else Path(video),
         fps=build(PlaybackSettings, asked).fps,
         followed=RunFolder(run).agent(flags["best"]) if follow else None,
-        say=click.echo,
+        say=echo,
     )
     for number, outcome in enumerate(watch(partial(covey.load, **flags), viewing), 1):
-        click.echo(f"Episode {number}: score {outcome.score:,.2f} in {outcome.length:,} steps.")
+        echo(f"Episode {number}: score {outcome.score:,.2f} in {outcome.length:,} steps.")

@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from covey import user_code
+from covey import user_files
 from covey.runtime.line import Line
 from covey.runtime.process import ChildProcess, Event
 from covey.version import __version__
@@ -53,11 +53,11 @@ class Host:
 
 def _open(parcel: Parcel, line: Line) -> None:
     if parcel.import_paths is not None:
-        user_code.look_in_copies(Path.cwd())  # where Ray has unpacked them
+        user_files.look_in_copies(Path.cwd())  # where Ray has unpacked them
         # Last, so that a package which the node has whole is not hidden by a few of its files.
-        sys.path += [str(user_code.copy_of(each)) for each in parcel.import_paths]
+        sys.path += [str(user_files.copy_of(each)) for each in parcel.import_paths]
     with suppress(FileNotFoundError):  # nothing was sent from there
-        os.chdir(user_code.copy_of(parcel.folder))
+        os.chdir(user_files.copy_of(parcel.folder))
     in_bytes = Line(
         lambda messages: line.send([pickle.dumps(messages)]), lambda: pickle.loads(line.receive())
     )

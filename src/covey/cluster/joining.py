@@ -25,7 +25,7 @@ _REACH_SECONDS, _JOIN_SECONDS, _START_SECONDS = 5.0, 20.0, 90.0
 @contextmanager
 def joined(settings: ClusterSettings, job: Job) -> Iterator[Launch | None]:
     """What launches workers on the cluster, if there is one. Nothing outlasts the block."""
-    if settings.cluster is None:
+    if not settings.cluster:
         yield None
         return
     if importlib.util.find_spec("ray") is None:

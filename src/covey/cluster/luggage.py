@@ -1,14 +1,13 @@
 """The user's files that travel with a job."""
 
 import shutil
-import site
 import sys
-import sysconfig
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from covey.errors import SettingError
-from covey.user_code import FILE_MODULE_PREFIX, copy_of
+from covey.imports import users_files
+from covey.user_files import copy_of
 
 _MOST_BYTES = 100 << 20
 
@@ -32,17 +31,10 @@ def pack_files(others: Sequence[str], root: Path) -> list[Path]:
     return [each for each in entries if copy_of(each, root).is_dir()]
 
 
-def _users_code() -> Iterator[Path]:
-    """What has been imported but not installed, and what that may yet import from beside it."""
-    installed = [sysconfig.get_path("stdlib"), site.getusersitepackages(), *site.getsitepackages()]
-    installed.append(str(Path(__file__).parents[1]))
-    for name, module in list(sys.modules.items()):
-        source = str(getattr(module, "__dict__", {}).get("__file__"))
-        file = Path(source).absolute()
-        if file.suffix == ".py" and not any(map(file.is_relative_to, installed)) and file.is_file():
-            yield file
-            if name.startswith(FILE_MODULE_PREFIX) or file.name == "__init__.py":
-                yield from filter(Path.is_file, file.parent.glob("*.py"))
+def _users_code() -> set[Path]:
+    """What has been imported but not installed, and what that may yet import."""
+    facts = [getattr(module, "__dict__", {}) for module in list(sys.modules.values())]
+    return users_files(Path(str(each.get("__file__"))).absolute() for each in facts)
 
 
 def _named(name: str) -> Iterator[Path]:

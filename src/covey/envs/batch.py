@@ -3,20 +3,25 @@
 import time
 import traceback
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
 from numpy.typing import NDArray
 
+from covey.envs.inspection import is_simulation
 from covey.envs.interfaces import Episode, NotRestorable, OnFailure, Step
 from covey.envs.slot import Slot
+from covey.pulse import Hung, pulse
 from covey.spaces import MASK, ActionDecoder
 from covey.user_code import describe_failure
 
 ENDS_RETURN = "covey.ends_return"
 """An `info` key: this step counts as a termination for learning, though the episode goes on."""
 
+_FAILURES = (Exception, Hung)
+_REPLAY_SECONDS = 60.0
 _LONGEST_INFO_TEXT = 200
 _REBUILD_PAUSES = (0.2, 1.0)  # a simulator may take a moment to give up its port
 
@@ -55,13 +60,13 @@ class EnvBatch:
         terminations, truncations, resets, lost = np.zeros((4, size), bool)
         step = Step(np.zeros(size, np.float32), terminations, truncations, resets, lost, [], [])
         ends: dict[int, tuple[bool, bool, dict[str, Any]]] = {}
-        errors: dict[int, Exception] = {}
+        errors: dict[int, BaseException] = {}
         for row, (slot, action) in enumerate(zip(self._slots, self._decode(actions), strict=True)):
             try:
                 step.rewards[row], terminated, truncated, info = slot.step(action, actions[row])
                 if terminated or truncated or info.get(ENDS_RETURN, False):
                     ends[row] = terminated, truncated, info
-            except Exception as error:
+            except _FAILURES as error:
                 errors[row] = error
         if not all(np.isfinite(rows).all() for rows in self._floats):  # cheaper than row by row
             for row, slot in enumerate(self._slots):
@@ -86,15 +91,20 @@ class EnvBatch:
         slots = [slot.snapshot() for slot in self._slots]
         return {"action_dtype": self._action_dtype.name, "slots": slots}
 
-    def restore(self, saved: Mapping[str, Any], seconds: float) -> dict[int, str]:
+    def restore(self, saved: Mapping[str, Any], seconds: float | None) -> dict[int, str]:
         self._action_dtype = np.dtype(saved["action_dtype"])
-        deadline, fresh = time.monotonic() + seconds, {}
+        deadline, fresh = time.monotonic() + (seconds or _REPLAY_SECONDS), {}
         for row, (slot, episode) in enumerate(zip(self._slots, saved["slots"], strict=True)):
             try:
-                if not seconds:
+                if seconds == 0:
                     raise NotRestorable("replay_timeout is 0")
+                if seconds is None and episode["length"] and not is_simulation(slot.env):
+                    raise NotRestorable(
+                        "their actions are taken again only in a known simulation. If this is "
+                        'one, give it metadata = {"simulation": True}'
+                    )
                 slot.restore(episode, self._action_dtype, deadline)
-            except Exception as error:
+            except _FAILURES as error:
                 fresh[row] = str(error)
                 if not isinstance(error, NotRestorable):
                     fresh[row] = f"replaying raised {describe_failure(error)}"
@@ -103,9 +113,11 @@ class EnvBatch:
                 self._reset(slot)
         return fresh
 
+    @pulse.interruptible
     def close(self) -> None:
         for slot in self._slots:
-            slot.env.close()
+            with suppress(Hung):
+                slot.env.close()
 
     def _end(
         self, step: Step, row: int, terminated: bool, truncated: bool, info: dict[str, Any]
@@ -124,11 +136,11 @@ class EnvBatch:
     def _reset(self, slot: Slot) -> None:
         try:
             slot.reset()
-        except Exception as error:
+        except _FAILURES as error:
             self._report(slot, error)
             self._rebuild(slot)
 
-    def _report(self, slot: Slot, error: Exception) -> None:
+    def _report(self, slot: Slot, error: BaseException) -> None:
         if self._on_failure is None:
             raise error
         self._on_failure(slot.index, "".join(traceback.format_exception(error)))
@@ -140,7 +152,7 @@ class EnvBatch:
                 slot.rebuild()
                 slot.reset()
                 return
-            except Exception as error:
+            except _FAILURES as error:
                 if pause is None:
                     raise
                 self._report(slot, error)

@@ -52,8 +52,11 @@ class Envs(Protocol):
     def snapshot(self) -> dict[str, Any]:
         """The open episodes, as plain data and arrays."""
 
-    def restore(self, saved: Mapping[str, Any], seconds: float) -> dict[int, str]:
-        """Go back to a snapshot, within `seconds`. Returns the rows that began afresh, and why."""
+    def restore(self, saved: Mapping[str, Any], seconds: float | None) -> dict[int, str]:
+        """Go back to a snapshot. Returns the rows that began afresh, and why.
+
+        `seconds` allows taking the episodes' actions again. None allows it only in a simulation.
+        """
 
     def close(self) -> None: ...
 

@@ -3,9 +3,11 @@
 from contextlib import closing
 from typing import NamedTuple
 
-from covey.envs.slot import is_slow_to_seed
+from covey.envs.inspection import fingerprint, is_simulation, require_no_running_statistics
+from covey.envs.slot import is_slow_to_seed, require_info
 from covey.envs.source import EnvSource
 from covey.errors import InputError
+from covey.seeding import seeded_globals
 from covey.spaces import ActionDecoder, MaskFinder, MaskReader, ObservationReader, Spaces
 from covey.spaces.serialization import require_storable
 from covey.user_code import describe_failure
@@ -16,11 +18,15 @@ class Probe(NamedTuple):
     notes: list[str]
     """What the user should know of how the environment is read."""
     is_masked: bool
+    is_simulation: bool
+    fingerprint: str
 
 
-def probe(source: EnvSource) -> Probe:
+def probe(source: EnvSource, is_new_run: bool = True) -> Probe:
     """Build one copy, read its spaces and its first observation, and close it."""
-    with closing(source.make_checked()) as env:
+    with seeded_globals(0), closing(source.make_checked()) as env:
+        if is_new_run:
+            require_no_running_statistics(env)
         spaces = Spaces(env.observation_space, env.action_space)
         require_storable(spaces.observation, spaces.action)
         reader, actions = ObservationReader(spaces.observation), ActionDecoder(spaces.action)
@@ -30,6 +36,7 @@ def probe(source: EnvSource) -> Probe:
         ]
         try:
             observation, info = env.reset(seed=None if is_slow_to_seed(env) else 0)
+            require_info(info)
             mask = MaskFinder(env)(observation, info)
         except InputError:
             raise
@@ -42,4 +49,5 @@ def probe(source: EnvSource) -> Probe:
         if is_masked:
             MaskReader(spaces.action)(mask)
             notes.append("The environment has an action mask, so only legal actions are taken.")
-    return Probe(spaces, notes, is_masked)
+        digest = fingerprint(env, source.maker, source.args)
+        return Probe(spaces, notes, is_masked, is_simulation(env), digest)

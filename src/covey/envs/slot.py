@@ -11,7 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from covey.envs.interfaces import Clonable, NotRestorable
-from covey.pulse import pulse
+from covey.errors import InputError
+from covey.pulse import Hung, pulse
 from covey.seeding import Stream, derive_seed
 from covey.spaces import (
     MASK,
@@ -52,11 +53,13 @@ class Slot:
         self._is_clonable = isinstance(self.env, Clonable)
         pulse.beat(starting=True)
 
+    @pulse.interruptible
     def rebuild(self) -> None:
-        with suppress(Exception):  # it has failed already
+        with suppress(Exception, Hung):  # it has failed already
             self.env.close()
         self.build()
 
+    @pulse.interruptible
     def reset(self) -> None:
         seed = None
         if self._needs_seed:
@@ -69,6 +72,7 @@ class Slot:
         self.require_finite()
         pulse.beat(starting=True)
 
+    @pulse.interruptible
     def step(self, action: Any, drawn: NDArray[Any]) -> tuple[float, bool, bool, dict[str, Any]]:
         """`action` is the member of the action space that the policy's `drawn` row stands for."""
         observation, reward, terminated, truncated, info = self.env.step(action)
@@ -132,6 +136,8 @@ class Slot:
                 raise NotRestorable("the same seed and actions ended the episode sooner")
 
     def _write(self, observation: Any, info: dict[str, Any], ended: bool = False) -> None:
+        if type(info) is not dict:
+            require_info(info)
         self.reader.write(observation, self._observations, self._row)
         if not self.read_mask.size:
             return
@@ -149,4 +155,12 @@ def is_slow_to_seed(env: gym.Env[Any, Any]) -> bool:
 
 def read_reward(reward: Any) -> float:
     """A number, though it may come as an array of one."""
-    return float(reward.item() if isinstance(reward, np.ndarray) else reward)
+    try:
+        return float(reward.item() if isinstance(reward, np.ndarray) else reward)
+    except (TypeError, ValueError):
+        raise InputError(f"The reward is {reward!r}. Return one number.") from None
+
+
+def require_info(info: Any) -> None:
+    if not isinstance(info, Mapping):
+        raise InputError(f"info is {info!r}. Return a dictionary, even an empty one.")

@@ -1,15 +1,20 @@
 """From any way of naming an environment to a way of building it."""
 
+import copy
 import inspect
+import pickle
 import warnings
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import wraps
 from typing import Any, TypeAlias
 
+import cloudpickle
 import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec, load_env_creator
 
+from covey.arguments import require_whole
 from covey.envs.ids import find_spec_of
 from covey.envs.old_gym import modernize
 from covey.errors import InputError, missing_extra
@@ -39,12 +44,19 @@ class EnvSource:
     args: Mapping[str, Any]
     notes: Sequence[str] = ()
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _arrive, (self._registrations(), type(self), *vars(self).values())
+
+    @property
+    def is_gymnasiums(self) -> bool:
+        return str(getattr(self.maker, "entry_point", "")).startswith(("gymnasium.", "ale_py"))
+
     def make(self, index: int = 0) -> gym.Env[Any, Any]:
         """Build it. A constructor that takes `env_index` gets `index`, for ports and files."""
         constructor: Any = self.maker.entry_point if isinstance(self.maker, EnvSpec) else self.maker
         if isinstance(constructor, str):
             constructor = load_env_creator(constructor)
-        args = dict(self.args)
+        args = copy.deepcopy(dict(self.args))  # a constructor may change a list that it is given
         if isinstance(args.get("frameskip"), list):  # ale-py wants a tuple, which TOML lacks
             args["frameskip"] = tuple(args["frameskip"])
         if constructor and "env_index" in inspect.signature(constructor).parameters:
@@ -60,8 +72,7 @@ class EnvSource:
         if not isinstance(self.maker, EnvSpec):
             return construct(**args)  # type: ignore[no-any-return]
         # The adapter goes beneath Gymnasium's wrappers, which take five values only.
-        is_current = str(self.maker.entry_point).startswith(("gymnasium.", "ale_py"))
-        spec = self.maker if is_current else replace(self.maker, entry_point=construct)
+        spec = self.maker if self.is_gymnasiums else replace(self.maker, entry_point=construct)
         return gym.make(spec, **args)
 
     def make_checked(self, index: int = 0) -> gym.Env[Any, Any]:
@@ -81,6 +92,14 @@ class EnvSource:
             )
         return env
 
+    def _registrations(self) -> list[bytes]:
+        """The user's code may make any id that the script, or what it imported, has registered."""
+        packed = []
+        for spec in [] if self.is_gymnasiums else gym.registry.values():
+            with suppress(Exception):  # most are not needed, and one that is will be missed by name
+                packed.append(cloudpickle.dumps(spec))
+        return packed
+
     def _explain(self, error: Exception) -> InputError:
         if isinstance(error, gym.error.DependencyNotInstalled | ImportError):
             entry_point = str(getattr(self.maker, "entry_point", ""))
@@ -95,6 +114,7 @@ def find_source(env: "EnvLike | EnvSource", args: Mapping[str, Any]) -> EnvSourc
     """Resolve an id, `module:id`, `file.py:Name`, `package.module:Name`, a class or a factory."""
     if isinstance(env, EnvSource):
         return env
+    require_whole(args, "Give it again: --env-arg NAME=VALUE, or env_args={...} in Python.")
     if isinstance(env, str):
         return _find_named(env, args)
     return EnvSource(bracketed_name(env), _factory(env), args)
@@ -128,7 +148,18 @@ class _Imported(EnvSource):
     """Travels to a worker as its name, since the worker can import it for itself."""
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return find_source, (self.name, self.args)
+        return _arrive, (self._registrations(), find_source, self.name, self.args)
+
+
+def _arrive(registrations: list[bytes], build: Callable[..., EnvSource], *args: Any) -> EnvSource:
+    """In another process."""
+    if registrations:  # a package that is imported later registers its ids again
+        warnings.filterwarnings("ignore", ".*Overriding environment")
+    for packed in registrations:
+        with suppress(Exception):
+            spec = pickle.loads(packed)
+            gym.registry[spec.id] = spec
+    return build(*args)
 
 
 def _factory(candidate: Any) -> Factory:

@@ -10,6 +10,7 @@ from covey.envs.atari.rules import Rules
 from covey.envs.atari.settings import AtariSettings
 from covey.envs.atari.stock import make_stock_game
 from covey.envs.batch import EnvBatch
+from covey.envs.fitting import in_order
 from covey.envs.interfaces import Envs, OnFailure
 from covey.envs.source import EnvSource
 from covey.spaces import Spaces
@@ -22,6 +23,8 @@ class Task:
     atari: AtariSettings | None
     is_masked: bool = False
     """Whether its first observation came with an action mask."""
+    is_simulation: bool = False
+    fingerprint: str = ""
 
     def make_envs(
         self,
@@ -37,10 +40,14 @@ class Task:
     def _maker(self) -> Callable[[int], gym.Env[Any, Any]]:
         """Atari games take the fast path."""
         if self.atari is None:
-            return self.source.make
-        from covey.envs.atari.fast import FastAtari  # needs the extra, and Numba is slow to load
+            return lambda index: in_order(self.source.make(index), self.raw_spaces)
+        # These need the extra, and Numba is slow to load.
+        from covey.envs.atari.fast import FastAtari
+        from covey.envs.atari.stacked import StackedGame
 
         rules, settings = Rules.of(self.source, self.atari), self.atari
+        if not rules.suit_fast_path:
+            return lambda _: StackedGame(make_stock_game(self.source, settings), settings)
         return lambda _: FastAtari(rules, settings, self.raw_spaces)
 
 

@@ -10,6 +10,7 @@ from covey.errors import InputError
 from covey.legacy.draft import Draft
 from covey.legacy.reading import read_command, tool_of
 from covey.runs.config_file import ConfigFile
+from covey.runs.files import unused_name
 from covey.runs.folder import RunFolder
 from covey.settings import as_typed, declared
 
@@ -24,7 +25,7 @@ class Translation(NamedTuple):
 
 def translate(arguments: Sequence[str], own_flags: Sequence[str]) -> Translation | None:
     """What `covey train` should do with these arguments, unless they are all its own."""
-    if (tool := tool_of(arguments)) is None:
+    if (tool := tool_of(arguments, own_flags)) is None:
         return None
     draft = read_command(tool, arguments, own_flags)
     for flag in tool.flags:
@@ -112,7 +113,7 @@ def _continuing(draft: Draft) -> list[str]:
     if draft.episodes is not None:
         flags["--episodes"] = [str(draft.episodes)]
     if draft.wants_video:
-        flags["--video"] = [str((run if run.is_dir() else Path()) / "video.mp4")]
+        flags["--video"] = [str(unused_name((run if run.is_dir() else Path()) / "video.mp4"))]
         draft.notes += ["For a window, leave out --video."] * draft.wants_window
     name = "watch" if draft.wants_video or draft.wants_window else "eval"
     return [name, str(run), *_spelled_out(flags), *["--sample"] * draft.samples]

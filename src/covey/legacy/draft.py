@@ -40,6 +40,8 @@ class Tool:
     seed: int | None = None
     finish: Callable[["Draft"], None] = lambda _: None
     config_suffixes: tuple[str, ...] = ()
+    marks: tuple[str, ...] = ()
+    """If its commands look like covey's: the flags that nobody would guess, which tell them."""
 
     @property
     def spellings(self) -> dict[str, Flag]:

@@ -2,19 +2,20 @@
 
 import argparse
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from pathlib import Path
 from typing import Any, NoReturn
 
 from covey.errors import InputError, unknown
 from covey.legacy.draft import Draft, Tool
+from covey.legacy.guesses import spelling_of
 from covey.legacy.tools import TOOLS
 
 _LARGEST_CONFIG = 100_000  # characters
 
 
-def tool_of(arguments: Sequence[str]) -> Tool | None:
+def tool_of(arguments: Sequence[str], own_flags: Sequence[str]) -> Tool | None:
     words = [part for each in arguments for part in _split(each)]
     owners = {
         word: fitting
@@ -27,6 +28,11 @@ def tool_of(arguments: Sequence[str]) -> Tool | None:
     if not owners:
         return None
     tools = [tool for tool in TOOLS if all(tool in each for each in owners.values())]
+    if guess := _guess_among(words, owners, tools):
+        cure = spelling_of(guess, own_flags) or "See `covey train --help`."
+        for tool in (each for each in owners[guess] if each.marks):
+            cure += f" If this is {tool.name}'s command, add --preset {tool.name}."
+        raise InputError(f"There is no flag {guess}. {cure}")
     if len(tools) == 1:
         return tools[0]
     whose = "; ".join(
@@ -39,6 +45,27 @@ def tool_of(arguments: Sequence[str]) -> Tool | None:
         f"{whose}, and means something else to each. Name the environment with no flag, as in "
         "`covey train CartPole-v1`. For an old tool's run, add one of that tool's other flags."
     )
+
+
+def _guess_among(
+    words: Sequence[str],
+    owners: Mapping[str, Sequence[Tool]],
+    tools: Sequence[Tool],
+) -> str | None:
+    """An old flag in what is otherwise covey's own command. It must not bring its tool's preset."""
+    flags = dict(pairwise(words))
+    if any(flags.get("--preset") == tool.name for tool in tools):
+        return None
+    if any(" " in word or word in tool.marks for word in owners for tool in TOOLS):
+        return None
+    switches = {name for tool in TOOLS for name, flag in tool.spellings.items() if not flag.values}
+    # Only a tool with marks takes its environment as covey does, with no flag.
+    names_env = any(
+        word[:1] != "-" and (before[:1] != "-" or before in switches)
+        for before, word in pairwise(["", *words])
+    )
+    is_ours = names_env or "--config" in flags or all(tool.marks for tool in tools)
+    return next(iter(owners)) if is_ours and (tools or names_env) else None
 
 
 def read_command(tool: Tool, arguments: Sequence[str], own_flags: Sequence[str]) -> Draft:

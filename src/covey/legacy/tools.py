@@ -107,6 +107,13 @@ TENSORFLOW_RL = Tool(
     "game is offered, and vectors are not stacked",
     finish=_finish_tensorflow_rl,
     config_suffixes=(".yaml", ".yml"),
+    marks=(
+        *("--alg_type", "--load_config", "--num_actor_learners", "--restore_checkpoint"),
+        *("--max_global_steps", "--max_local_steps", "--lr_annealing_steps", "--use_monitor"),
+        *("--arch", "--fc_layer_sizes", "--no_share_weights", "--single_life_episodes"),
+        *("--opt_type", "--opt_mode", "--clip_norm_type", "--q_target_update_steps"),
+        "--test",  # which trains nothing
+    ),
     flags=[
         Flag("game", "env"),
         Flag("--alg_type", _ALGORITHMS),

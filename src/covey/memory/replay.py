@@ -13,7 +13,7 @@ from torch import Tensor
 
 from covey.memory import chains, sum_tree
 from covey.memory.chains import NONE, Chains
-from covey.memory.ring import Ring
+from covey.memory.ring import Columns, Ring
 from covey.memory.rows import blank_row, newest_frames
 from covey.memory.sum_tree import Slots
 from covey.spaces import Observations, Spaces
@@ -50,6 +50,17 @@ class Sequences(NamedTuple):
     actions: Tensor
     rewards: Tensor
     terminated: Tensor
+
+
+class Piece(NamedTuple):
+    """Rows of another replay."""
+
+    rows: Columns
+    is_linked: NDArray[np.bool_]
+    """A step led to it from the row before."""
+    is_whole: NDArray[np.bool_]
+    returns: NDArray[np.float32]
+    weights: NDArray[np.float64]
 
 
 class Replay:
@@ -123,6 +134,15 @@ class Replay:
         weight = 0.0 if self._needs_returns else self._top_weight[0]
         chains.link(self._chains, slots[has_row], self._stack, weight)
         return slots[1:, 0]
+
+    def take_over(self, piece: Piece) -> None:
+        ring, links = self.ring, self._chains
+        slots = ring.slots(ring.count, ring.count + len(piece.is_linked))
+        ring.append(piece.rows | {"previous": np.where(piece.is_linked, np.roll(slots, 1), NONE)})
+        chains.link(links, slots, self._stack, 0.0)
+        links.is_whole[slots] &= piece.is_whole
+        links.returns[slots] = piece.returns
+        self.reweigh(slots, torch.from_numpy(piece.weights * links.is_whole[slots]))
 
     def draw(self, count: int, rng: np.random.Generator) -> Slots:
         """One slot from each of `count` equal shares of the total weight."""

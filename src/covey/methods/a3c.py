@@ -8,12 +8,11 @@ depart from the paper.
 
 from dataclasses import dataclass
 
-import torch
 from torch import Tensor
 
 from covey import ops
 from covey.errors import InputError
-from covey.methods.actor_critic import ActorCriticSettings, descend
+from covey.methods.actor_critic import ActorCriticSettings, descend, likelihood_weights
 from covey.methods.exploration import EpsilonGreedy, EpsilonSettings
 from covey.methods.interfaces import Metrics, Sync
 from covey.methods.method import Method, Parts
@@ -60,7 +59,9 @@ class A3C(Method):
         actor = super().actor(step)
         if self._options is None:
             return actor
-        return EpsilonGreedy(actor, self._options, self.settings.epsilons(step, self.envs))
+        return EpsilonGreedy(
+            actor, self._options, self.settings.epsilons(step, self.envs, self.budget)
+        )
 
     def is_scored(self, env: int) -> bool:
         return not self.settings.epsilon_greedy or self.settings.explores_least(env)
@@ -70,7 +71,7 @@ class A3C(Method):
         if not self.settings.epsilon_greedy:
             return descend(self, step, *advantage_terms(self, rollout))
         metrics = descend(self, step, *advantage_terms(self, rollout, off_policy=True))
-        return metrics | {"epsilon": self.settings.epsilons(step, self.envs).mean()}
+        return metrics | {"epsilon": self.settings.epsilons(step, self.envs, self.budget).mean()}
 
 
 def advantage_terms(
@@ -90,8 +91,8 @@ def advantage_terms(
     unit = method.observe_returns(returns[real])
 
     log_probs = distribution.log_prob(rollout.actions)
-    if off_policy:  # not in the paper: an action counts no more than the policy would draw it
-        advantages *= torch.exp(log_probs.detach() - rollout.log_probs).clamp(max=1)
+    if off_policy or (method.has_rivals and settings.fresh_gradients):
+        advantages *= likelihood_weights(log_probs, rollout)
     return (
         ops.policy_gradient_loss(log_probs, advantages / unit)[real],
         ops.value_loss(values / unit, returns / unit)[real],

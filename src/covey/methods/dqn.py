@@ -79,6 +79,8 @@ class DQN(TargetMethod):
         if self.settings.prioritized:
             losses = losses * self.importance(slots, step)
             errors = ((targets - values.detach()).abs() / self.unit).nan_to_num(1.0, 1.0)
+            # Or a stray reward would be drawn above all else, and every new step with it.
+            errors.clamp_(max=self.network.head.scale.error_limit)
             replay.reweigh(slots, (errors + _LEAST_PRIORITY) ** self.settings.priority_exponent)
         return self.descend(losses, values, step)
 
@@ -92,7 +94,7 @@ class DQN(TargetMethod):
 
     def importance(self, slots: "Slots", step: int) -> Tensor:
         """(size P)^-β over the batch's largest, in which the size and the total weight cancel."""
-        left = ops.linear_decay(step, self.settings.schedule_steps, floor=0)
+        left = ops.linear_decay(step, self.budget.fit(self.settings, "schedule_steps"), floor=0)
         beta = 1 - (1 - self.settings.importance_exponent) * left
         weights = self.replay.weights(slots)
         return (weights.min() / weights).pow(beta).float()

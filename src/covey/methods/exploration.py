@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from covey import ops
+from covey.methods.budget import Budget
 from covey.nets import Actor, Choice
 from covey.nets.q_policy import QPolicy
 from covey.settings import one_or_more, setting
@@ -30,10 +31,10 @@ class EpsilonSettings:
     )
     epsilon_steps: int = setting(1_000_000, "Epsilon moves linearly over this many steps.", low=1)
 
-    def epsilons(self, step: int, envs: range) -> NDArray[np.float64]:
+    def epsilons(self, step: int, envs: range, budget: Budget) -> NDArray[np.float64]:
         """For the environments with those numbers in the run."""
         ends = np.take(sorted(self.epsilon_end), envs, mode="wrap")
-        left = ops.linear_decay(step, self.epsilon_steps, floor=0)
+        left = ops.linear_decay(step, budget.fit(self, "epsilon_steps"), floor=0)
         return np.asarray(ends + (self.epsilon_start - ends) * left)
 
     def explores_least(self, env: int) -> bool:

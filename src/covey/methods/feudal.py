@@ -12,7 +12,7 @@ from torch.nn.functional import cosine_similarity
 
 from covey import ops
 from covey.errors import SettingError
-from covey.methods.actor_critic import ActorCriticSettings, descend
+from covey.methods.actor_critic import ActorCriticSettings, descend, likelihood_weights
 from covey.methods.interfaces import Metrics, Sync
 from covey.methods.method import Method, Parts, Share
 from covey.methods.rollout import Rollout, advantages_of, one_step_on
@@ -27,14 +27,22 @@ from covey.spaces import MASK
 class FeudalSettings(HierarchySettings, ActorCriticSettings):
     """feudal"""
 
-    manager_gamma: float = setting(
-        0.99, "The manager's discount. gamma is the worker's.", low=0, high=1
+    manager_gamma: float | None = setting(
+        None,
+        "The manager's discount. Unset: it looks five times as far as the worker's, gamma.",
+        low=0,
+        high=1,
     )
     intrinsic_weight: float = setting(0.1, "The worker's reward for following goals (α).", low=0)
     manager_lr_ratio: float = setting(
         0.05, "The rate of the weights that make goals, as a share of lr.", above=0, high=100
     )
     random_goals: float = setting(0.05, "The chance of a random goal at a step.", low=0, high=1)
+
+    @property
+    def manager_discount(self) -> float:
+        """The paper has 0.99 over a worker's 0.95."""
+        return 1 - (1 - self.gamma) / 5 if self.manager_gamma is None else self.manager_gamma
 
 
 def intrinsic_rewards(arrivals: Tensor, places: Tensor, goals: Tensor) -> Tensor:
@@ -44,7 +52,8 @@ def intrinsic_rewards(arrivals: Tensor, places: Tensor, goals: Tensor) -> Tensor
 
 def goal_agreements(thought: Thought, arrivals: Tensor, reset: Tensor, horizon: int) -> Tensor:
     """[T, B]: the cosine of each goal and the next `horizon` steps' move, or 0 if it is unknown."""
-    known = len(reset) - horizon + 1
+    if (known := len(reset) - horizon + 1) < 1:  # a run's last rollout may be cut short
+        return thought.goals.sum(-1) * 0
     moves = arrivals[horizon - 1 :] - thought.places[:known].detach()
     episodes = reset.cumsum(0) - reset.long()
     is_whole = episodes[horizon - 1 :] == episodes[:known]
@@ -96,15 +105,19 @@ class Feudal(Method):
             rollout,
             outputs[..., 1],
             following[..., 1],
-            settings.manager_gamma,
+            settings.manager_discount,
         )
         agreements = goal_agreements(thought, arrivals, rollout.reset, settings.horizon)
-        goal_loss = ops.policy_gradient_loss(agreements, manager_advantages).mean()
+        known = max(1, agreements[settings.horizon - 1 :].numel())
+        goal_loss = ops.policy_gradient_loss(agreements, manager_advantages).sum() / known
         manager_loss = goal_loss + settings.value_weight * manager_value_losses.mean()
 
         policy = network.actor(thought.preferences, rollout.observations.get(MASK))
-        policy_losses = ops.policy_gradient_loss(policy.log_prob(rollout.actions), advantages)
-        others = [settings.joined(manager_loss, rollout.steps)]
+        log_probs = policy.log_prob(rollout.actions)
+        if self.has_rivals:
+            advantages = advantages * likelihood_weights(log_probs, rollout)
+        policy_losses = ops.policy_gradient_loss(log_probs, advantages)
+        others = [manager_loss]
         return descend(self, step, policy_losses, value_losses, policy.entropy(), others) | {
             "goal_loss": goal_loss.item(),
             "manager_value_loss": manager_value_losses.mean().item(),

@@ -8,6 +8,7 @@ from typing import Protocol, TypeAlias
 from torch import Tensor, nn
 
 from covey.memory.ring import Ring
+from covey.ops.merges import Merge
 from covey.optim import Optimizer, OptimizerSettings
 
 Metrics: TypeAlias = dict[str, float]
@@ -35,6 +36,8 @@ class State:
     """A copy for each worker."""
     appended: dict[str, Ring] = field(default_factory=dict)
     """Each worker's own too, but large and only ever added to, such as a replay."""
+    merges: dict[str, Merge] = field(default_factory=dict)
+    """How changes made apart are joined, for the arrays that are not means or weights."""
 
     def __or__(self, other: "State") -> "State":
         return State(
@@ -42,6 +45,7 @@ class State:
             self.summed | other.summed,
             self.private | other.private,
             self.appended | other.appended,
+            self.merges | other.merges,
         )
 
     @property
@@ -68,6 +72,8 @@ class Sync(Protocol):
 
     worker: int
     """This one's number in the run."""
+    is_asynchronous: bool
+    """Workers do not wait for each other."""
 
     def optimizer(
         self,

@@ -2,20 +2,25 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import torch
 from torch import Tensor, nn
 
 from covey.methods.bonus import Bonus, BonusSettings
+from covey.methods.budget import Budget
 from covey.methods.interfaces import Metrics, State, Sync, optimizer_state
 from covey.methods.rollout import Rollout, one_step_on
 from covey.nets import Actor, Blueprint, Policy
 from covey.nets.fastest import fastest_actor
 from covey.ops import Distribution
+from covey.ops.merges import merges_of
 from covey.optim import OptimizerGroup, OptimizerSettings
 from covey.settings import setting
 from covey.user_code import Plugin
+
+if TYPE_CHECKING:
+    from covey.memory.replay import Replay
 
 
 @dataclass(frozen=True)
@@ -43,6 +48,7 @@ class Parts:
     bonus: Plugin | str | None
     bonus_settings: BonusSettings
     first_weights: Mapping[str, Tensor] | None
+    budget: Budget
 
 
 class Share(NamedTuple):
@@ -58,9 +64,13 @@ class Method:
 
     Settings: ClassVar[type[MethodSettings]] = MethodSettings
     """A frozen dataclass. Each of its fields is a setting that users can give."""
+    replay: "Replay"
+    """Only in a method that has one."""
 
     def __init__(self, parts: Parts, settings: Any, sync: Sync) -> None:
-        self.settings, self.sync = settings, sync
+        self.settings, self.sync, self.budget = settings, sync, parts.budget
+        self.has_rivals = parts.workers > 1 and sync.is_asynchronous
+        """Whether other workers change the weights while this one acts."""
         self.envs = range(sync.worker * parts.envs, (sync.worker + 1) * parts.envs)
         self.network = parts.blueprint.build().to(torch.get_default_device())
         if parts.first_weights:
@@ -78,6 +88,12 @@ class Method:
         """The policy to evaluate and save, up to date with `state()`."""
         self.optimizer.pull()
         return self.network
+
+    def adopt(self, tensors: Mapping[str, Tensor]) -> None:
+        """Go back to an earlier `policy.state_dict()`."""
+        self.policy.load_state_dict(tensors)
+        for optimizer in self.optimizer.members.values():
+            optimizer.push()
 
     def actor(self, step: int) -> Actor:
         """What collects the next rollout."""
@@ -129,7 +145,7 @@ class Method:
 
     def state(self) -> State:
         """Every array that the method keeps. A subclass adds its own to these."""
-        state = State(summed=dict(self.network.named_buffers()))
+        state = State(summed=dict(self.network.named_buffers()), merges=merges_of(self.network))
         for prefix, optimizer in self.optimizer.members.items():
             state |= optimizer_state(optimizer, prefix)
         return state | self._bonus.state() if self._bonus else state

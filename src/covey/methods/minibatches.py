@@ -47,7 +47,9 @@ class Dealer:
 
     def deal(self, rollout: Rollout, size: int, epochs: int, step: int) -> Iterator[Minibatch]:
         """Each epoch shuffles the runs and deals them into minibatches of near equal size."""
-        length, (rows, envs) = self._run_length, rollout.rewards.shape
+        rows, envs = rollout.rewards.shape
+        # A run's last rollout may be cut short.
+        length = max(size for size in range(1, self._run_length + 1) if rows % size == 0)
         runs = rows // length * envs
         count, states = min(runs, -(-rollout.steps // size)), states_before(rollout)
         rng = np.random.default_rng(step)  # so there is no generator to keep

@@ -6,7 +6,7 @@ change the policy. Replay then trains the encoder, and the entries that were rea
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -57,7 +57,8 @@ class NEC(ValueMethod):
 
     def learn(self, rollout: Rollout, step: int) -> Metrics:
         self.observe(rollout)
-        self._replayer.add(rollout)
+        # A memory's value is an average, which no loss can shield from a stray reward.
+        self._replayer.add(replace(rollout, rewards=self.memory.scale.tame(rollout.rewards)))
         if len(due := self.replay.due_a_return(self.settings.n_step)):
             self._remember(due)
         metrics = self._replayer.learn(rollout.steps, step, partial(self.learn_from, step=step))
@@ -79,7 +80,7 @@ class NEC(ValueMethod):
         )
         metrics = self.descend(losses, q * unit, step)
         if not metrics["dropped_updates"]:
-            rate = self.settings.memory_lr * self.settings.decay(step)
+            rate = self.settings.memory_lr * self.settings.decay(step, self.budget)
             self._writer.nudge(entries, -rate * key_slopes, -rate * unit * value_slopes)
             self._writer.mark_used(entries[0], neighbors)
         return metrics

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, NamedTuple
 import torch
 from torch import Tensor
 
-from covey import ops
 from covey.methods.interfaces import Metrics, State, Sync
 from covey.methods.method import Parts
 from covey.methods.replaying import Replayer, ReplaySettings
@@ -15,6 +14,7 @@ from covey.methods.rollout import Rollout
 from covey.methods.target_network import LaggingCopy
 from covey.nets import Policy
 from covey.nets.action_critics import ActionCritics
+from covey.ops.losses import huber_loss
 from covey.optim import Optimizer
 from covey.settings import setting
 
@@ -50,7 +50,8 @@ class OffPolicyCritic:
         sync: Sync,
     ) -> None:
         self._policy, self._critics, self._optimizer = policy, critics, optimizer
-        self._settings, self._sync = settings, sync
+        self._settings, self._sync, self._budget = settings, sync, parts.budget
+        optimizer.mark_outputs(critics.outputs())
         self.replayer = Replayer(parts, settings, sync)
         self.target = LaggingCopy(critics, optimizer)
 
@@ -72,8 +73,11 @@ class OffPolicyCritic:
         replay, settings, unit = self.replayer.replay, self._settings, self._critics.unit
         inputs = self._policy.scale_rows(replay.observations(slots))
         values = self._critics(inputs, replay.actions(slots))
-        loss = ops.value_loss(values / unit, (targets / unit).expand_as(values)).mean()
-        metrics = self._optimizer.minimize(settings.joined(loss, len(slots)), settings.decay(step))
+        limit = self._critics.scale.error_limit
+        loss = huber_loss(values / unit, (targets / unit).expand_as(values), limit).mean()
+        metrics = self._optimizer.minimize(
+            settings.joined(loss, len(slots)), settings.decay(step, self._budget), unit
+        )
         self._optimizer.pull()
         self.target.follow(settings.target_rate)
         metrics = {f"q_{name}": value for name, value in metrics.items()}

@@ -60,12 +60,13 @@ class PGQ(Method):
             return {"q_error": errors.abs().mean().item()}
 
         metrics = self._replayer.learn(rollout.steps, step, add_q_loss)
-        return descend(self, step, *terms, other_losses=q_losses) | metrics
+        loss = self._replayer.mean_loss(q_losses, rollout.steps)
+        return descend(self, step, *terms, other_losses=[loss]) | metrics
 
     def q_loss(self, slots: "Slots", step: int) -> tuple[Tensor, Tensor]:
         """The loss of one batch, and its errors in the critic's unit."""
         settings, replay, critic = self.settings, self.replay, self.network.critic
-        temperature = settings.entropy_weight_at(step) * critic.unit
+        temperature = settings.entropy_weight_at(step, self.budget) * critic.unit
         policy, values, _ = self.network(replay.observations(slots))
         log_probs = policy.log_prob(replay.actions(slots).unsqueeze(0))
         with torch.no_grad():
@@ -75,6 +76,7 @@ class PGQ(Method):
             best = implied_values(likeliest, following.entropy(), next_values, temperature)
             q = implied_values(log_probs, policy.entropy(), critic.limit(values), temperature)
             errors = (rewards + discounts * best - q) / critic.unit
+            errors.clamp_(-critic.error_limit, critic.error_limit)
         # The square of the error would scale the policy's step by β, so the error is held still.
         moved = log_probs + settings.value_weight * values / critic.unit
         return -settings.q_weight * (errors * moved).mean(), errors

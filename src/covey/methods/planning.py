@@ -5,7 +5,9 @@
 the A3C loss with one term for each decision, discounted by the steps that it really lasted.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+
+import torch
 
 from covey.methods.a3c import AsynchronousSettings, advantage_terms
 from covey.methods.actor_critic import descend
@@ -47,6 +49,11 @@ class _PlanningA3C(Method):
     def learn(self, rollout: Rollout, step: int) -> Metrics:
         self.observe(rollout)
         decisions, durations = self._folder.fold(rollout)
+        if self.has_rivals:  # acting gave plans no probabilities, but its weights are still here
+            with torch.no_grad():
+                inputs = decisions.observations, decisions.initial_state, decisions.reset
+                log_probs = self.network.distribution(*inputs).log_prob(decisions.actions)
+            decisions = replace(decisions, log_probs=log_probs)
         metrics = descend(self, step, *advantage_terms(self, decisions, durations))
         if durations.any():
             metrics["steps_per_decision"] = durations[durations > 0].mean().item()
@@ -64,9 +71,18 @@ class A3CRepeat(_PlanningA3C):
     Settings = RepeatSettings
     settings: RepeatSettings
 
+    def learn(self, rollout: Rollout, step: int) -> Metrics:
+        metrics = super().learn(rollout, step)
+        self._end_warmup(step)
+        return metrics
+
     def actor(self, step: int) -> Actor:
-        # Until then only one step can be drawn, so the repeat head gets no gradient.
-        if step >= self.settings.repeat_warmup * self.settings.schedule_steps:
-            assert isinstance(self.network.actor, RepeatHead)
-            self.network.actor.allowed.fill_(self.settings.max_repeat)
+        self._end_warmup(step)
         return super().actor(step)
+
+    def _end_warmup(self, step: int) -> None:
+        """Until then only one step can be drawn, so the repeat head gets no gradient."""
+        settings = self.settings
+        if step >= settings.repeat_warmup * self.budget.fit(settings, "schedule_steps"):
+            assert isinstance(self.network.actor, RepeatHead)
+            self.network.actor.allowed.fill_(settings.max_repeat)

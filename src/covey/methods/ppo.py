@@ -65,7 +65,9 @@ class PPO(Method):
 
         if settings.standardize_advantages and advantages.numel() > 1:
             advantages = (advantages - advantages.mean()) / (advantages.std() + 1e-8)
-        clip_range = settings.clip_range * (settings.decay(step) if settings.anneal_clip else 1)
+        clip_range = settings.clip_range * (
+            settings.decay(step, self.budget) if settings.anneal_clip else 1
+        )
         metrics = descend(
             self,
             step,

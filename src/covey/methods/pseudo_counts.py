@@ -91,7 +91,7 @@ class _Shrinker:
                 f"The {name} bonus must know black and white. Give {self._field.name} bounds."
             )
         height, width, channels = self._field.image_shape
-        colors = channels // stack
+        colors = channels // stack // self._field.frames
         grey = (
             torch.tensor(LUMINANCE) / 10_000 if colors == 3 else torch.full((colors,), 1 / colors)
         )
@@ -101,10 +101,8 @@ class _Shrinker:
         )
 
     def __call__(self, observations: dict[str, Any]) -> Tensor:
-        pictures = observations[self._field.name].flatten(0, 1)
-        if self._field.channels_first:
-            pictures = pictures.permute(0, 2, 3, 1)
-        newest = pictures.reshape(*pictures.shape[:3], -1)[..., -len(self._grey) :]
+        pictures = self._field.as_images(observations[self._field.name].flatten(0, 1))
+        newest = pictures[..., -len(self._grey) :]
         grey = ((newest.float() - self._black) * self._grey).sum(-1)
         small: Tensor = (self._rows @ grey @ self._columns.T).round().clamp(0, 255)
         return (small * (self._levels / 256)).to(torch.uint8)

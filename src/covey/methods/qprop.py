@@ -17,6 +17,7 @@ from covey.methods.rollout import Rollout
 from covey.methods.trpo import TRPO, Surrogate, TRPOSettings
 from covey.nets.action_critics import ActionCritics, ActionCriticSettings, require_continuous
 from covey.ops import Distribution
+from covey.ops.merges import merges_of
 from covey.settings import setting
 
 if TYPE_CHECKING:
@@ -50,6 +51,7 @@ class QProp(TRPO):
             self.q.hidden_matrices(),
         )
         self.critic = OffPolicyCritic(self.network, self.q, optimizer, parts, settings, sync)
+        self.replay = self.critic.replayer.replay
 
     def learn(self, rollout: Rollout, step: int) -> Metrics:
         def fit(slots: "Slots") -> Metrics:
@@ -62,7 +64,7 @@ class QProp(TRPO):
     def surrogate(self, rollout: Rollout, old: Distribution, advantages: Tensor) -> Surrogate:
         slopes = self.slopes(rollout, old.mode())
         predicted = (slopes * (rollout.actions - old.mode())).sum(-1)
-        agreement = torch.sign(advantages * predicted)
+        agreement = advantages.sign() * predicted.sign()
         eta = {
             "conservative": agreement.clamp(min=0),
             "aggressive": agreement,
@@ -86,8 +88,8 @@ class QProp(TRPO):
         return torch.autograd.grad(values.sum(), at)[0].view_as(means)
 
     def state(self) -> State:
-        scale = {f"q.{name}": each for name, each in self.q.named_buffers()}
-        return super().state() | self.critic.state() | State(summed=scale)
+        scale = State(summed=dict(self.q.named_buffers("q")), merges=merges_of(self.q, "q"))
+        return super().state() | self.critic.state() | scale
 
     def _at_the_mean(self, observations: dict[str, Tensor]) -> NextStep:
         return NextStep(self.network.distribution(observations).mode()[0])

@@ -1,6 +1,6 @@
 """A worker's replay, and the pace at which a method learns from it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -67,8 +67,7 @@ class Replayer:
                 f"replay_size must be at least {least:,} for these workers, environments and "
                 f"rollouts, but it is {settings.replay_size:,}. Raise it, or use fewer of those.",
             )
-        self._settings, self._sync = settings, sync
-        self._warmup = max(1, settings.replay_warmup // parts.workers)
+        self._settings, self._sync, self._parts = settings, sync, parts
         self._owed = torch.zeros((), dtype=torch.float64)
         capacity = settings.replay_size // parts.workers
         spaces = parts.blueprint.spaces
@@ -88,7 +87,9 @@ class Replayer:
 
     def learn(self, steps: int, step: int, learn_from: Callable[["Slots"], Metrics]) -> Metrics:
         """Draw the batches that `steps` more steps have earned, and average their metrics."""
-        settings, done = self._settings, self.replay.ring.count / self._warmup
+        settings, parts = self._settings, self._parts
+        warmup = parts.budget.fit(settings, "replay_warmup") // parts.workers
+        done = self.replay.ring.count / max(1, warmup)
         # Workers that update in step must all begin together.
         is_ready = torch.tensor(done >= 1 and self.replay.can_draw)
         if not all(self._sync.gather(is_ready)):
@@ -102,6 +103,14 @@ class Replayer:
             learn_from(self.replay.draw(settings.batch_size, rng)) for _ in range(int(batches))
         ]
         return mean_metrics(history)
+
+    def mean_loss(self, losses: Sequence[torch.Tensor], steps: int) -> torch.Tensor:
+        """The losses of the batches that `steps` steps earned, with the weight of one in all.
+
+        Where not every rollout earns a batch, one that does also stands for those that do not.
+        """
+        earned = self._settings.replay_ratio * steps / self._settings.batch_size
+        return torch.stack(list(losses)).mean() / min(1, earned) if losses else torch.zeros(())
 
     def state(self) -> State:
         index = self.replay.index | {"owed": self._owed}

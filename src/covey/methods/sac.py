@@ -47,6 +47,7 @@ class SAC(Method):
         self.critic = OffPolicyCritic(
             network, network.critics, members["critic_"], parts, settings, sync
         )
+        self.replay = self.critic.replayer.replay
         self.log_alpha = nn.Parameter(torch.full((1,), math.log(settings.initial_alpha)))
         adam = replace(parts.optimization, optimizer="adam", lr=1.0, max_grad_norm=math.inf)
         members["alpha_"] = sync.optimizer([self.log_alpha], adam)
@@ -69,11 +70,13 @@ class SAC(Method):
         targets = self.critic.targets(slots, partial(self.soft_step, rng=rng))
         metrics = self.critic.regress(slots, targets, step)
 
-        observations = self.critic.replayer.replay.observations(slots)
+        observations = self.replay.observations(slots)
         actions, log_probs = self._draw(observations, rng)
         values = critics(self.network.scale_rows(observations), actions).amin(0)
         loss = (self.alpha * log_probs - values / critics.unit).mean()
-        metrics |= members[""].minimize(settings.joined(loss, len(slots)), settings.decay(step))
+        metrics |= members[""].minimize(
+            settings.joined(loss, len(slots)), settings.decay(step, self.budget)
+        )
 
         entropy = -log_probs.detach().mean()
         excess = entropy - settings.target_entropy * actions.shape[1]  # the slope along log α

@@ -5,8 +5,13 @@ from dataclasses import dataclass
 from torch import Tensor
 
 from covey import ops
+from covey.methods.budget import Budget
 from covey.methods.method import MethodSettings
 from covey.settings import setting
+
+_LONG_RUN_SHARE = 0.4  # of the rate: where its fall slows, if the budget reaches further
+_WARM_START_SHARE = 0.25
+_RAMP = 0.1  # of a warm start's schedule
 
 
 @dataclass(frozen=True)
@@ -17,14 +22,23 @@ class ScheduleSettings(MethodSettings):
         "mean", "How the losses of a batch's steps are joined.", choices=("mean", "sum")
     )
     schedule_steps: int = setting(
-        500_000, "The learning rate falls linearly, as if to reach zero at this step.", low=1
+        500_000,
+        "The learning rate falls linearly, as if to reach zero at this step. See follow_budget.",
+        low=1,
     )
     schedule_floor: float = setting(
         0.1, "The share of the learning rate at which its fall stops.", low=0, high=1
     )
 
-    def decay(self, step: int) -> float:
-        return ops.linear_decay(step, self.schedule_steps, self.schedule_floor)
+    def decay(self, step: int, budget: Budget) -> float:
+        """The share of the learning rate. A run starts alike under any generous budget."""
+        span, floor = budget.fit(self, "schedule_steps"), self.schedule_floor
+        if "schedule_steps" not in budget.followers:
+            return ops.linear_decay(step, span, floor)
+        left = ops.linear_decay(step, budget.steps, floor=0)
+        if budget.is_warm_start:  # a new optimiser's first steps are full-length, and blind
+            return min(1, step / (_RAMP * span)) * max(floor, _WARM_START_SHARE * left)
+        return max(ops.linear_decay(step, span, floor), _LONG_RUN_SHARE * left)
 
     def joined(self, mean_loss: Tensor, samples: int) -> Tensor:
         return mean_loss * samples if self.loss_reduction == "sum" else mean_loss

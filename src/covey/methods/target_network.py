@@ -7,6 +7,7 @@ import torch
 from torch import nn
 
 from covey.methods.interfaces import State
+from covey.ops import merges
 from covey.ops.flat import flatten_in_place
 from covey.optim import Optimizer
 
@@ -51,4 +52,6 @@ class TargetNetwork(LaggingCopy[Network]):
         return self.latest()
 
     def state(self) -> State:
-        return super().state() | State({"target.step": self._refreshed_at})
+        return super().state() | State(
+            {"target.step": self._refreshed_at}, merges={"target.step": merges.largest}
+        )

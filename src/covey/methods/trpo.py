@@ -65,16 +65,17 @@ class TRPO(Method):
         advantages = advantages_of(
             rollout, values, next_values, settings.gamma, settings.gae_lambda
         )
-        metrics = self.improve(rollout, old, self.surrogate(rollout, old, advantages), step)
-
         returns = advantages + values
         unit = self.observe_returns(returns)
+        metrics = self.improve(rollout, old, self.surrogate(rollout, old, advantages), step)
+
         batches = self._dealer.deal(rollout, settings.minibatch_size, settings.value_epochs, step)
         history = [self._fit_critic(each, returns[each.places], unit, step) for each in batches]
         self.observe(rollout)  # only now, so that `old` is the policy that acted
         return metrics | mean_metrics(history) | {"entropy": old.entropy().mean().item()}
 
     def surrogate(self, rollout: Rollout, old: Distribution, advantages: Tensor) -> Surrogate:
+        advantages = advantages / self.network.critic.unit
         centred = advantages - self.sync.mean(advantages.mean())
         weights = centred / (self.sync.mean(centred.square().mean()).sqrt() + 1e-8)
         log_probs = old.log_prob(rollout.actions)
@@ -84,7 +85,10 @@ class TRPO(Method):
         self, rollout: Rollout, old: Distribution, surrogate: Surrogate, step: int
     ) -> Metrics:
         """Halve the full step until the surrogate improves within the bound, or leave it out."""
-        actor, bound = self.actor_weights, self.settings.max_kl * self.settings.decay(step)
+        actor, bound = (
+            self.actor_weights,
+            self.settings.max_kl * self.settings.decay(step, self.budget),
+        )
         inputs = rollout.observations, rollout.initial_state, rollout.reset
         gradient = self.sync.mean(actor.gradient(surrogate(self.network.distribution(*inputs))))
         change = self.full_step(gradient.clone(), self.fisher(rollout, step), bound)
@@ -137,5 +141,7 @@ class TRPO(Method):
         optimizer.pull()
         values = self.network.critic(self.network.critic_features(*batch.inputs)[0])
         loss = ops.value_loss(values / unit, returns / unit).mean()
-        metrics = optimizer.minimize(settings.joined(loss, values.numel()), settings.decay(step))
+        metrics = optimizer.minimize(
+            settings.joined(loss, values.numel()), settings.decay(step, self.budget)
+        )
         return metrics | {"value_loss": loss.item()}

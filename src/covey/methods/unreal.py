@@ -23,6 +23,7 @@ from covey.nets import Actor
 from covey.nets.layers import orthogonal
 from covey.nets.pixel_control import PixelControl
 from covey.nets.recalling import OUTCOMES, RecallingPolicy, RecallSettings
+from covey.ops.losses import huber_loss
 from covey.settings import setting
 from covey.spaces import ActionDecoder, Field, ObservationReader, Spaces
 
@@ -102,7 +103,8 @@ class Unreal(Method):
             return metrics
 
         metrics = self._replayer.learn(rollout.steps, step, add_losses)
-        return descend(self, step, *terms, other_losses=losses) | metrics
+        loss = self._replayer.mean_loss(losses, rollout.steps)
+        return descend(self, step, *terms, other_losses=[loss]) | metrics
 
     def auxiliary_loss(self, slots: "Slots", rng: np.random.Generator) -> tuple[Tensor, Metrics]:
         """The weighted sum of the tasks' losses. A task with no weight costs nothing."""
@@ -111,7 +113,7 @@ class Unreal(Method):
 
         def add(name: str, weight: float, losses: Tensor) -> None:
             nonlocal total
-            total = total + weight * settings.joined(losses.mean(), len(losses))
+            total = total + weight * losses.mean()
             metrics[name] = losses.mean().item()
 
         controls_pixels = self.pixel_head and settings.pixel_weight
@@ -133,7 +135,8 @@ class Unreal(Method):
         critic = self.network.critic
         values = critic.limit(critic(features))
         returns = _returns(runs, runs.rewards[..., None], values[..., None], self.settings.gamma)
-        losses = ops.value_loss(values[:-1] / critic.unit, returns[..., 0] / critic.unit)
+        unit = critic.unit
+        losses = huber_loss(values[:-1] / unit, returns[..., 0] / unit, critic.error_limit)
         return losses[runs.is_real]
 
     def pixel_losses(

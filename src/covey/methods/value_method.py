@@ -41,6 +41,7 @@ class ValueMethod(Method):
             raise InputError("A value method has no critic. Leave separate_critic out.")
         super().__init__(parts, settings, sync)
         self._first_lr = parts.optimization.lr
+        self.optimizer.members[""].mark_outputs(self.network.head.outputs())
 
     @property
     def unit(self) -> float:
@@ -51,17 +52,21 @@ class ValueMethod(Method):
         greedy, settings = super().actor(step), self.settings
         if settings.temperature:
             return Boltzmann(self.network, settings.temperature)
-        return EpsilonGreedy(greedy, self.network.combinations, settings.epsilons(step, self.envs))
+        return EpsilonGreedy(
+            greedy, self.network.combinations, settings.epsilons(step, self.envs, self.budget)
+        )
 
     def is_scored(self, env: int) -> bool:
         return bool(self.settings.temperature or self.settings.explores_least(env))
 
     def update(self, rollout: Rollout, step: int) -> Metrics:
         # Not every rollout earns an optimiser step, but every row of the log has the rate.
-        metrics = super().update(rollout, step) | {"lr": self._first_lr * self.settings.decay(step)}
+        metrics = super().update(rollout, step) | {
+            "lr": self._first_lr * self.settings.decay(step, self.budget)
+        }
         if self.settings.temperature:
             return metrics
-        return metrics | {"epsilon": self.settings.epsilons(step, self.envs).mean()}
+        return metrics | {"epsilon": self.settings.epsilons(step, self.envs, self.budget).mean()}
 
     def observe(self, rollout: Rollout) -> None:
         super().observe(rollout)
@@ -71,7 +76,9 @@ class ValueMethod(Method):
         """One optimiser step on each sample's loss. `values` are the Qs that were regressed."""
         settings, samples = self.settings, max(1, len(losses))
         loss = losses.sum() / samples
-        metrics = self.optimizer.minimize(settings.joined(loss, samples), settings.decay(step))
+        metrics = self.optimizer.members[""].minimize(
+            settings.joined(loss, samples), settings.decay(step, self.budget), self.unit
+        )
         return metrics | {"value_loss": loss.item(), "q": values.sum().item() / samples}
 
 

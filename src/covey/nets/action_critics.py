@@ -45,7 +45,9 @@ class ActionCritics(nn.Module):
             body = MlpEncoder(encoder.features_dim + width, dense)
             self.encoders.append(encoder)
             self.bodies.append(body)
-            self.heads.append(orthogonal(nn.Linear(body.features_dim, 1), _GAIN))
+            self.heads.append(
+                orthogonal(nn.Linear(body.features_dim, 1), _GAIN * self.scale.first_unit)
+            )
 
     @property
     def unit(self) -> float:
@@ -58,7 +60,11 @@ class ActionCritics(nn.Module):
             head(body(torch.cat([encoder(inputs), actions], dim=1))).squeeze(1)
             for encoder, body, head in zip(self.encoders, self.bodies, self.heads, strict=True)
         ]
-        return torch.stack(values) * self.unit
+        return torch.stack(values)
+
+    def outputs(self) -> list[nn.Parameter]:
+        """The weights that are in reward units."""
+        return list(self.heads.parameters())
 
     def hidden_matrices(self) -> list[nn.Parameter]:
         weights = (*self.encoders.parameters(), *self.bodies.parameters())

@@ -1,19 +1,27 @@
 """The head that turns features into a value."""
 
 import math
+from typing import ClassVar
 
 import torch
 from torch import Tensor, nn
 
 from covey.nets.layers import orthogonal
 from covey.nets.moments import Gather, RunningMoments
+from covey.nets.reward_scale import ERROR_LIMIT, SMALLEST_UNIT, STRAY, RewardPeak
 from covey.nets.settings import NetworkSettings
+from covey.ops import merges
+
+_RESOLUTION = 1e-4  # of the mean return: any less deviation is rounding
 
 
 class ValueHead(nn.Module):
     """Predicts values in reward units, from a layer that works in standardised ones."""
 
     value_range: Tensor
+    largest_peak: Tensor
+    """Of the rewards whose returns the statistics hold."""
+    merges: ClassVar = {"value_range": merges.widest, "largest_peak": merges.largest}
 
     def __init__(self, features_dim: int, settings: NetworkSettings) -> None:
         super().__init__()
@@ -26,11 +34,18 @@ class ValueHead(nn.Module):
             # other start up into advantages, and the policy would stop exploring to follow them.
             self.returns.variance.zero_()
             self.register_buffer("value_range", torch.zeros(2))
+            self.register_buffer("largest_peak", torch.zeros(()))
+            self.peak = RewardPeak()
+        self.error_limit = ERROR_LIMIT if settings.normalize_returns else math.inf
+        self._has_stray = False
 
     @property
     def unit(self) -> float:
         """The deviation of the returns so far. Errors divided by it have no reward scale."""
-        return 1.0 if self.returns is None else math.sqrt(self.returns.variance.item() + 1e-8)
+        if self.returns is None:
+            return 1.0
+        least = max(_RESOLUTION * abs(self.returns.mean.item()), SMALLEST_UNIT)
+        return math.sqrt(self.returns.variance.item() + least**2)
 
     def forward(self, features: Tensor) -> Tensor:
         values: Tensor = self.linear(features).squeeze(-1)
@@ -51,6 +66,13 @@ class ValueHead(nn.Module):
     def observe_rewards(self, rewards: Tensor, gamma: float, gather: Gather) -> None:
         if self.returns is None:
             return
+        self._has_stray = self.peak.update(rewards, gather)
+        peak, largest = self.peak.size, self.largest_peak.item()
+        is_outdated = largest > STRAY * peak  # rewards of that size have stopped coming
+        self.largest_peak.fill_(peak if is_outdated else max(peak, largest))
+        if is_outdated:
+            self.returns.count.zero_()
+            self.value_range.zero_()
         if gamma == 1:  # they could add up to anything
             self.value_range.zero_()
         else:
@@ -59,5 +81,5 @@ class ValueHead(nn.Module):
             self.value_range.copy_(torch.stack(seen.aminmax()))
 
     def observe(self, returns: Tensor, gather: Gather) -> None:
-        if self.returns is not None:
+        if self.returns is not None and not self._has_stray:
             self.returns.update(returns.flatten(), returns.numel(), gather)

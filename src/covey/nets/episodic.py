@@ -52,6 +52,10 @@ class EpisodicHead(nn.Module):
         self.register_buffer("values", torch.zeros(actions, head.memory_size))
         self.register_buffer("sizes", torch.zeros(actions, dtype=torch.int64))
 
+    def outputs(self) -> list[nn.Parameter]:
+        """The weights that are in reward units."""
+        return []
+
     def forward(self, features: Tensor) -> Tensor:
         queries = self.embed(features).flatten(0, -2)
         values, _ = self.read_all(queries)

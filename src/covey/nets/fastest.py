@@ -13,7 +13,7 @@ def fastest_actor(policy: Policy) -> Callable[[], Actor]:
     sees_one_array = (
         not other_fields
         and isinstance(scaler, ScaledInput)
-        and not (scaler.image_shape and scaler.channels_first)
+        and not (scaler.image_shape and (scaler.field.channels_first or scaler.field.is_stack))
     )
     has_our_layers = isinstance(policy.encoder, Encoder) and any(
         True for _ in policy.encoder.parameters()

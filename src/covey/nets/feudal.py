@@ -14,6 +14,7 @@ from torch import Tensor, nn
 
 from covey.nets.cores import Core, LstmCore
 from covey.nets.critic import ValueHead
+from covey.nets.heads import build_action_head
 from covey.nets.layers import lstm_cell, orthogonal
 from covey.nets.policy import Encode, Policy, Prediction
 from covey.nets.settings import NetworkSettings
@@ -33,6 +34,9 @@ class HierarchySettings:
     horizon: int = setting(10, "The steps that a goal looks ahead (c).", low=1, high=1000)
     dilation: int = setting(
         10, "States that the manager's LSTM takes in turn (r).", low=1, high=1000
+    )
+    extra_head: bool = setting(
+        False, "Put a linear layer between U φ(Σ goals) and the policy. The paper has none."
     )
 
 
@@ -170,7 +174,11 @@ class FeudalPolicy(Policy):
         actions = ActionDecoder(spaces.action)
         outputs = sum(actions.choices) + actions.numbers
         super().__init__(
-            spaces, settings, encoder, core=lambda n, s: FeudalCore(n, outputs, variant, s)
+            spaces,
+            settings,
+            encoder,
+            None if variant.extra_head else lambda _: build_action_head(None, actions, settings),
+            lambda n, s: FeudalCore(n, outputs, variant, s),
         )
         self.critic = ValueHead(self.core.worker.features_dim + variant.goal_size, settings)
         self.manager_critic = ValueHead(2 * variant.goal_size, settings)

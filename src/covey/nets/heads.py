@@ -13,10 +13,25 @@ from covey.spaces import ActionDecoder
 POLICY_GAIN = 0.01  # so that the first policy is near uniform, whatever it sees
 
 
-class CategoricalHead(nn.Module):
-    def __init__(self, features_dim: int, actions: int) -> None:
+class _Columns(nn.Module):
+    def __init__(self, columns: slice) -> None:
         super().__init__()
-        self.logits = orthogonal(nn.Linear(features_dim, actions), POLICY_GAIN)
+        self._columns = columns
+
+    def forward(self, features: Tensor) -> Tensor:
+        return features[..., self._columns]
+
+
+def _layer(features_dim: int | None, size: int, columns: slice) -> nn.Module:
+    if features_dim is None:
+        return _Columns(columns)
+    return orthogonal(nn.Linear(features_dim, size), POLICY_GAIN)
+
+
+class CategoricalHead(nn.Module):
+    def __init__(self, features_dim: int | None, actions: int) -> None:
+        super().__init__()
+        self.logits = _layer(features_dim, actions, slice(actions))
 
     def forward(self, features: Tensor, mask: Tensor | None) -> Categorical:
         return Categorical(self.logits(features)).masked(mask)
@@ -28,10 +43,10 @@ class MultiCategoricalHead(nn.Module):
     places: Tensor
     exists: Tensor
 
-    def __init__(self, features_dim: int, choices: list[int]) -> None:
+    def __init__(self, features_dim: int | None, choices: list[int]) -> None:
         super().__init__()
-        self.logits = orthogonal(nn.Linear(features_dim, sum(choices)), POLICY_GAIN)
-        if is_outline(self.logits):
+        self.logits = _layer(features_dim, sum(choices), slice(sum(choices)))
+        if is_outline():
             return
         counts, options = torch.tensor(choices).unsqueeze(1), torch.arange(max(choices))
         places = counts.cumsum(0) - counts + options.minimum(counts - 1)
@@ -46,9 +61,9 @@ class MultiCategoricalHead(nn.Module):
 class GaussianHead(nn.Module):
     """The noise is learned but does not depend on the observation, unlike in the A3C paper."""
 
-    def __init__(self, features_dim: int, size: int, initial_std: float) -> None:
+    def __init__(self, features_dim: int | None, size: int, initial_std: float) -> None:
         super().__init__()
-        self.mean = orthogonal(nn.Linear(features_dim, size), POLICY_GAIN)
+        self.mean = _layer(features_dim, size, slice(-size, None))
         self.log_std = nn.Parameter(torch.full((size,), math.log(initial_std)))
 
     def forward(self, features: Tensor, mask: Tensor | None) -> Gaussian:
@@ -59,7 +74,9 @@ class GaussianHead(nn.Module):
 class MixedHead(nn.Module):
     """Discrete choices beside continuous numbers."""
 
-    def __init__(self, features_dim: int, actions: ActionDecoder, initial_std: float) -> None:
+    def __init__(
+        self, features_dim: int | None, actions: ActionDecoder, initial_std: float
+    ) -> None:
         super().__init__()
         self.choices = MultiCategoricalHead(features_dim, actions.choices)
         self.numbers = GaussianHead(features_dim, actions.numbers, initial_std)
@@ -70,8 +87,9 @@ class MixedHead(nn.Module):
 
 
 def build_action_head(
-    features_dim: int, actions: ActionDecoder, settings: NetworkSettings
+    features_dim: int | None, actions: ActionDecoder, settings: NetworkSettings
 ) -> nn.Module:
+    """With no `features_dim` it has no layer: the features are the logits, and then the means."""
     if actions.is_one_choice:
         return CategoricalHead(features_dim, actions.choices[0])
     if not actions.numbers:

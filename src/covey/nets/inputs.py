@@ -13,26 +13,51 @@ from covey.spaces import Field
 
 _CLIP = 10.0  # in standard deviations
 _PIXEL_NOISE = 0.02  # of the range from black to white: stops still pixels being blown up
-_READING_NOISE = 1e-6
+_READING_NOISE = 1e-7  # of a reading's mean: any less deviation is rounding
+_LEAST_NOISE = 1e-30
+_STRAY = 100.0  # in standard deviations: a reading further out counts as this far
 _IMAGE_SAMPLES = 64  # successive frames are so alike that more add only cost
+_MOST_ONE_HOT = 512
+_DIGITS = ((1, 64), (64, 64), (64**2, 64), (64**3, 64), (1, 61), (1, 59), (1, 53), (1, 47))
+"""The (divisor, modulus) of each: four in base 64, and four remainders that part their ties."""
 
 
 class OneHotInput(nn.Module):
-    """[N, ...] categories to [N, size] zeros and ones."""
+    """[N, ...] categories to [N, size] zeros and ones.
+
+    With `is_compact`, one of very many categories becomes the one-hot vectors of its digits. No two
+    share them all, and the network has the same size for a thousand as for a million.
+    """
 
     offsets: Tensor
+    digits: Tensor
+    """[4, digits]: the column that each comes from, that column's start, a divisor, a modulus."""
 
-    def __init__(self, space: Discrete | MultiDiscrete) -> None:
+    def __init__(self, space: Discrete | MultiDiscrete, is_compact: bool) -> None:
         super().__init__()
         counts = np.ravel(space.n if isinstance(space, Discrete) else space.nvec).astype(np.int64)
-        offsets = counts.cumsum() - counts - np.ravel(space.start).astype(np.int64)
+        starts = np.ravel(space.start).astype(np.int64)
+        self._has_digits = is_compact and bool(counts.max() > _MOST_ONE_HOT)
+        if self._has_digits:
+            digits = [
+                (column, start, *digit)
+                for column, (start, count) in enumerate(zip(starts, counts, strict=True))
+                for digit in (_DIGITS if count > _MOST_ONE_HOT else [(1, count)])
+            ]
+            table = np.array(digits, np.int64).T.copy()
+            self.register_buffer("digits", torch.from_numpy(table), persistent=False)
+            counts, starts = table[3], 0 * table[3]
         self.shape: tuple[int, ...] = (int(counts.sum()),)
+        offsets = counts.cumsum() - counts - starts
         self.register_buffer("offsets", torch.from_numpy(offsets), persistent=False)
 
     def forward(self, values: Tensor) -> Tensor:
         rows = values.shape[0]  # `len` would fix the size of an exported batch
-        positions = values.reshape(rows, -1) + self.offsets
-        return torch.zeros(rows, *self.shape).scatter_(1, positions, 1.0)
+        values = values.reshape(rows, -1)
+        if self._has_digits:
+            columns, starts, divisors, moduli = self.digits.unbind()
+            values = (values[:, columns] - starts) // divisors % moduli
+        return torch.zeros(rows, *self.shape).scatter_(1, values + self.offsets, 1.0)
 
 
 class ScaledInput(nn.Module):
@@ -41,19 +66,18 @@ class ScaledInput(nn.Module):
     centre: Tensor
     scale: Tensor
 
-    def __init__(self, field: Field, settings: NetworkSettings) -> None:
+    def __init__(self, field: Field, settings: NetworkSettings, joins_stacks: bool) -> None:
         super().__init__()
-        self.image_shape = field.image_shape
-        self.channels_first = field.channels_first
+        self.field = field
+        self.image_shape = field.image_shape if joins_stacks or not field.is_stack else None
         self.shape: tuple[int, ...] = self.image_shape or (math.prod(field.shape),)
-        centre, scale, self.noise = 0.0, 1.0, _READING_NOISE
+        centre, scale, self._span = 0.0, 1.0, math.inf
         if self.image_shape and isinstance(field.space, Box):
             black, white = float(field.space.low.min()), float(field.space.high.max())
             if 0 < white - black < math.inf:
                 low, high = settings.pixel_range
                 scale = (high - low) / (white - black)
-                centre = black - low / scale
-                self.noise = _PIXEL_NOISE * (white - black)
+                centre, self._span = black - low / scale, white - black
         self.register_buffer("centre", torch.full(self.shape, centre))
         self.register_buffer("scale", torch.full(self.shape, scale))
         self.clip = _CLIP if settings.normalize_observations else math.inf
@@ -73,19 +97,40 @@ class ScaledInput(nn.Module):
             return
         count = values.shape[0] * values.shape[1]
         stride = max(1, count // _IMAGE_SAMPLES) if self.image_shape else 1
-        self.moments.update(self._arrange(values[::stride].flatten(0, 1)), count, gather)
-        self.centre.copy_(self.moments.mean)
-        self.scale.copy_((self.moments.variance + self.noise**2).rsqrt())
+        moments, samples = self.moments, self._arrange(values[::stride].flatten(0, 1))
+        if not self.image_shape:
+            samples = _without_strays(samples, moments)
+        moments.update(samples, count, gather)
+        noise = _READING_NOISE * moments.mean.abs() + _LEAST_NOISE
+        if self.image_shape:  # whose space may have no bounds, or far wider ones than it uses
+            seen = (moments.mean.abs() + moments.variance.sqrt()).max().item()
+            noise += _PIXEL_NOISE * (self._span if 100 * seen > self._span else seen)
+        self.centre.copy_(moments.mean)
+        self.scale.copy_((moments.variance + noise.square()).rsqrt())
 
     def _arrange(self, values: Tensor) -> Tensor:
         """A new float tensor, shaped [N, *self.shape]."""
-        if self.image_shape and self.channels_first:
-            values = values.permute(0, 2, 3, 1)
+        values = self.field.as_images(values) if self.image_shape else values
         values = values.reshape(-1, *self.shape)
         return values.to(torch.float32, memory_format=torch.contiguous_format, copy=True)
 
 
-def build_input(field: Field, settings: NetworkSettings) -> OneHotInput | ScaledInput:
+def _without_strays(samples: Tensor, moments: RunningMoments) -> Tensor:
+    """One wild reading would swell its variance, and so hide all later ones, for good."""
+    if moments.count.item():
+        centre, deviation = moments.mean.float(), moments.variance.sqrt().float()
+    else:
+        centre = samples.median(0).values
+        deviation = (samples - centre).abs().kthvalue(math.ceil(0.9 * len(samples)), 0).values
+    reach = (_STRAY * deviation).where(deviation > 0, math.inf)
+    return samples.clamp(centre - reach, centre + reach)
+
+
+def build_input(
+    field: Field, settings: NetworkSettings, has_own_encoder: bool
+) -> OneHotInput | ScaledInput:
+    """A user's encoder is built from the space, so it gets each field in that shape."""
+    rearranges = settings.compact_inputs and not has_own_encoder
     if isinstance(field.space, Discrete | MultiDiscrete):
-        return OneHotInput(field.space)
-    return ScaledInput(field, settings)
+        return OneHotInput(field.space, rearranges)
+    return ScaledInput(field, settings, rearranges)

@@ -3,14 +3,15 @@
 import math
 from typing import TypeVar
 
+import torch
 from torch import nn
 
 Layer = TypeVar("Layer", nn.Linear, nn.Conv2d)
 
 
-def is_outline(layer: nn.Linear) -> bool:
-    """Whether it has sizes only. Computing on those imports PyTorch's compiler, in seconds."""
-    return layer.weight.is_meta
+def is_outline() -> bool:
+    """Whether tensors have sizes only. Computing on those imports PyTorch's compiler, slowly."""
+    return torch.empty(0).is_meta
 
 
 def orthogonal(layer: Layer, gain: float = math.sqrt(2)) -> Layer:
@@ -28,7 +29,7 @@ def widening(inputs: int, units: int) -> nn.Linear:
     exactly odd. It is then slow to tell a middling reading from an extreme one.
     """
     layer = orthogonal(nn.Linear(inputs, units), gain=math.sqrt(2 * units / inputs))
-    if not is_outline(layer):
+    if not is_outline():
         nn.init.normal_(layer.bias, std=0.5)
     return layer
 

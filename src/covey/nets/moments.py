@@ -1,10 +1,12 @@
 """Running statistics, for standardising observations and returns."""
 
 from collections.abc import Callable
-from typing import TypeAlias
+from typing import ClassVar, TypeAlias
 
 import torch
 from torch import Tensor, nn
+
+from covey.ops import merges
 
 Gather: TypeAlias = Callable[[Tensor], list[Tensor]]
 """Collects a tensor from every worker that updates in step with this one."""
@@ -20,6 +22,7 @@ class RunningMoments(nn.Module):
     count: Tensor
     mean: Tensor
     variance: Tensor
+    merges: ClassVar = {"count": merges.added}
 
     def __init__(self, shape: tuple[int, ...], memory: float = torch.inf) -> None:
         super().__init__()
@@ -31,6 +34,8 @@ class RunningMoments(nn.Module):
     @torch.no_grad()
     def update(self, samples: Tensor, count: int, gather: Gather) -> None:
         """Take in `samples`, shaped [N, ...], which stand for `count` steps."""
+        if samples.ndim < 4:  # the squares of readings may not fit a float, as those of pixels do
+            samples = samples.double()
         mean = samples.mean(0)
         variance = (samples - mean).square_().mean(0)
         ours = torch.stack([mean, variance, torch.full_like(mean, count)]).double()

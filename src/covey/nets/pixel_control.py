@@ -24,7 +24,7 @@ class PixelControl(nn.Module):
         side = min(height, width)
         self.cell = max(side // (_MOST_CELLS + 1), min(_CELL, side // 4))
         self.grid = [min(_MOST_CELLS, n // self.cell) // 2 * 2 for n in (height, width)]
-        self._field, self._colors = field, channels // frame_stack
+        self._field, self._colors = field, channels // frame_stack // field.frames
         span = float(field.space.high.max()) - float(field.space.low.min())
         self._span = span if 0 < span < math.inf else 1.0
 
@@ -40,10 +40,7 @@ class PixelControl(nn.Module):
 
     def rewards(self, observations: dict[str, Tensor]) -> Tensor:
         """[T, B, cells], from T + 1 rows: each cell's mean change, where black to white is 1."""
-        pictures = observations[self._field.name]
-        if self._field.channels_first:
-            pictures = pictures.movedim(2, 4)
-        newest = pictures.reshape(*pictures.shape[:4], -1)[..., -self._colors :]
+        newest = self._field.as_images(observations[self._field.name])[..., -self._colors :]
         for axis, cells in enumerate(self.grid, start=2):
             size = cells * self.cell
             newest = newest.narrow(axis, (newest.shape[axis] - size) // 2, size)

@@ -6,6 +6,7 @@ the number of steps less one.
 
 import math
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 import torch
@@ -14,7 +15,7 @@ from torch import Tensor, nn
 from covey.nets.heads import POLICY_GAIN, CategoricalHead, build_action_head
 from covey.nets.layers import lstm_cell, orthogonal
 from covey.nets.settings import NetworkSettings
-from covey.ops import Categorical, Distribution
+from covey.ops import Categorical, Distribution, merges
 from covey.ops.distributions import Joint, MultiCategorical
 from covey.spaces import ActionDecoder
 
@@ -26,6 +27,7 @@ class RepeatHead(nn.Module):
 
     allowed: Tensor
     """The most repeats that may be drawn so far. It starts at 1, and the method raises it."""
+    merges: ClassVar = {"allowed": merges.largest}
 
     def __init__(
         self, features_dim: int, actions: ActionDecoder, longest: int, settings: NetworkSettings

@@ -82,7 +82,9 @@ class Policy(nn.Module):
         self.spaces, self.settings = spaces, settings
         self._reader = ObservationReader(spaces.observation)
         self.field_names = [field.name for field in self._reader.fields]
-        self.inputs = nn.ModuleList(build_input(field, settings) for field in self._reader.fields)
+        self.inputs = nn.ModuleList(
+            build_input(field, settings, encoder is not None) for field in self._reader.fields
+        )
         self._plugin = encoder
         self.encoder = self.build_encoder(settings)
         self.core = core(self.encoder.features_dim, settings)

@@ -32,23 +32,29 @@ class QHead(nn.Module):
     ) -> None:
         super().__init__()
         width = head.stream_size * head.dueling
+        self.scale = RewardScale(network.normalize_returns)
 
         def stream(outputs: int) -> nn.Sequential:
-            last = orthogonal(nn.Linear(width or features_dim, outputs), _GAIN)
+            last = orthogonal(
+                nn.Linear(width or features_dim, outputs), _GAIN * self.scale.first_unit
+            )
             if not width:
                 return nn.Sequential(last)
             hidden = orthogonal(nn.Linear(features_dim, width))
             return nn.Sequential(hidden, activation(network.activation), last)
 
-        self.scale = RewardScale(network.normalize_returns)
         self.preferences = stream(actions)
         self.state_value = stream(1) if head.dueling else None
+
+    def outputs(self) -> list[nn.Parameter]:
+        """The weights that are in reward units."""
+        streams = filter(None, (self.preferences, self.state_value))
+        return [weight for stream in streams for weight in stream[-1].parameters()]
 
     def forward(self, features: Tensor) -> Tensor:
         if self.state_value is None:
             values: Tensor = self.preferences(features)
-        else:
-            # Two streams send gradients back, so each is scaled (Wang et al. 2016).
-            features = features.detach().lerp(features, 1 / math.sqrt(2))
-            values = dueling_values(self.state_value(features), self.preferences(features))
-        return values * self.scale.unit.clone()  # which may change before the backward pass
+            return values
+        # Two streams send gradients back, so each is scaled (Wang et al. 2016).
+        features = features.detach().lerp(features, 1 / math.sqrt(2))
+        return dueling_values(self.state_value(features), self.preferences(features))

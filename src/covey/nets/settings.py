@@ -41,6 +41,10 @@ class NetworkSettings:
     pixel_range: tuple[float, float] = setting(
         (0.0, 1.0), "What black and white become when normalize_observations is false."
     )
+    compact_inputs: bool = setting(
+        True,
+        "Convolve a stack of colour frames, and give a category among more than 512 by its digits.",
+    )
     normalize_features: bool = setting(
         False, "Scale the built-in encoder's features to a root mean square of 1."
     )

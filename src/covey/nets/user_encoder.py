@@ -80,7 +80,7 @@ def _channels_first(field: Field) -> gym.Space[Any]:
 def _arrange(field: Field, scaled: Tensor) -> Tensor:
     if field.is_categorical:
         return scaled
-    if not field.image_shape:
+    if field.is_stack or not field.image_shape:
         scaled = scaled.reshape(-1, *field.shape)
         if _has_channels_last(field):
             scaled = scaled.permute(0, 3, 1, 2)

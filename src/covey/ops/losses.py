@@ -17,10 +17,10 @@ def value_loss(values: Tensor, targets: Tensor) -> Tensor:
     return 0.5 * (targets.detach() - values).square()
 
 
-def huber_loss(values: Tensor, targets: Tensor) -> Tensor:
-    """`value_loss` up to an error of 1, and no steeper beyond."""
+def huber_loss(values: Tensor, targets: Tensor, limit: float = 1.0) -> Tensor:
+    """`value_loss` up to an error of `limit`, and no steeper beyond."""
     require_same_shape(values, targets)
-    return nn.functional.huber_loss(values, targets.detach(), reduction="none")
+    return nn.functional.huber_loss(values, targets.detach(), reduction="none", delta=limit)
 
 
 def clipped_surrogate_loss(ratios: Tensor, advantages: Tensor, clip_range: float) -> Tensor:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Sequence
+from itertools import accumulate
 
 import torch
 from torch import Tensor, nn
@@ -48,6 +49,31 @@ class Optimizer:
         self.weights = self._working_copy.clone()
         self._gradient = torch.empty(size)
         self._gradient_views = views_like(self.parameters, self._gradient)
+        self._outputs: list[slice] = []
+
+    def mark_outputs(self, outputs: Sequence[nn.Parameter]) -> None:
+        """Name the weights of a last layer that predicts in reward units.
+
+        They then learn as if they predicted in the `unit` that each step is given. That equals
+        PopArt (van Hasselt et al. 2016, Proposition 2), but rescales no weight when the unit
+        changes, so it needs no lock and no care for a target network.
+        """
+        ends = accumulate(each.numel() for each in self.parameters)
+        self._outputs = [
+            slice(end - parameter.numel(), end)
+            for parameter, end in zip(self.parameters, ends, strict=True)
+            if any(parameter is each for each in outputs)
+        ]
+
+    @property
+    def has_outputs(self) -> bool:
+        return bool(self._outputs)
+
+    def scale_outputs(self, flat: Tensor, factor: float) -> Tensor:
+        """Multiply their entries of a flat buffer, in place."""
+        for span in self._outputs:
+            flat[span] *= factor
+        return flat
 
     @property
     def statistics(self) -> dict[str, Tensor]:
@@ -56,6 +82,10 @@ class Optimizer:
     def pull(self) -> None:
         """Bring the network up to date with `weights`."""
         self._working_copy.copy_(self.weights)
+
+    def push(self) -> None:
+        """Make `weights` what the network has now."""
+        self.weights.copy_(self._working_copy)
 
     def try_out(self, weights: Tensor) -> None:
         """Give the network other weights until the next `pull`."""
@@ -71,7 +101,7 @@ class Optimizer:
             view.copy_(part)
         return self._gradient
 
-    def step(self, gradient: Tensor, lr_scale: float = 1.0) -> dict[str, float]:
+    def step(self, gradient: Tensor, lr_scale: float = 1.0, unit: float = 1.0) -> dict[str, float]:
         """Clip a flat gradient and apply it. One that is not finite is dropped untouched."""
         pulse.beat()
         gradient = self._combine(gradient)
@@ -81,9 +111,14 @@ class Optimizer:
             return {"lr": lr, "dropped_updates": 1.0}
         if norm > self.settings.max_grad_norm:
             gradient = gradient * (self.settings.max_grad_norm / norm)
-        for rule, span in self._rules:
+        (elementwise, span), *others = self._rules
+        moved = torch.zeros_like(self.weights) if self._outputs else self.weights
+        elementwise.apply(moved[span], gradient[span], lr)
+        if self._outputs:
+            self.weights[span].add_(self.scale_outputs(moved, unit)[span])
+        for rule, span in others:
             rule.apply(self.weights[span], gradient[span], lr)
         return {"lr": lr, "dropped_updates": 0.0, "grad_norm": norm}
 
-    def minimize(self, loss: Tensor, lr_scale: float = 1.0) -> dict[str, float]:
-        return self.step(self.gradient(loss), lr_scale)
+    def minimize(self, loss: Tensor, lr_scale: float = 1.0, unit: float = 1.0) -> dict[str, float]:
+        return self.step(self.scale_outputs(self.gradient(loss), unit), lr_scale, unit)

@@ -2,9 +2,9 @@
 
 A table is named `[method.trait]`, and applies to every run with that trait: `any`, `images` or
 `vectors`, `discrete` or `continuous`, `joints` (three or more continuous actions), `atari`,
-`recurrent`, `pseudo-counts`, or its environment's id. Join traits with `+` to need them all. Later
-tables win. The tables of `all` lie beneath every method's, and a3c's beneath those of its variants
-and a2c. A preset with a `method` is for that method.
+`recurrent`, `pseudo-counts`, `warm-start`, or its environment's id. Join traits with `+` to need
+them all. Later tables win. The tables of `all` lie beneath every method's, and a3c's beneath those
+of its variants and a2c. A preset with a `method` is for that method.
 """
 
 import tomllib

@@ -46,7 +46,7 @@ def _as_csv(charts: Sequence[Chart]) -> str:
     for chart in charts:
         for line in chart.lines:
             names = [as_cell(each) for each in (chart.env, line.label, chart.quantity)]
-            for at, mean, margin in zip(*(each.tolist() for each in line.band), strict=True):
-                limits = (mean - margin, mean + margin) if len(line.runs) > 1 else ("", "")
+            for at, mean, *limits in zip(*(each.tolist() for each in line.band), strict=True):
+                limits = limits if len(line.runs) > 1 else ["", ""]
                 writer.writerow([*names, chart.against, at, mean, *limits, len(line.runs)])
     return text.getvalue()

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from covey.reporting.curves import Band, Curve, band_of
+from covey.reporting.curves import Band, Curve, band_of, on_one_grid
 from covey.reporting.groups import Group
 from covey.reporting.records import RunRecord, Series, recent_means
 
@@ -69,4 +69,5 @@ def _each_copy(run: RunRecord) -> Chart:
 
 
 def _line(label: str, number: int, curves: list[Curve]) -> Line:
-    return Line(label, number, [each.thinned() for each in curves], band_of(curves))
+    curves = on_one_grid(curves)
+    return Line(label, number, curves, band_of(curves))

@@ -1,6 +1,7 @@
 """The mean of several runs' curves, and its 95% interval."""
 
 from collections.abc import Sequence
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -8,38 +9,45 @@ import numpy as np
 from covey.reporting.records import Floats
 
 _POINTS = 200
+BAND = (
+    "Thin lines are single runs, and a thick one is their mean. Its band is Student's 95% "
+    "interval of that mean, cut to the runs' own range."
+)
 
 
 class Curve(NamedTuple):
     at: Floats
     values: Floats
 
-    def sampled(self, at: Floats) -> Floats:
-        """A score holds until the next episode ends."""
-        return self.values.take(np.searchsorted(self.at, at, side="right") - 1, mode="clip")
-
-    def thinned(self) -> "Curve":
-        if len(self.at) <= _POINTS:
-            return self
-        at = np.linspace(self.at[0], self.at[-1], _POINTS)
-        return Curve(at, self.sampled(at))
+    def sampled(self, at: Floats) -> "Curve":
+        """At those places that it spans, by the straight lines that a chart draws."""
+        at = at[(at >= self.at[0]) & (at <= self.at[-1])]
+        return Curve(at, np.interp(at, self.at, self.values))
 
 
 class Band(NamedTuple):
     at: Floats
     mean: Floats
-    margin: Floats
-    """Half the interval's width. Zeros for one run."""
+    low: Floats
+    high: Floats
+
+
+def on_one_grid(curves: Sequence[Curve]) -> list[Curve]:
+    """So that the mean of the lines that are drawn is the line that is drawn of the mean."""
+    grid = np.unique(np.concatenate([each.at for each in curves]))
+    if len(grid) > _POINTS:
+        ends = [each.at[end] for each in curves for end in (0, -1)]
+        grid = np.union1d(np.linspace(grid[0], grid[-1], _POINTS), ends)
+    return [each.sampled(grid) for each in curves]
 
 
 def band_of(curves: Sequence[Curve]) -> Band:
-    """Over the span that every run covers, so that each point rests on them all."""
-    if len(curves) == 1:
-        at, values = curves[0].thinned()
-        return Band(at, values, np.zeros_like(values))
-    first, last = max(each.at[0] for each in curves), min(each.at[-1] for each in curves)
-    at = np.unique(np.linspace(first, last, _POINTS * int(first <= last)))
-    return Band(at, *mean_and_margin(np.array([each.sampled(at) for each in curves])))
+    """Of curves on one grid, over the span that all cover, so that each point rests on them all."""
+    at = reduce(np.intersect1d, (each.at for each in curves))
+    samples = np.array([each.sampled(at).values for each in curves])
+    mean, margin = mean_and_margin(samples) if len(curves) > 1 else (samples[0], 0 * samples[0])
+    low, high = samples.min(0), samples.max(0)
+    return Band(at, *(each.clip(low, high) for each in (mean, mean - margin, mean + margin)))
 
 
 def mean_and_margin(samples: Floats) -> tuple[Floats, Floats]:

@@ -13,6 +13,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
 from covey.reporting.charts import SCORE, Chart
+from covey.reporting.curves import BAND
 
 # Okabe and Ito's, which colour-blind readers can tell apart.
 _COLORS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#444444")
@@ -59,17 +60,19 @@ def paper_figure(charts: Sequence[Chart], kind: str) -> bytes:
             title = chart.env.rpartition(":")[2] if chart.quantity == SCORE else chart.quantity
             axes.set_title(_fitted(title), fontsize=9)
             axes.set_ylabel(SCORE)
+        if any(len(line.runs) > 1 for chart in scores for line in chart.lines):
+            figure.supxlabel(BAND, fontsize=6.5)
         return _render(figure, kind)
 
 
 def _draw(axes: Axes, chart: Chart, has_legend: bool) -> None:
     handles = []
     for line in chart.lines:
-        color, (at, mean, margin) = color_of(line.number), line.band
+        color, (at, mean, low, high) = color_of(line.number), line.band
         if len(line.runs) > 1:
             for run in line.runs:
                 axes.plot(*run, color=color, linewidth=0.5, alpha=0.45)
-            axes.fill_between(at, mean - margin, mean + margin, color=color, alpha=0.15, lw=0)
+            axes.fill_between(at, low, high, color=color, alpha=0.15, lw=0)
         dashes = _DASHES[line.number // len(_COLORS) % len(_DASHES)]
         marker = "o" if len(at) == 1 else ""
         handles += axes.plot(at, mean, color=color, linewidth=1.4, linestyle=dashes, marker=marker)

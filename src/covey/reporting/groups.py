@@ -7,7 +7,6 @@ from typing import Any
 from covey.reporting.records import RunRecord
 from covey.settings import as_typed
 
-_NOT_OF_THE_RECIPE = {"seed", "steps", "time", "target_score"}  # limits only cut a curve short
 _MOST_NAMED = 3
 
 
@@ -24,7 +23,7 @@ class Group:
 def group_runs(runs: Sequence[RunRecord]) -> list[Group]:
     alike: dict[tuple[str, str], list[RunRecord]] = {}
     for run in runs:
-        alike.setdefault((run.env, as_text(sorted(_recipe(run).items()))), []).append(run)
+        alike.setdefault((run.env, run.recipe), []).append(run)
     firsts = [members[0] for members in alike.values()]
     return [Group(members[0].env, _label(members, firsts), members) for members in alike.values()]
 
@@ -40,7 +39,7 @@ def as_text(value: Any) -> str:
 
 
 def _recipe(run: RunRecord) -> dict[str, Any]:
-    return {name: each for name, each in run.settings.items() if name not in _NOT_OF_THE_RECIPE}
+    return {name: each for name, each in run.settings.items() if name != "seed"}
 
 
 def _label(members: list[RunRecord], firsts: list[RunRecord]) -> str:
@@ -49,7 +48,10 @@ def _label(members: list[RunRecord], firsts: list[RunRecord]) -> str:
     rivals = [r for r in firsts if r.env == run.env and r.settings.get("method") == method]
     names = differing([_recipe(each) for each in rivals])
     words = [f"{name}={as_text(run.settings.get(name)) or 'unset'}" for name in names]
-    if len(names) > _MOST_NAMED:
+    has_twin = any(
+        each is not run and not differing([_recipe(each), _recipe(run)]) for each in rivals
+    )
+    if len(names) > _MOST_NAMED or has_twin:
         share_a_folder = len(members) > 1 and len({each.path.parent for each in members}) == 1
         is_own = all(each.path.parent != run.path.parent for each in rivals if each is not run)
         others = f" and {len(members) - 1} more" * (len(members) > 1)

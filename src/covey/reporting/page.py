@@ -1,13 +1,15 @@
 """The report as one HTML page, with no script and nothing to fetch."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from importlib import resources
+from pathlib import Path
 
 import jinja2
 import numpy as np
 
 from covey.reporting.charts import Chart
-from covey.reporting.curves import mean_and_margin
+from covey.reporting.curves import BAND, mean_and_margin
 from covey.reporting.figures import color_of, inline_svg
 from covey.reporting.groups import Group, as_text, differing
 from covey.version import __version__
@@ -26,11 +28,19 @@ def page_of(groups: Sequence[Group], charts: Sequence[Chart]) -> str:
         different=different,
         shared={name: each for name, each in runs[0].settings.items() if name not in different},
         version=__version__,
+        band=BAND,
         as_text=as_text,
         color_of=color_of,
         final_score=final_score,
         inline_svg=inline_svg,
     )
+
+
+def is_report(path: Path) -> bool:
+    """Whether covey wrote that page."""
+    with suppress(OSError), path.open("rb") as file:
+        return b"<title>covey report: " in file.read(1000)
+    return False
 
 
 def final_score(group: Group) -> str:

@@ -12,9 +12,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from covey.arguments import encode_arguments, shareable
 from covey.errors import InputError
 from covey.runs.config_file import ConfigFile
 from covey.runs.folder import RunFolder
+from covey.runs.origin import read_origin
 from covey.runs.settings import EPISODE_COLUMNS, SCORE_EPISODES
 
 Floats = NDArray[np.float64]
@@ -34,7 +36,9 @@ class RunRecord:
     path: Path
     env: str
     settings: dict[str, Any]
-    """With the environment's arguments, as `env_args.NAME`."""
+    """With the environment's arguments, as `env_args.NAME`, and with no credential."""
+    recipe: str
+    """The same for runs that differ in nothing but their seed."""
     stop_reason: str | None
     episodes: Series
     episode_envs: Floats
@@ -70,16 +74,29 @@ def _runs_in(path: Path, depth: int) -> list[RunFolder]:
 
 def read_run(folder: RunFolder, warn: Callable[[str], None]) -> RunRecord:
     config = ConfigFile.read(folder.config)
-    settings = {**config.settings, **{f"env_args.{k}": v for k, v in config.env_args.items()}}
+    settings, tables = dict(config.settings), {"env_args": config.env_args}
+    tables |= {n: settings.pop(n) for n, each in config.settings.items() if isinstance(each, dict)}
+    settings |= {f"{n}.{key}": each for n, table in tables.items() for key, each in table.items()}
+    facts = sorted(encode_arguments(settings | {"seed": 0}).items())
+    recipe = repr([facts, read_origin(folder).fingerprint])
     stop_reason = None
     with suppress(OSError, ValueError, LookupError, TypeError):  # a live run has no summary
         stop_reason = str(json.loads(folder.summary.read_bytes())["stop_reason"])
     metrics = _read_metrics(folder.metrics, warn)  # first, so that the episodes reach as far
+    metrics |= _read_evaluations(folder.evaluations, metrics.get("episodes"))
     steps, seconds, envs, returns = _read_episodes(folder.episodes, warn)
     episodes = Series(steps, seconds, returns)
     score = _score(episodes, metrics)
     return RunRecord(
-        folder.path, config.env or "", settings, stop_reason, episodes, envs, metrics, score
+        folder.path,
+        config.env or "",
+        shareable(settings),
+        recipe,
+        stop_reason,
+        episodes,
+        envs,
+        metrics,
+        score,
     )
 
 
@@ -122,6 +139,17 @@ def _read_episodes(path: Path, warn: Callable[[str], None]) -> Floats:
         except ValueError as error:
             warn(f"{path} cannot be read ({error}), so the score is taken from metrics.jsonl.")
     return np.zeros((len(_COLUMNS), 0))
+
+
+def _read_evaluations(path: Path, counted: Series | None) -> dict[str, Series]:
+    """The metrics of a format 1 run hold only some of them."""
+    header, _, rows = _whole_lines(path).partition("\n")
+    if header == "step,mean,std" and rows.strip() and counted:
+        with suppress(ValueError):
+            steps, means = np.loadtxt(io.StringIO(rows), delimiter=",", usecols=[0, 1], ndmin=2).T
+            seconds = np.interp(steps, counted.steps, counted.seconds)
+            return {"eval_score": Series(steps, seconds, means)}
+    return {}
 
 
 def _read_metrics(path: Path, warn: Callable[[str], None]) -> dict[str, Series]:

@@ -2,8 +2,6 @@
 
 import hashlib
 import json
-import re
-import shutil
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -16,12 +14,12 @@ import torch
 from torch import Tensor
 
 from covey.errors import InputError
-from covey.runs.files import require_known_format, write_atomically, writing
-from covey.runs.folder import RunFolder
+from covey.runs.files import partial_of, require_known_format, write_atomically, writing
+from covey.runs.folder import CHECKPOINT_NAME, RunFolder
 from covey.runs.segments import SegmentStore, segments_in
 from covey.system import sync_folder
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _KEPT = 3
 _LARGE_BYTES = 1 << 20
 _INTEGERS = {1: torch.int8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
@@ -45,6 +43,19 @@ class Checkpoint:
     """The method's arrays that exist once in a run."""
     workers: dict[str, dict[str, Any]] = field(default_factory=dict)
     """Each worker's snapshot, by its number."""
+    lengths: list[int] = field(default_factory=list)
+    """Of the latest episodes."""
+    score_range: list[float] = field(default_factory=list)
+    """The lowest and the highest of all episodes."""
+    is_masked: bool = False
+    next_attempt: float = 0
+    """The step from which the agent may again be evaluated against the target."""
+    is_reached: bool = False
+    spaces: list[dict[str, Any]] = field(default_factory=list)
+    """The environment's, as a model file describes them."""
+    fingerprint: str = ""
+    format_version: int = FORMAT_VERSION
+    """That of the file that `common` came from, until it has been upgraded."""
 
 
 def save_checkpoint(folder: RunFolder, checkpoint: Checkpoint) -> None:
@@ -74,14 +85,21 @@ def save_checkpoint(folder: RunFolder, checkpoint: Checkpoint) -> None:
         write_atomically(path / _MANIFEST, json.dumps(body | {"sha256": _seal(body)}).encode())
     finally:
         if not (path / _MANIFEST).exists():
-            shutil.rmtree(path, ignore_errors=True)
+            _remove(path)
     sync_folder(folder.checkpoints)
 
     kept = [each for each in older if (each / _MANIFEST).exists()][: _KEPT - 1]
     for each in set(older) - set(kept):
-        with writing(each):
-            (each / _MANIFEST).unlink(missing_ok=True)  # first, so a part never looks damaged
-        shutil.rmtree(each, ignore_errors=True)
+        _remove(each)
+
+
+def _remove(path: Path) -> None:
+    """Whatever the user has put in there stays."""
+    with suppress(OSError):
+        for name in (_MANIFEST, _ARRAYS):  # in that order, so a part never looks damaged
+            (path / name).unlink(missing_ok=True)
+            partial_of(path / name).unlink(missing_ok=True)
+        path.rmdir()
 
 
 def latest_checkpoint(folder: RunFolder, say: Callable[[str], None]) -> Checkpoint:
@@ -101,7 +119,9 @@ def latest_checkpoint(folder: RunFolder, say: Callable[[str], None]) -> Checkpoi
             say(f"{fault} Falling back to the one at step {checkpoint.step:,}.")
         return _with_whole_replay(checkpoint, folder, say)
     cause = "It stopped before its first, so it had not begun to train."
-    cure = "Delete the folder, and train again."
+    cure = "Repeat the command that started it."
+    if folder.config.exists() or folder.metrics.exists():
+        cure = "Train again, with another --out."
     if damaged or folder.agent().exists():
         cause = " ".join(damaged) or "They have been removed."
         cure = f"To start a new run from its agent: covey train ENV --init-from {folder.shell_name}"
@@ -138,7 +158,8 @@ def _load(path: Path) -> Checkpoint:
             tensor.view(-1)[tensors[f"{name}.at"]] = tensors[name]
         return tensor.numpy() if "$array" in value else tensor
 
-    return Checkpoint(**json.loads(json.dumps(body["state"]), object_hook=put_back))
+    state = json.loads(json.dumps(body["state"]), object_hook=put_back)
+    return Checkpoint(**state | {"format_version": body["format_version"]})
 
 
 def _where_if_sparse(tensor: Tensor) -> Tensor | None:
@@ -168,7 +189,7 @@ def _with_whole_replay(
 def _newest_first(folder: RunFolder) -> list[Path]:
     """By number, since a run that rolls back passes the same steps again."""
     paths = folder.checkpoints.glob("*")
-    ours = [each for each in paths if re.fullmatch(r"[0-9]+-step-[0-9]+", each.name)]
+    ours = [each for each in paths if CHECKPOINT_NAME.fullmatch(each.name)]
     return sorted(ours, key=_number, reverse=True)
 
 

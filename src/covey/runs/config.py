@@ -1,6 +1,6 @@
 """Everything about a run, and the job that carries it to the workers."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -10,6 +10,7 @@ from covey.methods.registry import MethodEntry
 from covey.runs.config_file import ConfigFile
 from covey.runs.settings import RunSettings
 from covey.runtime.job import Job
+from covey.runtime.modes import MODES
 from covey.runtime.settings import (
     CentralSettings,
     ClusterSettings,
@@ -38,6 +39,10 @@ class Config:
     notes: list[str]
     """What the user should know of how the environment is read."""
 
+    @property
+    def is_exact(self) -> bool:
+        return MODES[self.sync].is_exact
+
     def values(self) -> dict[str, Any]:
         """Every setting by name. Given these, `resolve` makes the same config."""
         parts = self.parts
@@ -46,8 +51,7 @@ class Config:
         groups += [parts.bonus_settings] if parts.bonus else []
         groups += [self.central] if self.sync == "central" else []
         groups += [self.server] if self.sync == "server" else []
-        # Where a run trains is asked anew each time, so that it can move.
-        groups += [replace(self.cluster, cluster=None)] if self.cluster.ship else []
+        groups += [self.cluster] if self.cluster.cluster or self.cluster.ship else []
         groups += [self.task.atari] if self.task.atari else []
         return {name: value for group in groups for name, value in flatten(group).items()}
 
@@ -66,6 +70,7 @@ class Config:
             workers=self.workers,
             envs_per_worker=self.run.envs_per_worker,
             step_limit=self.run.steps,
+            time_limit=self.run.time,
             central=self.central,
             recovery=self.recovery,
             server=self.server,

@@ -2,19 +2,27 @@
 
 import re
 import tomllib
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import tomli_w
 
+from covey.arguments import decode_arguments, encode_arguments
 from covey.errors import InputError, SettingError
-from covey.runs.files import read_text, require_known_format
+from covey.runs.files import LARGEST_TEXT, read_text, require_known_format
+from covey.runs.folder import RunFolder
+from covey.runs.migrations import differences, upgrade_settings
+from covey.runs.origin import followed
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _TABLES = ("env_args", "encoder_args", "bonus_args")
+_PATHS = ("method", "encoder", "bonus", "init_from")
+_ALWAYS_WRITTEN = {"format_version", "preset", "workers", "envs_per_worker", "sync"}
+_DEEPEST = 50
+_LONG_KEY = re.compile(rf"(?m)^[ \t\[]*(?:[\w\"' -]++\.){{{_DEEPEST}}}[\w\"' .-]*+[=\]]")
 
 
 @dataclass(frozen=True)
@@ -24,19 +32,23 @@ class ConfigFile:
     settings: Mapping[str, Any] = field(default_factory=dict)
     path: Path | None = field(default=None, compare=False)
     text: str = field(default="", compare=False)
+    is_whole: bool = field(default=False, compare=False)
+    """Whether a run wrote it, so that it should have every setting."""
+    notes: Sequence[str] = field(default=(), compare=False)
+    """How a run from it will differ from the one that wrote it."""
 
     def to_text(self) -> str:
         values = {"format_version": FORMAT_VERSION, "env": self.env, **self.settings}
         if self.env_args:  # an empty table would swallow the settings that a user adds below it
             values["env_args"] = self.env_args
-        try:
-            return tomli_w.dumps(values)
-        except TypeError:
+        values |= {name: encode_arguments(values[name]) for name in _TABLES if name in values}
+        text = tomli_w.dumps(values)
+        if len(text) > LARGEST_TEXT or _is_too_deep(values):
             raise InputError(
-                f"{', '.join(_TABLES)} are saved with the run, so they must be numbers, text, "
-                "booleans, or lists or dictionaries of those. For others, use a factory: "
-                "lambda: MyEnv(...)"
-            ) from None
+                f"{', '.join(_TABLES)} are saved with the run, and these are too large or too "
+                "deeply nested for a config. Put the data in a file, and pass its path."
+            )
+        return text
 
     @contextmanager
     def blamed(self, overridden: Collection[str]) -> Iterator[None]:
@@ -61,16 +73,22 @@ class ConfigFile:
 
     @classmethod
     def parse(cls, text: str, path: Path) -> "ConfigFile":
+        too_deep = InputError(f"{path} is nested over {_DEEPEST} deep, which no config needs.")
         try:
-            values = tomllib.loads(text)
-        except tomllib.TOMLDecodeError as error:
+            if _LONG_KEY.search(text) or _is_too_deep(values := tomllib.loads(text)):
+                raise too_deep
+        except RecursionError:
+            raise too_deep from None
+        except ValueError as error:
             raise InputError(
                 f"{path} is not valid TOML: {error}. {_show_line(text, error)}"
                 'Lines read like lr = 0.001 or env = "Name-v0", with plain spaces and quotes.'
             ) from None
-        require_known_format(path, values.pop("format_version", FORMAT_VERSION), FORMAT_VERSION)
+        is_whole = values.keys() >= _ALWAYS_WRITTEN
+        version = values.pop("format_version", FORMAT_VERSION)
+        require_known_format(path, version, FORMAT_VERSION)
         env, env_args = values.pop("env", None), values.pop("env_args", {})
-        file = cls(env, env_args, values, path, text)
+        file = cls(env, env_args, values, path, text, is_whole)
         if not isinstance(env, str | None):
             raise InputError(f'{file._place("env")}: env must be text, as in env = "Name-v0".')
         if not isinstance(env_args, dict):
@@ -81,10 +99,40 @@ class ConfigFile:
                     f"{file._place(name)}: there is a table [{name}]. Settings go at the top, "
                     f"under no heading; the only tables are {', '.join(_TABLES)}."
                 )
-        return file
+        if is_whole and version == 1:
+            file = replace(file, settings=upgrade_settings(values), notes=differences(values))
+        try:
+            return file._as_meant(RunFolder(path.parent))
+        except ValueError as error:
+            raise InputError(f"In {path}, {error}. Correct it, or remove it.") from None
+
+    def _as_meant(self, folder: RunFolder) -> "ConfigFile":
+        """With arguments as Python has them, and a run's paths leading into its own project."""
+
+        def here(value: Any) -> Any:
+            is_runs = isinstance(value, str) and self.is_whole
+            return followed(value, folder) if is_runs else value
+
+        settings = dict(self.settings)
+        for name, value in self.settings.items():
+            if name in _TABLES and isinstance(value, dict):
+                settings[name] = decode_arguments(value)
+            elif name == "ship" and isinstance(value, list):
+                settings[name] = list(map(here, value))
+            elif name in _PATHS:
+                settings[name] = here(value)
+        env_args = decode_arguments(self.env_args)
+        return replace(self, env=here(self.env), env_args=env_args, settings=settings)
 
 
-def _show_line(text: str, error: tomllib.TOMLDecodeError) -> str:
+def _is_too_deep(value: Any, room: int = _DEEPEST) -> bool:
+    if not isinstance(value, dict | list):
+        return False
+    inner = value.values() if isinstance(value, dict) else value
+    return not room or any(_is_too_deep(each, room - 1) for each in inner)
+
+
+def _show_line(text: str, error: ValueError) -> str:
     """Escaped, since a no-break space or a curly quote looks right in an editor."""
     place = re.search(r"at line (\d+)", str(error))
     line = text.split("\n")[int(place[1]) - 1] if place else ""

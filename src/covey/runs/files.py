@@ -1,8 +1,9 @@
 """What all of a run's files have in common."""
 
+import itertools
 import os
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
@@ -10,6 +11,10 @@ from typing import BinaryIO
 from covey.errors import InputError, RunFailed
 from covey.runs.folder import RunFolder
 from covey.system import sync_folder
+from covey.terminal import printable
+
+LARGEST_TEXT = 4_000_000
+"""The characters of a config."""
 
 
 class CannotWrite(RunFailed):
@@ -27,10 +32,14 @@ def writing(path: Path) -> Iterator[None]:
         ) from error
 
 
+def partial_of(path: Path) -> Path:
+    return path.with_name(f".{path.name}.partial")
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
     """A reader, or a crash, finds the old file or the new one and never a part."""
-    temporary = path.with_name(f".{path.name}.partial")
+    temporary = partial_of(path)
     with writing(path):
         path.parent.mkdir(exist_ok=True)
         try:
@@ -63,21 +72,34 @@ def prepare_output(path: Path, flag: str, suffixes: Sequence[str]) -> None:
         raise InputError(f"Cannot write {path}: {error.strerror}. Change {flag}.") from None
 
 
+def unused_name(path: Path, is_ours: Callable[[Path], bool] = lambda _: False) -> Path:
+    """For an output that the user did not name: `path`, or else the same with a number."""
+    numbered = (path.with_stem(f"{path.stem}-{number}") for number in itertools.count(2))
+    names = itertools.chain([path], numbered)
+    return next(each for each in names if not os.path.lexists(each) or is_ours(each))
+
+
 def read_text(path: Path) -> str:
     """Of a file that a user wrote."""
     try:
-        return path.read_text("utf-8-sig")
+        with path.open(encoding="utf-8-sig") as file:
+            text = file.read(LARGEST_TEXT + 1)
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    if len(text) > LARGEST_TEXT:
+        raise InputError(
+            f"{path} is too long for a config: the most is {LARGEST_TEXT:,} characters."
+        )
+    return text
 
 
 def as_cell(value: float | str | None) -> float | str | None:
     """The user's text on one line, and never a formula to a spreadsheet."""
     if not isinstance(value, str):
         return value
-    text = " ".join(value.split()).encode(errors="replace").decode()
+    text = printable(" ".join(value.split()))
     return f"'{text}" if text.startswith(("=", "+", "-", "@")) else text
 
 

@@ -8,8 +8,9 @@ from datetime import datetime
 from typing import NamedTuple
 
 from covey.errors import RunFailed
-from covey.runs.folder import RunFolder
+from covey.runs.folder import FolderGone, RunFolder
 from covey.runtime.job import Failure
+from covey.terminal import printable
 
 _WINDOW_SECONDS = 600.0
 _SAME_EVENT_SECONDS = 2.0
@@ -55,16 +56,26 @@ class Incidents:
                 raise self._give_up(failure, "it failed three times from one checkpoint")
             remedy = f"The run goes back to step {back_to_step:,}."
         self.restarts += 1
-        first, *traceback = failure.description.strip().splitlines()
-        if traceback:
-            first += f" {traceback[-1]} (traceback in {self._folder.incidents})."
-        self._show(f"{first} {remedy}")
+        self._show(f"{self._in_short(failure.description)} {remedy}")
+
+    def setback(self, description: str) -> None:
+        """Record a failure that training can do without."""
+        self.log(description)
+        self._show(f"{self._in_short(description)} Training does not depend on it.")
 
     def log(self, text: str) -> None:
-        path = self._folder.incidents
-        # A full disk is reported by the next write that matters.
-        with suppress(OSError), path.open("a", encoding="utf-8", errors="replace") as file:
-            file.write(f"{datetime.now():%Y-%m-%d %H:%M:%S} {text.rstrip()}\n")
+        # A full disk, or a lost folder, is reported by the next write that matters.
+        with (
+            suppress(OSError, FolderGone),
+            self._folder.incidents.open("a", encoding="utf-8") as file,
+        ):
+            file.write(f"{datetime.now():%Y-%m-%d %H:%M:%S} {printable(text.rstrip())}\n")
+
+    def _in_short(self, description: str) -> str:
+        first, *traceback = description.strip().splitlines()
+        if traceback:
+            first += f" {traceback[-1]} (traceback in {self._folder.incidents})."
+        return first
 
     def _give_up(self, failure: Failure, reason: str) -> RunFailed:
         return RunFailed(f"{failure.description.rstrip()}\nThe run gave up, since {reason}.")

@@ -2,6 +2,7 @@
 
 import math
 import time
+from dataclasses import replace
 from typing import Any
 
 from covey.methods.method import Method
@@ -31,14 +32,17 @@ class Keeper:
     ) -> None:
         self._job, self._folder, self._method = job, folder, method
         self._recorder, self._incidents = recorder, incidents
-        self._config_text, self.first_step = origin.config, origin.step
+        self._origin, self.first_step = origin, origin.step
         self._snapshots: dict[str, dict[str, Any]] = dict(origin.workers)
-        self._segments = SegmentStore(folder.segments)
         self._unlisted: dict[int, set[str]] = {}
         """The segments that each worker has sent since its last snapshot."""
         self._saved_step = origin.step
         self._last_report = time.monotonic()
         self._due = self._last_report + job.recovery.checkpoint_every
+
+    @property
+    def _segments(self) -> SegmentStore:
+        return SegmentStore(self._folder.segments.absolute())
 
     def start_of(self, worker: int, again: bool) -> Start:
         seed, saved = self._job.seed, self._snapshots.get(str(worker), {})
@@ -48,7 +52,7 @@ class Keeper:
         if again or self.first_step:
             moment = (self._recorder.tally.steps, self._incidents.restarts * again)
             seed = derive_seed(seed, Stream.FRESH_STARTS, *moment)
-        return Start(worker, seed, saved, self._segments.read)
+        return Start(worker, seed, saved, self._segments.read, self._recorder.seconds)
 
     def record(self, message: Message) -> None:
         match message:
@@ -77,20 +81,20 @@ class Keeper:
         return self._due - time.monotonic() if has_news else math.inf
 
     def checkpoint(self) -> None:
-        tally = self._recorder.tally
+        tally, judge = self._recorder.tally, self._recorder.judge
         # Copied before the check, since workers may be writing.
         common = {name: each.clone() for name, each in self._method.state().common.items()}
         self.require_finite()
-        checkpoint = Checkpoint(
-            self._config_text,
-            tally.steps,
-            self._recorder.seconds,
-            self._incidents.restarts,
-            tally.episodes,
-            list(tally.scores),
-            self._recorder.logs.sizes(),
-            common,
-            self._snapshots,
+        checkpoint = replace(
+            self._origin,
+            **tally.totals(),
+            seconds=self._recorder.seconds,
+            restarts=self._incidents.restarts,
+            log_sizes=self._recorder.logs.sizes(),
+            common=common,
+            workers=self._snapshots,
+            next_attempt=judge.next_attempt,
+            is_reached=judge.is_reached,
         )
         save_checkpoint(self._folder, checkpoint)
         self._segments.keep_only(segments_in_use(self._folder).union(*self._unlisted.values()))

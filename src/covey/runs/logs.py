@@ -3,6 +3,7 @@
 import csv
 import json
 import os
+import re
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -20,6 +21,17 @@ from covey.runs.settings import EPISODE_COLUMNS
 
 Row: TypeAlias = Mapping[str, float | None]
 """One line of metrics.jsonl."""
+
+
+_EVALUATIONS_HEADER = "step,mean,std\n"
+_OWN_EVENTS = re.compile(r"events\.out\.tfevents\..*\.[0-9]{19}")
+
+
+def has_own_evaluations(folder: RunFolder) -> bool:
+    """Whether any evaluations.csv is covey's. A user may add one to a run that had none."""
+    with suppress(FileNotFoundError), folder.evaluations.open("rb") as file:
+        return _EVALUATIONS_HEADER.encode().startswith(file.read(len(_EVALUATIONS_HEADER)))
+    return True
 
 
 class Logs:
@@ -51,7 +63,7 @@ class Logs:
 
     def add_evaluation(self, step: int, mean: float, std: float) -> None:
         path = self._folder.evaluations
-        header = "" if path.exists() else "step,mean,std\n"
+        header = "" if path.exists() else _EVALUATIONS_HEADER
         with writing(path), path.open("a", encoding="utf-8", newline="") as file:
             file.write(f"{header}{step},{mean},{std}\n")
         self._add_scalars({"eval_score": mean}, step)
@@ -92,8 +104,12 @@ class Logs:
 
     def _files(self) -> dict[str, Path]:
         folder = self._folder
-        paths = [folder.metrics, folder.episodes, folder.evaluations]
-        paths += folder.tensorboard.glob("events.out.tfevents.*")
+        paths = [
+            folder.metrics,
+            folder.episodes,
+            *[folder.evaluations] * has_own_evaluations(folder),
+        ]
+        paths += (each for each in folder.tensorboard.glob("*") if _OWN_EVENTS.fullmatch(each.name))
         return {each.relative_to(folder.path).as_posix(): each for each in paths if each.exists()}
 
 

@@ -4,23 +4,28 @@ import hashlib
 import json
 import math
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import safetensors
 import safetensors.torch
 import torch
 from torch import Tensor
 
+from covey.arguments import decode_arguments, encode_arguments, shareable, withheld_names
 from covey.envs.atari.settings import AtariSettings
 from covey.envs.task import policy_spaces
 from covey.errors import InputError, SettingError
 from covey.nets import Blueprint, NetworkSettings, Policy
 from covey.nets.planning import Planning
 from covey.nets.variants import Variant
+from covey.runs.config_file import ConfigFile
 from covey.runs.files import require_known_format, write_atomically
 from covey.runs.folder import RunFolder
+from covey.runs.migrations import upgrade_description, upgrade_policy
+from covey.runs.origin import followed
 from covey.runtime.job import Rollback
 from covey.settings import build, flatten
 from covey.spaces import Spaces
@@ -28,7 +33,7 @@ from covey.spaces.serialization import describe_space, rebuild_spaces
 from covey.user_code import Plugin, find_plugin
 from covey.version import __version__
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _LARGEST_ATARI_SCREEN = 256 * 256 * 3
 
 FindPart = Callable[[str, str, Mapping[str, Any]], Plugin]
@@ -47,27 +52,22 @@ class Model:
     env_args: Mapping[str, Any]
     method: str
     step: int
-    score: float = -math.inf
-    """In training, once that rests on 20 episodes."""
     is_masked: bool = False
 
-    def save(self, path: Path) -> None:
-        # Copied first: workers go on writing the normalisers, and the checksum must match.
+    def freeze(self) -> "Frozen":
+        # Copied first: workers go on writing the normalisers.
         tensors = {
             name: tensor.clone(memory_format=torch.contiguous_format)
             for name, tensor in self.policy.state_dict().items()
         }
         require_finite(_are_finite(tensors), self.step)
-        description = json.dumps(self._describe(), default=str)
-        metadata = {"covey": description, "sha256": _checksum(description, tensors)}
-        write_atomically(path, safetensors.torch.save(tensors, metadata))
+        return Frozen(self._describe(), tensors)
 
     @classmethod
     def load(cls, path: Path, find_part: FindPart) -> "Model":
         """Read and verify a file. Only `find_part` may import anything that it names."""
         try:
-            description, tensors = _read(path)
-            return cls._rebuild(description, tensors, find_part)
+            return Frozen(*_read(path)).thaw(find_part)
         except Exception as error:  # whatever the fault, it lies in the file
             if isinstance(error, InputError) and not isinstance(error, SettingError):
                 raise  # it has its own cure
@@ -81,19 +81,17 @@ class Model:
         planning, encoder = self.blueprint.planning, self.blueprint.encoder
         variant = self.blueprint.variant
         return {
-            "format_version": FORMAT_VERSION,
             "covey_version": __version__,
             "env": self.env,
             "env_args": dict(self.env_args),
             "method": self.method,
             "step": self.step,
-            "score": self.score if math.isfinite(self.score) else None,
             "observation_space": describe_space(self.raw_spaces.observation),
             "action_space": describe_space(self.raw_spaces.action),
             "network": flatten(self.policy.settings),
             "atari": flatten(self.atari) if self.atari else None,
             "planning": planning and asdict(planning),
-            "encoder": encoder and {"name": encoder.name, "args": dict(encoder.args)},
+            "encoder": encoder and {"name": encoder.name, "args": encoder.args},
             "variant": variant and variant.describe(),
             "is_masked": self.is_masked,
             "has_own_head": self.blueprint.head_owner is not None,
@@ -138,6 +136,41 @@ class Model:
         )
 
 
+class Frozen(NamedTuple):
+    """A model as it was at one step, which is what a file holds."""
+
+    description: Mapping[str, Any]
+    tensors: dict[str, Tensor]
+
+    @property
+    def step(self) -> int:
+        return int(self.description["step"])
+
+    @property
+    def score(self) -> float:
+        return float(self.description["score"])
+
+    def thaw(self, find_part: FindPart) -> Model:
+        return Model._rebuild(self.description, self.tensors, find_part)
+
+    def save(self, path: Path, score: float | None = None) -> None:
+        """`score` is its evaluation's. A file is for sharing, so it gets no credential."""
+        data = _with_arguments(self.description, lambda each: encode_arguments(shareable(each)))
+        text = json.dumps(data | {"format_version": FORMAT_VERSION, "score": score}, default=str)
+        metadata = {"covey": text, "sha256": _checksum(text, self.tensors)}
+        write_atomically(path, safetensors.torch.save(self.tensors, metadata))
+
+
+def _with_arguments(
+    description: Mapping[str, Any], convert: Callable[[Mapping[str, Any]], dict[str, Any]]
+) -> dict[str, Any]:
+    encoder = description.get("encoder")
+    return dict(description) | {
+        "env_args": convert(description["env_args"]),
+        "encoder": encoder and encoder | {"args": convert(encoder["args"])},
+    }
+
+
 def open_model(path: Path, best: bool, encoder: Any, method: Any) -> Model:
     """The agent in a run folder, which is trusted to name code, or in a file, which is not."""
     is_run = path.is_dir()
@@ -149,21 +182,48 @@ def open_model(path: Path, best: bool, encoder: Any, method: Any) -> Model:
     if best and not is_run:
         raise InputError(f"--best chooses within a run folder, but {path} is a file. Leave it out.")
 
+    config = ConfigFile()
+    with suppress(InputError):  # the agent plays without it, unless it has a credential to give
+        config = ConfigFile.read(RunFolder(path).config) if is_run else config
+
     def find_part(kind: str, saved_name: str, args: Mapping[str, Any]) -> Plugin:
         named = {"encoder": encoder, "method": method}[kind]
         if named is None and not is_run:
             raise never_imported(f"needs the {kind} {saved_name}", kind)
-        return find_plugin(kind, saved_name if named is None else named, args)
+        if named is None:
+            named = _as_the_run_has_it(saved_name, config.settings.get(kind), path)
+        return find_plugin(kind, named, _completed(args, config.settings.get(f"{kind}_args", {})))
 
-    return Model.load(file, find_part)
+    model = Model.load(file, find_part)
+    env = _as_the_run_has_it(model.env, config.env, path) if is_run else model.env
+    return replace(model, env=env, env_args=_completed(model.env_args, config.env_args))
 
 
-def saved_score(path: Path) -> float:
-    """The score of the agent in a file. If there is none, or it is damaged, lower than any."""
-    try:
-        return float(_read(path)[0]["score"])
-    except Exception:
-        return -math.inf
+def read_if_scored(path: Path) -> Frozen | None:
+    with suppress(Exception):  # there is none, or it is damaged
+        agent = Frozen(*_read(path))
+        return agent if math.isfinite(agent.score) else None
+    return None
+
+
+def saved_spaces(path: Path) -> Spaces | None:
+    with suppress(Exception):
+        description = _read(path)[0]
+        return Spaces(
+            *rebuild_spaces(description["observation_space"], description["action_space"])
+        )
+    return None
+
+
+def _as_the_run_has_it(saved: str, in_config: Any, run: Path) -> str:
+    """A file of code may have moved since the agent was saved, alone or with its project."""
+    member = saved.rpartition(".py:")[2]
+    is_same = isinstance(in_config, str) and in_config.endswith(f".py:{member}")
+    return in_config if is_same else followed(saved, RunFolder(run))
+
+
+def _completed(saved: Mapping[str, Any], in_config: Mapping[str, Any]) -> dict[str, Any]:
+    return dict(saved) | {n: in_config[n] for n in withheld_names(saved) if n in in_config}
 
 
 def require_finite(is_finite: bool, step: int) -> None:
@@ -198,7 +258,9 @@ def _read(path: Path) -> tuple[dict[str, Any], dict[str, Tensor]]:
     require_known_format(path, description["format_version"], FORMAT_VERSION)
     if not _are_finite(tensors):
         raise ValueError("its weights are not finite")
-    return description, tensors
+    if description["format_version"] == 1:
+        return upgrade_description(description), upgrade_policy(tensors)
+    return _with_arguments(description, decode_arguments), tensors
 
 
 def _are_finite(tensors: Mapping[str, Tensor]) -> bool:

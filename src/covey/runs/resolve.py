@@ -1,5 +1,6 @@
 """From what the user asked for to every setting of a run."""
 
+import math
 import secrets
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -10,11 +11,13 @@ from typing import Any
 from covey import presets
 from covey.envs.atari.rules import Rules, is_atari
 from covey.envs.atari.settings import AtariSettings
+from covey.envs.fitting import ordered_like, require_fit
 from covey.envs.probe import probe
 from covey.envs.source import EnvLike, find_source
 from covey.envs.task import Task, policy_spaces
 from covey.errors import InputError, SettingError, unknown
 from covey.methods.bonus import BonusSettings
+from covey.methods.budget import Budget
 from covey.methods.method import Parts
 from covey.methods.pseudo_counts import DENSITY_MODELS
 from covey.methods.registry import METHODS, MethodEntry, find_method
@@ -22,7 +25,7 @@ from covey.nets import Blueprint, NetworkSettings
 from covey.nets.variants import Variant
 from covey.optim import OptimizerSettings
 from covey.runs.config import Config
-from covey.runs.settings import RunSettings
+from covey.runs.settings import BUDGET_FOLLOWERS, RunSettings
 from covey.runs.sync_choice import choose_sync, require_sendable
 from covey.runs.warm_start import WarmStart
 from covey.runtime.central import require_device
@@ -54,10 +57,16 @@ _FEWEST_JOINTS = 3
 _MOST_DEFAULT_WORKERS = 4  # with more, gradients are too stale for the tuned rates
 
 
-def resolve(env: EnvLike, env_args: Mapping[str, Any], given: Mapping[str, Any]) -> Config:
+def resolve(
+    env: EnvLike,
+    env_args: Mapping[str, Any],
+    given: Mapping[str, Any],
+    trained: Spaces | None = None,
+) -> Config:
     """Lay the `given` settings over the preset's, and those over the defaults.
 
-    A plug-in may be given as the object itself, in place of its name.
+    A plug-in may be given as the object itself, in place of its name. A run that goes on gives the
+    spaces that it was `trained` on.
     """
     given = {name: value for name, value in given.items() if value is not None}
     references = {name: given[name] for name in _PLUG_INS if name in given}
@@ -73,7 +82,11 @@ def resolve(env: EnvLike, env_args: Mapping[str, Any], given: Mapping[str, Any])
         method = find_method(references.get("method") or usual or ("a3c" if on_atari else "ppo"))
     _require_known(given, method, on_atari, source.name)
 
-    spaces, notes, is_masked = probe(source)
+    spaces, notes, is_masked, is_simulation, fingerprint = probe(source, is_new_run=not trained)
+    if trained:
+        require_fit(source.name, spaces, trained, "the run's own")
+    if earlier := trained or (start and start.model.raw_spaces):
+        spaces = ordered_like(spaces, earlier)
     given = {**(start.settings if start else {}), **method.fixed, **given}
     values = _with_preset(given, asked, method, {source.name, *_traits(spaces, on_atari)})
     encoder = _find_part("encoder", values) or (start.encoder if start else None)
@@ -118,8 +131,9 @@ def resolve(env: EnvLike, env_args: Mapping[str, Any], given: Mapping[str, Any])
         bonus,
         build(BonusSettings, values),
         start.weights_for(blueprint) if start else None,
+        Budget(run.steps or math.inf, run.follow_budget, is_warm_start=bool(start)),
     )
-    task = Task(source, spaces, atari, is_masked)
+    task = Task(source, spaces, atari, is_masked, is_simulation, fingerprint)
     recovery, server = build(RecoverySettings, values), build(ServerSettings, values)
     return Config(
         task,
@@ -145,10 +159,14 @@ def overlay(from_file: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str,
         freed = {"sync"}
     elif given.get("sync") == "local":
         freed = {"workers"}
+    on_cluster = given.get("cluster", "none") != "none"
     needs_one_machine = from_file.get("sync") in ("local", "hogwild")
-    if given.get("device", "cpu") != "cpu" or ("cluster" in given and needs_one_machine):
+    if given.get("device", "cpu") != "cpu" or (on_cluster and needs_one_machine):
         freed.add("sync")
-    return {name: value for name, value in from_file.items() if name not in freed} | dict(given)
+    kept = {name: value for name, value in from_file.items() if name not in freed}
+    if isinstance(followers := kept.get("follow_budget"), list):  # a count that is given holds
+        kept["follow_budget"] = [name for name in followers if name not in given]
+    return kept | dict(given)
 
 
 @contextmanager
@@ -239,10 +257,16 @@ def _with_preset(
         traits = traits | {"recurrent"}
     if _counts_frames(given):
         traits = traits | {"pseudo-counts"}
+    if asked.init_from:
+        traits = traits | {"warm-start"}
     values = presets.settings_for(asked.preset, method.family, traits)
+    own = {each.name for each in declared(method.method_class.Settings)} - set(given)
+    values.setdefault("follow_budget", [name for name in BUDGET_FOLLOWERS if name in own])
     if asked.time is not None:  # either limit replaces the default budget
         values.pop("steps", None)
-    if "cluster" in given:  # a preset's one worker is for cheap environments on a laptop
+    if (
+        given.get("cluster", "none") != "none"
+    ):  # a preset's one worker is for cheap environments on a laptop
         values.pop("workers", None)
     if asked.sync == "local" or method.has_one_worker:
         values["workers"] = 1

@@ -1,6 +1,7 @@
 """The pieces of replay on disk. Checkpoints share them, and each is named by its checksum."""
 
 import hashlib
+import re
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -26,7 +27,7 @@ class SegmentStore:
 
     def keep_only(self, names: Collection[str]) -> None:
         for file in list(self.path.glob(f"*{_SUFFIX}")):
-            if file.stem not in names:
+            if file.stem not in names and re.fullmatch("[0-9a-f]{64}", file.stem):
                 with writing(file):
                     file.unlink()
 

@@ -9,6 +9,7 @@ from covey.settings import names, seconds, setting
 
 EPISODE_COLUMNS = ("step", "seconds", "worker", "env", "return", "length", "truncated")
 SCORE_EPISODES = 20
+BUDGET_FOLLOWERS = ("schedule_steps", "epsilon_steps", "replay_warmup")
 _MOST_INFO_FIELDS = 16
 
 
@@ -36,6 +37,13 @@ class RunSettings:
         None, "Stop after this long: 90, 90s, 15m or 2h.", above=0, parse=seconds
     )
     target_score: float | None = setting(None, "Stop once the last 20 episodes average this much.")
+    follow_budget: tuple[str, ...] = setting(
+        (),
+        "The step counts that shrink to fit a short budget. schedule_steps also stretches to a "
+        "long one. Unset: those that you have not given.",
+        choices=BUDGET_FOLLOWERS,
+        parse=names,
+    )
     seed: int | None = setting(None, "Seeds weights, episodes and actions. Unset: random.", low=0)
     init_from: str | None = setting(None, "Start from the agent in this run folder or model file.")
     encoder: str | None = setting(None, "Your own encoder, as file.py:Name.")

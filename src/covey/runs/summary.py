@@ -15,7 +15,13 @@ FORMAT_VERSION = 1
 
 
 def write_summary(
-    config: Config, folder: RunFolder, tally: Tally, seconds: float, restarts: int, reason: str
+    config: Config,
+    folder: RunFolder,
+    tally: Tally,
+    eval_score: float | None,
+    seconds: float,
+    restarts: int,
+    reason: str,
 ) -> dict[str, Any]:
     packages = ["torch", "gymnasium", "numpy", *["ale-py", "numba"] * bool(config.task.atari)]
     summary = {
@@ -28,6 +34,7 @@ def write_summary(
         "seconds": round(seconds, 3),
         "episodes": tally.episodes,
         "score": tally.score,
+        "eval_score": eval_score,
         "restarts": restarts,
         "stop_reason": reason,
         "versions": {"covey": __version__, "python": platform.python_version()}

@@ -4,7 +4,9 @@ import math
 import statistics
 from collections import defaultdict, deque
 from collections.abc import Mapping
+from typing import Any
 
+from covey.envs.interfaces import Episode
 from covey.methods.interfaces import Metrics
 from covey.runs.checkpoints import Checkpoint
 from covey.runs.logs import Row
@@ -15,6 +17,8 @@ class Tally:
     def __init__(self, origin: Checkpoint) -> None:
         self.steps, self.episodes = origin.step, origin.episodes
         self.scores = deque(origin.scores, maxlen=SCORE_EPISODES)
+        self.lengths = deque(origin.lengths, maxlen=SCORE_EPISODES)
+        self.score_range, self.is_masked = list(origin.score_range), origin.is_masked
         self._metrics: defaultdict[str, list[float]] = defaultdict(list)
         self._last_row = (origin.step, origin.seconds)
 
@@ -29,14 +33,26 @@ class Tally:
         return statistics.fmean(self.scores) if len(self.scores) == SCORE_EPISODES else -math.inf
 
     @property
+    def mean_length(self) -> float:
+        return statistics.fmean(self.lengths) if self.lengths else math.inf
+
+    def totals(self) -> dict[str, Any]:
+        """Its part of a checkpoint."""
+        lists = {name: list(getattr(self, name)) for name in ("scores", "lengths", "score_range")}
+        return {"step": self.steps, "episodes": self.episodes, "is_masked": self.is_masked, **lists}
+
+    @property
     def has_news(self) -> bool:
         return self.steps > self._last_row[0]
 
-    def add_episode(self, score: float, info: Mapping[str, object], is_scored: bool) -> None:
+    def add_episode(self, episode: Episode, info: Mapping[str, object], is_scored: bool) -> None:
         self.episodes += 1
+        seen = [*self.score_range, episode.score]
+        self.score_range = [min(seen), max(seen)]
         if not is_scored:
             return
-        self.scores.append(score)
+        self.scores.append(episode.score)
+        self.lengths.append(episode.length)
         for name, value in info.items():
             if isinstance(value, int | float):
                 self._metrics[f"info/{name}"].append(value)
@@ -45,10 +61,6 @@ class Tally:
         self.steps += steps
         for name, value in metrics.items():
             self._metrics[name].append(value)
-
-    def add_evaluation(self, step: int, score: float) -> None:
-        """The next row shows the latest one."""
-        self._metrics["eval_step"], self._metrics["eval_score"] = [step], [score]
 
     def take_row(self, seconds: float) -> Row:
         """The totals, and the mean of each of the method's metrics since the last row."""

@@ -8,6 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from covey.envs.fitting import require_fit
 from covey.errors import InputError
 from covey.methods.registry import METHODS
 from covey.nets import Blueprint
@@ -53,12 +54,7 @@ class WarmStart:
 
     def weights_for(self, blueprint: Blueprint) -> dict[str, Tensor]:
         saved = self.model.blueprint
-        if not blueprint.spaces.fits(saved.spaces):
-            raise InputError(
-                f"The agent in {self.path} has observations {saved.spaces.observation} and actions "
-                f"{saved.spaces.action}, but this run has {blueprint.spaces.observation} and "
-                f"{blueprint.spaces.action}. Use an environment like {self.model.env}."
-            )
+        require_fit("This run", blueprint.spaces, saved.spaces, self.model.env)
         weights = self.model.policy.state_dict()
         with torch.random.fork_rng(devices=[]):
             wanted = blueprint.build().state_dict()

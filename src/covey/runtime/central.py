@@ -15,6 +15,7 @@ from torch import Tensor
 from covey.errors import InputError
 from covey.methods.method import Method
 from covey.runtime.board import Board, Outbox
+from covey.runtime.claims import Claims
 from covey.runtime.copies import copy_in, copy_out, without_statistics
 from covey.runtime.desk import Later, RemoteBoard
 from covey.runtime.job import Experience, Job, Monitor, Report, Start
@@ -48,6 +49,7 @@ def run_central(job: Job, method: Method, monitor: Monitor, launch: Launch | Non
 
     def finish(worker: int, _: int, again: bool) -> None:
         board["finished"][worker] = not again
+        board["claimed"][worker] = board["handed_in"][worker]
 
     with (
         shared_block(method.state().common | board.tensors) as state,
@@ -63,7 +65,8 @@ def run_central(job: Job, method: Method, monitor: Monitor, launch: Launch | Non
 
 
 def _make_board(job: Job) -> Board:
-    return Board(**dict.fromkeys(("sent", "taken", "finished"), job.workers))
+    names = ("sent", "taken", "finished", "claimed", "handed_in")
+    return Board(**dict.fromkeys(names, job.workers))
 
 
 class _Counter:
@@ -72,20 +75,21 @@ class _Counter:
     def __init__(
         self, job: Job, first_step: int, method: Method, board: Board, slots: SharedBlock
     ) -> None:
-        self._first_step, self._sent = first_step, board["sent"]
-        self._steps_each: int = method.settings.rollout_steps * job.envs_per_worker
+        self._claimed, self._handed_in = board["claimed"], board["handed_in"]
+        self._claims = Claims(job, first_step, method.settings.rollout_steps, self._claimed)
         self._arrays, self.queue = without_statistics(method), RolloutQueue(job, board, slots)
 
-    @property
-    def step(self) -> int:
-        return self._first_step + self._steps_each * int(self._sent.sum())
+    def claim(self, actor: int) -> tuple[int, int]:
+        """The run's step, and the length of the actor's next rollout."""
+        return self._claims.step, self._claims.claim(actor)
 
     def put(self, actor: int, encoded: bytes) -> None:
         self.queue.put(actor, encoded)
+        self._handed_in[actor] = self._claimed[actor]
 
     def turn(self, actor: int) -> Later:
         return Later(
-            lambda: self.queue.has_room(actor), lambda: (self.step, copy_out(self._arrays))
+            lambda: self.queue.has_room(actor), lambda: (self.claim(actor), copy_out(self._arrays))
         )
 
 
@@ -96,9 +100,9 @@ def _run_actor(
     move_to_block(method.state().common | board.tensors, state)
     counter = _Counter(job, first_step, method, board, slots)
 
-    def wait_for_turn() -> int:
+    def wait_for_turn() -> tuple[int, int]:
         board.wait_until(lambda: counter.queue.has_room(start.worker))
-        return counter.step
+        return counter.claim(start.worker)
 
     with started_worker(job, start, method, line.send) as worker:
         _act(worker, board, wait_for_turn, partial(counter.put, start.worker))
@@ -108,22 +112,25 @@ def _run_remote_actor(job: Job, start: Start, line: Line) -> None:
     method, board = job.build_method(AsynchronousSync(start.worker)), RemoteBoard(line)
     common = method.state().common
 
-    def wait_for_turn() -> int:
-        step, copies = board.ask("turn")
+    def wait_for_turn() -> tuple[int, int]:
+        (step, length), copies = board.ask("turn")
         copy_in(common, copies)
-        return int(step)
+        return step, length
 
     with started_worker(job, start, method, line.send) as worker:
         _act(worker, board, wait_for_turn, partial(board.post, "put"))
 
 
 def _act(
-    worker: Worker, board: Board, wait_for_turn: Callable[[], int], put: Callable[[bytes], None]
+    worker: Worker,
+    board: Board,
+    wait_for_turn: Callable[[], tuple[int, int]],
+    put: Callable[[bytes], None],
 ) -> None:
     while True:
-        step = wait_for_turn()  # before acting, so that the weights are fresh
+        step, length = wait_for_turn()  # before acting, so that the weights are fresh
         board.answer(worker.send_snapshot)
-        if board["stop"][0] or not (experience := worker.collect(step)):
+        if board["stop"][0] or not (experience := worker.collect(step, length)):
             return
         put(encode(experience))
 
@@ -143,7 +150,7 @@ def _run_learner(
         tensor.copy_(published[name])
 
     queue = RolloutQueue(job, board, slots)
-    source = partial(_take_batch, queue, board, job.central.learner_batch or job.workers)
+    source = partial(_take_batch, queue, board, [], job.central.learner_batch or job.workers)
     with (
         started_worker(job, start, method, line.send, has_envs=False) as worker,
         closing(Outbox(line.send)) as outbox,
@@ -151,16 +158,23 @@ def _run_learner(
         work(worker, source, _LearnerLink(first_step, own, published, board, outbox))
 
 
-def _take_batch(queue: RolloutQueue, board: Board, size: int, _: int) -> Experience | None:
-    """The last batch may be short, so that every step that was taken is learned and reported."""
-    parts: list[Experience] = []
+def _take_batch(
+    queue: RolloutQueue, board: Board, parts: list[Experience], size: int, _: int
+) -> Experience | None:
+    """The last batches may be short, so that every step that was taken is learned and reported.
+
+    A rollout of another length than the first stays in `parts` for the next.
+    """
     finished = board["finished"]
     while len(parts) < size:
         board.wait_until(lambda: finished.all() or queue.has_any())
         if not queue.has_any():
             break
         parts += islice(queue.take_waiting(), size - len(parts))
-    return side_by_side(parts) if parts else None
+    steps = parts[0].rollout.steps if parts else 0
+    batch = [each for each in parts if each.rollout.steps == steps]
+    parts[:] = [each for each in parts if each.rollout.steps != steps]
+    return side_by_side(batch) if batch else None
 
 
 class _LearnerLink:

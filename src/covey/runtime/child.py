@@ -16,6 +16,7 @@ from typing import IO, Any
 from covey.pulse import pulse
 from covey.runtime.line import Line
 from covey.system import collect_garbage_seldom, end_own_group, keep_freed_memory, lead_group
+from covey.terminal import unbreakable_output
 
 FINISHED = 86
 """The exit status of a worker that did its work. Native code that gives up may well use 0."""
@@ -49,9 +50,10 @@ def main() -> int:
     threading.Thread(target=_listen, args=(inbox, told), daemon=True).start()
     threading.Thread(target=_show_life, args=(send, terminations), daemon=True).start()
     try:
-        work = pickle.loads(payload)
-        gc.freeze()  # what that imported is not garbage
-        work(Line(partial(send, "message"), partial(_receive, told)))
+        with unbreakable_output():
+            work = pickle.loads(payload)
+            gc.freeze()  # what that imported is not garbage
+            work(Line(partial(send, "message"), partial(_receive, told)))
     except BaseException:
         send("traceback", traceback.format_exc())
         return 1

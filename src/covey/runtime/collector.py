@@ -32,7 +32,7 @@ class Collector:
             "envs": self._envs.snapshot(),
         }
 
-    def restore(self, saved: Mapping[str, Any], seconds: float) -> list[str]:
+    def restore(self, saved: Mapping[str, Any], seconds: float | None) -> list[str]:
         """Returns a reason for each environment that had to start a new episode."""
         self._rng.bit_generator.state = saved["generator"]
         fresh = self._envs.restore(saved["envs"], seconds)
@@ -41,8 +41,8 @@ class Collector:
             self._state[list(fresh)] = 0
         return list(fresh.values())
 
-    def __call__(self, run_step: int) -> Experience:
-        envs, actor, length = self._envs, self._actor_at(run_step), self._length
+    def __call__(self, run_step: int, length: int | None = None) -> Experience:
+        envs, actor, length = self._envs, self._actor_at(run_step), length or self._length
         # New arrays each time, since a method may keep a rollout.
         observations = {
             name: np.empty((length + 1, *rows.shape), rows.dtype)

@@ -6,6 +6,7 @@ from functools import partial
 
 from covey.methods.method import Method
 from covey.runtime.board import Board, Outbox
+from covey.runtime.claims import Claims
 from covey.runtime.job import Job, Monitor, Report, Start
 from covey.runtime.line import Line
 from covey.runtime.shared import move_to_block, shared_block
@@ -20,10 +21,11 @@ def run_hogwild(job: Job, method: Method, monitor: Monitor) -> bool:
 
     Every worker writes the method's part of that memory, and those races are meant.
     """
-    board = Board(steps=job.workers)
+    board = _make_board(job)
 
     def forget_unreported(worker: int, reported: int, _: bool) -> None:
-        board["steps"][worker] = reported  # or the logs would end short of the budget
+        # Or the logs would end short of the budget.
+        board["steps"][worker] = board["claimed"][worker] = reported
 
     with shared_block(method.state().common | board.tensors) as block:
         run = partial(_run_worker, job, monitor.first_step, block)
@@ -34,14 +36,20 @@ def run_hogwild(job: Job, method: Method, monitor: Monitor) -> bool:
     return True
 
 
+def _make_board(job: Job) -> Board:
+    return Board(steps=job.workers, claimed=job.workers)
+
+
 def _run_worker(job: Job, first_step: int, block: SharedBlock, start: Start, line: Line) -> None:
-    method, board = job.build_method(AsynchronousSync(start.worker)), Board(steps=job.workers)
+    method, board = job.build_method(AsynchronousSync(start.worker)), _make_board(job)
     move_to_block(method.state().common | board.tensors, block)
+    claims = Claims(job, first_step, method.settings.rollout_steps, board["claimed"])
     with (
         started_worker(job, start, method, line.send) as worker,
         closing(Outbox(line.send)) as outbox,
     ):
-        work(worker, worker.collect, _BoardLink(first_step, board, outbox))
+        link = _BoardLink(first_step, board, outbox)
+        work(worker, lambda step: worker.collect(step, claims.claim(start.worker)), link)
 
 
 class _BoardLink:

@@ -1,5 +1,6 @@
 """What passes between the owner of a run and its workers."""
 
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol, TypeAlias
@@ -26,6 +27,7 @@ class Job:
     workers: int
     envs_per_worker: int
     step_limit: int | None
+    time_limit: float | None
     central: CentralSettings
     recovery: RecoverySettings
     server: ServerSettings
@@ -39,8 +41,19 @@ class Job:
                 f"({error}). Create such objects inside the factory, or use --sync local."
             ) from error
 
-    def is_done_at(self, step: int) -> bool:
-        return self.step_limit is not None and step >= self.step_limit
+    def rollout_length(self, usual: int, step: int, workers: int = 1) -> int:
+        """For that many workers that each take one from `step`, within the budget."""
+        if self.step_limit is None:
+            return usual
+        return max(0, min(usual, -((step - self.step_limit) // (workers * self.envs_per_worker))))
+
+    def expected_steps(self, step: int, seconds: float) -> float:
+        """The step at which the run will end, at its pace so far."""
+        spent = seconds / (self.time_limit or math.inf)
+        # A run that the clock does not stop must not depend on it, or equal seeds would differ.
+        if not spent or (self.step_limit and spent < 0.5):
+            return self.step_limit or math.inf
+        return min(step / spent, self.step_limit or math.inf)
 
     def build_envs(self, worker: int, seed: int, on_failure: OnFailure | None = None) -> Envs:
         first = worker * self.envs_per_worker
@@ -66,6 +79,8 @@ class Report(NamedTuple):
     steps: int
     episodes: list[tuple[int, Episode]]
     metrics: Metrics
+    is_masked: bool = False
+    """Whether any action was illegal."""
 
 
 class Snapshot(NamedTuple):
@@ -117,6 +132,8 @@ class Start(NamedTuple):
     saved: Mapping[str, Any]
     """A snapshot's content, or part of it."""
     read_segment: Callable[[str], bytes]
+    seconds: float = 0.0
+    """How long the run has lasted."""
 
 
 class Monitor(Protocol):

@@ -13,7 +13,7 @@ def run_local(job: Job, method: Method, monitor: Monitor) -> bool:
             monitor.record(message)
 
     with started_worker(job, monitor.start_of(0, again=False), method, send) as worker:
-        work(worker, worker.collect, _DirectLink(monitor))
+        work(worker, worker.in_step_with(1), _DirectLink(monitor))
     return True
 
 

@@ -45,7 +45,8 @@ def _run_worker(
     (copy_from_block if start.worker else move_to_block)(method.state().common, state)
     collective.gather(torch.zeros(1))  # the first worker must not write until all have copied
     with started_worker(job, start, method, line.send) as worker:
-        work(worker, worker.collect, RoundLink(step, job.workers, collective.board, line.send))
+        link = RoundLink(step, job.workers, collective.board, line.send)
+        work(worker, worker.in_step_with(job.workers), link)
 
 
 class _Collective:

@@ -2,13 +2,14 @@
 
 import signal
 import threading
-from collections.abc import Iterator
+import time
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from typing import Any, Self
 
 import torch
 
-from covey.system import signal_main_thread
+from covey.system import HANG_UPS, STOP_SIGNALS, signal_main_thread
 
 _PATIENCE_SECONDS = 20.0
 
@@ -25,20 +26,22 @@ def one_compute_thread() -> Iterator[None]:
 
 
 class DeferredSignals:
-    """Holds back the first Ctrl-C or SIGTERM until the block ends, then delivers it.
+    """Holds back the first Ctrl-C, SIGTERM or hang-up until the block ends, then delivers it.
 
     The caller's handlers return as soon as one arrives, so a second acts at once. If the block is
-    slow to end, the first is sent again.
+    slow to end, the first is sent again. A closing terminal hangs up more than once, so only that
+    last one counts.
     """
 
     def __init__(self) -> None:
         self.received: int | None = None
+        self._deadline = 0.0
         self._handlers: dict[int, Any] = {}
         self._timer: threading.Timer | None = None
 
     def __enter__(self) -> Self:
         if threading.current_thread() is threading.main_thread():
-            for number in (signal.SIGINT, signal.SIGTERM):
+            for number in STOP_SIGNALS:
                 # None is a handler set outside Python, which could not be put back.
                 if signal.getsignal(number) not in (None, signal.SIG_IGN):
                     self._handlers[number] = signal.signal(number, self._hold)
@@ -52,11 +55,16 @@ class DeferredSignals:
             signal.raise_signal(self.received)
 
     def _hold(self, number: int, _: object) -> None:
-        self.received = number
-        self._restore()
+        if self.received is not None:
+            if time.monotonic() >= self._deadline:
+                self._restore()
+                signal.raise_signal(number)
+            return
+        self.received, self._deadline = number, time.monotonic() + _PATIENCE_SECONDS
+        self._restore(but=HANG_UPS)
         self._timer = threading.Timer(_PATIENCE_SECONDS, signal_main_thread, [number])
         self._timer.start()
 
-    def _restore(self) -> None:
-        for number, handler in self._handlers.items():
-            signal.signal(number, handler)
+    def _restore(self, but: Collection[int] = ()) -> None:
+        for number in self._handlers.keys() - set(but):
+            signal.signal(number, self._handlers[number])

@@ -75,4 +75,5 @@ def _run_worker(job: Job, step: int, start: Start, line: Line) -> None:
         line.send(messages)
 
     with started_worker(job, start, method, line.send) as worker:
-        work(worker, worker.collect, RoundLink(step, job.workers, board, send_report))
+        link = RoundLink(step, job.workers, board, send_report)
+        work(worker, worker.in_step_with(job.workers), link)

@@ -16,9 +16,11 @@ from torch import Tensor, nn
 
 from covey.methods.interfaces import Metrics
 from covey.methods.method import Method
+from covey.ops.merges import Merge, added
 from covey.optim import Optimizer, OptimizerSettings
 from covey.pulse import pulse
 from covey.runtime.board import Board
+from covey.runtime.claims import Claims
 from covey.runtime.copies import Copies, copy_in, copy_out, optimizers_of, without_statistics
 from covey.runtime.desk import RemoteBoard, Request
 from covey.runtime.job import Experience, Job, Monitor, Report, Start
@@ -36,8 +38,14 @@ def run_server(job: Job, method: Method, monitor: Monitor, launch: Launch = Chil
     bound = job.server.max_staleness
     bound = _STALENESS_PER_WORKER * job.workers if bound is None else bound
     run = partial(_run_worker, job)
-    roles = [Role(f"Worker {n}", run, launch, lambda *_: None) for n in range(job.workers)]
-    server = Server(method, monitor.first_step, bound)
+    claimed = np.zeros(job.workers, np.int64)
+
+    def forget_unreported(worker: int, reported: int, _: bool) -> None:
+        claimed[worker] = reported
+
+    roles = [Role(f"Worker {n}", run, launch, forget_unreported) for n in range(job.workers)]
+    claims = Claims(job, monitor.first_step, method.settings.rollout_steps, claimed)
+    server = Server(method, monitor.first_step, bound, claims.claim)
     supervise(job, roles, board, monitor, FreePacer(board, monitor), server)
     return True
 
@@ -45,41 +53,45 @@ def run_server(job: Job, method: Method, monitor: Monitor, launch: Launch = Chil
 class Server:
     """Each array has a version: the number of times that it has changed here."""
 
-    def __init__(self, method: Method, step: int, max_staleness: int) -> None:
-        self._step, self._max_staleness = step, max_staleness
+    def __init__(
+        self, method: Method, step: int, max_staleness: int, claim: Callable[[int], int]
+    ) -> None:
+        self._step, self._max_staleness, self._claim = step, max_staleness, claim
         self._arrays, self._summed = without_statistics(method), method.state().summed
         self._optimizers = _by_name_of_weights(method)
-        self._counts, self._versions = _counts_of(method), Counter[str]()
+        self._merges, self._versions = _merges_of(method), Counter[str]()
 
-    def fetch(self, _: int, has: dict[str, int]) -> tuple[int, dict[str, int], Copies]:
-        """The run's step, and the versions and values of the arrays that the worker lacks."""
+    def fetch(self, worker: int, has: dict[str, int]) -> tuple[int, int, dict[str, int], Copies]:
+        """The run's step, the length of the worker's next rollout, and the arrays that it lacks."""
         versions = {name: self._versions[name] for name in self._arrays}
         newer = {
             name: each for name, each in self._arrays.items() if has.get(name) != versions[name]
         }
-        return self._step, versions, copy_out(newer)
+        return self._step, self._claim(worker), versions, copy_out(newer)
 
     def push(
-        self, _: int, name: str, version: int, gradient: NDArray[Any], lr_scale: float
+        self, _: int, name: str, version: int, gradient: NDArray[Any], lr_scale: float, unit: float
     ) -> tuple[Metrics, int, NDArray[Any]]:
         """Apply a gradient that was taken at that version of the weights, unless it is too old."""
         optimizer, staleness = self._optimizers[name], self._versions[name] - version
         is_stale = staleness > self._max_staleness
         metrics = {"lr": optimizer.settings.lr * lr_scale, "dropped_updates": 1.0}
         if not is_stale:
-            metrics = optimizer.step(torch.from_numpy(gradient), lr_scale)
+            metrics = optimizer.step(torch.from_numpy(gradient), lr_scale, unit)
             self._versions[name] += 1
         metrics |= {"staleness": staleness, "stale_updates": float(is_stale)}
         return metrics, self._versions[name], optimizer.weights.numpy().copy()
 
-    def hand_in(self, _: int, steps: int, changed: Copies, versions: dict[str, int]) -> None:
-        """Counts come as what was added to them. Other sums are averaged with any changes that
-        came meanwhile, since adding up changes could make a variance negative.
+    def hand_in(
+        self, _: int, steps: int, changed: Copies, before: Copies, versions: dict[str, int]
+    ) -> None:
+        """An array with a rule of its own comes with what it was `before`. Other sums are averaged
+        with any changes that came meanwhile, since adding them up could make a variance negative.
         """
         for name, array in changed.items():
             ours, theirs = self._arrays[name], torch.from_numpy(array)
-            if name in self._counts:
-                theirs = ours + theirs
+            if name in self._merges:
+                theirs = self._merges[name](ours, torch.from_numpy(before[name]), theirs)
             elif name in self._summed and ours.is_floating_point():
                 theirs = ours.lerp(theirs, 1 / (1 + self._versions[name] - versions[name]))
             ours.copy_(theirs)
@@ -87,9 +99,11 @@ class Server:
         self._step += steps
 
 
-def _counts_of(method: Method) -> set[str]:
-    summed = method.state().summed.items()
-    return {name for name, each in summed if each.dtype in (torch.int32, torch.int64)}
+def _merges_of(method: Method) -> dict[str, Merge]:
+    """Whole numbers are counts, unless they have another rule."""
+    state = method.state()
+    counts = [n for n, each in state.summed.items() if each.dtype in (torch.int32, torch.int64)]
+    return dict.fromkeys(counts, added) | state.merges
 
 
 def _by_name_of_weights(method: Method) -> dict[str, Optimizer]:
@@ -101,8 +115,8 @@ def _run_worker(job: Job, start: Start, line: Line) -> None:
     link = _ServerLink(job, start.worker, line)
 
     def collect(step: int) -> Experience | None:
-        experience = worker.collect(step)
-        link.fetch()
+        if experience := worker.collect(step, link.next_length):
+            link.fetch()
         return experience
 
     with started_worker(job, start, link.method, line.send) as worker:
@@ -116,24 +130,26 @@ class _ServerLink:
         self._names: dict[Optimizer, str] = {}
         self.method = job.build_method(_PushingSync(worker, self))
         self._names = {each: name for name, each in _by_name_of_weights(self.method).items()}
-        self._arrays, self._counts = without_statistics(self.method), _counts_of(self.method)
+        self._arrays, self._merges = without_statistics(self.method), _merges_of(self.method)
         self._others = {
             n: each for n, each in self._arrays.items() if n not in self._names.values()
         }
         self.fetch()
 
     def fetch(self) -> None:
-        self.step, self._versions, newer = self._board.ask("fetch", self._versions)
+        self.step, self.next_length, self._versions, newer = self._board.ask(
+            "fetch", self._versions
+        )
         copy_in(self._arrays, newer)
         self._as_fetched = copy_out(self._others)
 
     def version_of(self, optimizer: Optimizer) -> int:
         return self._versions.get(self._names.get(optimizer, ""), 0)
 
-    def push(self, optimizer: Optimizer, version: int, gradient: Tensor, scale: float) -> Metrics:
+    def push(self, optimizer: Optimizer, version: int, gradient: Tensor, *scales: float) -> Metrics:
         name = self._names[optimizer]
         metrics, self._versions[name], weights = self._board.ask(
-            "push", name, version, gradient.numpy(), scale
+            "push", name, version, gradient.numpy(), *scales
         )
         copy_in(self._arrays, {name: weights})
         return dict(metrics)
@@ -145,9 +161,9 @@ class _ServerLink:
     def report(self, report: Report) -> None:
         now = copy_out(self._others).items()
         changed = {n: each for n, each in now if not np.array_equal(each, self._as_fetched[n])}
-        for name in self._counts & changed.keys():
-            changed[name] -= self._as_fetched[name]
-        hand_in = Request("hand_in", (report.steps, changed, self._versions), wants_reply=False)
+        before = {name: self._as_fetched[name] for name in self._merges.keys() & changed.keys()}
+        arguments = report.steps, changed, before, self._versions
+        hand_in = Request("hand_in", arguments, wants_reply=False)
         self._line.send([hand_in, report])  # as one, so that the logs and the step count agree
         self.step += report.steps
 
@@ -175,6 +191,6 @@ class _PushingOptimizer(Optimizer):
         super().pull()
         self._pulled_version = self._link.version_of(self)
 
-    def step(self, gradient: Tensor, lr_scale: float = 1.0) -> Metrics:
+    def step(self, gradient: Tensor, lr_scale: float = 1.0, unit: float = 1.0) -> Metrics:
         pulse.beat()
-        return self._link.push(self, self._pulled_version, gradient, lr_scale)
+        return self._link.push(self, self._pulled_version, gradient, lr_scale, unit)

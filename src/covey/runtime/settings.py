@@ -19,9 +19,10 @@ class RecoverySettings:
         parse=seconds,
     )
     max_failures: int = setting(5, "This many failures in ten minutes end the run.", low=1)
-    replay_timeout: float = setting(
-        60.0,
-        "Seconds that a resumed worker may spend replaying its open episodes. 0 starts new ones.",
+    replay_timeout: float | None = setting(
+        None,
+        "Seconds that a resumed worker may spend taking its open episodes' actions again. 0 starts "
+        "new ones. Unset: 60 in what is known to be a simulation, and otherwise 0.",
         low=0,
         parse=seconds,
     )
@@ -63,7 +64,9 @@ class ClusterSettings:
     """A Ray cluster"""
 
     cluster: str | None = setting(
-        None, "Run the workers on Ray: local starts a private one, and HOST:PORT joins yours."
+        None,
+        "Run the workers on Ray: local starts a private one, and HOST:PORT joins yours. Or none.",
+        parse=lambda text: None if text == "none" else text,
     )
     ship: tuple[str, ...] = setting(
         (), "Files and folders that the environment reads, to send with its code.", parse=names

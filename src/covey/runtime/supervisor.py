@@ -173,7 +173,7 @@ class _Crew:
         if role.after_end is None or not left:
             raise RunFailed(
                 f"The cluster has no room for {role.name}, and training cannot go on without it, "
-                "so the run stops. Add a node, or resume with fewer --workers or with no --cluster."
+                "so the run stops. Add a node, or resume with fewer --workers or --cluster none."
             )
         text = f"The cluster has no room for {role.name}. Training goes on without it until it has."
         self._monitor.record(Notice(text))

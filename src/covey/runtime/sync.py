@@ -17,6 +17,8 @@ def ordered_mean(tensors: Sequence[Tensor]) -> Tensor:
 class GatheringSync:
     """Workers that update in step, joined by a function that gathers a tensor from each."""
 
+    is_asynchronous = False
+
     def __init__(self, gather: Gather, worker: int) -> None:
         self._gather, self.worker = gather, worker
         self.optimizers: list[Optimizer] = []
@@ -47,6 +49,8 @@ class GatheringSync:
 
 class AsynchronousSync(GatheringSync):
     """Each worker updates alone. Under `hogwild`, what it updates is shared memory."""
+
+    is_asynchronous = True
 
     def __init__(self, worker: int = 0) -> None:
         super().__init__(lambda tensor: [tensor], worker)

@@ -1,5 +1,6 @@
 """The one worker loop. Every method runs through it, in every sync mode."""
 
+import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
@@ -11,7 +12,8 @@ from covey.methods.method import Method
 from covey.runtime.collector import Collector
 from covey.runtime.job import Experience, Failure, Job, Notice, Report, Send, Snapshot, Start
 from covey.runtime.streaming import RingStream
-from covey.seeding import Stream, derive_seed
+from covey.seeding import Stream, derive_seed, global_generators, restore_globals, seeded_globals
+from covey.spaces import MASK
 
 Source: TypeAlias = Callable[[int], Experience | None]
 """Gives the next experience, at a step of the run. None means that there is no more."""
@@ -38,18 +40,32 @@ class Worker:
     collector: Collector | None
     streams: dict[str, RingStream]
     send: Send
+    run_started: float
+    """By this process's `time.monotonic`."""
 
-    def collect(self, step: int) -> Experience | None:
-        """A `Source` from its own environments, until the run's steps are spent."""
+    def collect(self, step: int, length: int) -> Experience | None:
+        """From its own environments. A length of 0 means that the run's steps are spent."""
         assert self.collector is not None
-        return None if self.job.is_done_at(step) else self.collector(step)
+        return self.collector(step, length) if length else None
+
+    def in_step_with(self, workers: int) -> Source:
+        """A `Source` for one of that many workers, which each take a rollout at every turn."""
+        usual = self.method.settings.rollout_steps
+        return lambda step: self.collect(step, self.job.rollout_length(usual, step, workers))
+
+    def mind_the_clock(self, step: int) -> None:
+        """Under a time limit, schedules follow the steps that the run is now expected to take."""
+        if self.job.time_limit:
+            ours = torch.tensor(time.monotonic() - self.run_started)
+            seconds = self.method.sync.gather(ours)[0].item()  # workers in step must agree
+            self.method.budget.steps = self.job.expected_steps(step, seconds)
 
     def send_snapshot(self) -> None:
         private = self.method.state().private
         content = {
             "private": {name: each.to("cpu", copy=True) for name, each in private.items()},
             "appended": {name: each.snapshot() for name, each in self.streams.items()},
-            "generator": torch.get_rng_state(),
+            **global_generators(),
             "collector": self.collector and self.collector.snapshot(),
         }
         self.send([Snapshot(self.index, content)])
@@ -59,11 +75,13 @@ def work(worker: Worker, source: Source, link: Link) -> None:
     """Take experience, learn and report, until either runs out or the run is stopped."""
     while not link.should_stop(worker.send_snapshot) and (experience := source(link.step)):
         rollout, episodes = experience
+        worker.mind_the_clock(link.step + rollout.steps)
         metrics = worker.method.update(rollout, link.step + rollout.steps)
         metrics = {name: float(value) for name, value in metrics.items()}
         for stream in worker.streams.values():
             stream.send_segments()
-        link.report(Report(worker.index, rollout.steps, episodes, metrics))
+        is_masked = MASK in rollout.observations and not rollout.observations[MASK].all()
+        link.report(Report(worker.index, rollout.steps, episodes, metrics, is_masked))
 
 
 @contextmanager
@@ -71,13 +89,15 @@ def started_worker(
     job: Job, start: Start, method: Method, send: Send, has_envs: bool = True
 ) -> Iterator[Worker]:
     """A worker as `start` has it. If the block ends well, it sends a last snapshot."""
-    index, seed, saved, read_segment = start
+    index, seed, saved, read_segment, seconds = start
+    run_started = time.monotonic() - seconds
 
     def report_failure(env: int, traceback: str) -> None:
         send([Failure(f"Environment {env}", f"Environment {env} failed:\n{traceback}")])
 
     with ExitStack() as stack:
-        stack.enter_context(torch.random.fork_rng(devices=[]))
+        # An environment or a plug-in may draw from the global generators.
+        stack.enter_context(seeded_globals(derive_seed(seed, Stream.GLOBALS, index)))
         collector = None
         if has_envs:
             envs = stack.enter_context(closing(job.build_envs(index, seed, report_failure)))
@@ -94,11 +114,8 @@ def started_worker(
         streams = {name: RingStream(ring, index, send) for name, ring in state.appended.items()}
         for name, rows in saved.get("appended", {}).items():
             streams[name].restore(rows, read_segment)
-        # A plug-in may draw from the global generator.
-        torch.default_generator.manual_seed(derive_seed(seed, Stream.PLUG_INS, index))
-        if "generator" in saved:
-            torch.set_rng_state(saved["generator"])
+        restore_globals(saved)
 
-        worker = Worker(job, index, method, collector, streams, send)
+        worker = Worker(job, index, method, collector, streams, send, run_started)
         yield worker
         worker.send_snapshot()

@@ -30,7 +30,7 @@ class Spaces:
     action: gym.Space[Any]
 
     def fits(self, other: "Spaces") -> bool:
-        """Whether a policy for one can play the other. The readings' bounds do not matter."""
+        """Whether a policy for one can play the other, by its fields' names and shapes."""
         return self._layout() == other._layout()
 
     def blank_observations(self, rows: int) -> Observations:
@@ -45,4 +45,4 @@ class Spaces:
 
     def _layout(self) -> object:
         fields = ObservationReader(self.observation).fields
-        return [(f.name, f.space if f.is_categorical else f.shape) for f in fields], self.action
+        return {f.name: f.space if f.is_categorical else f.shape for f in fields}, self.action

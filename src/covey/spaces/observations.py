@@ -1,8 +1,9 @@
 """An observation, however it nests, is read as a flat dictionary of arrays."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import gymnasium as gym
 import numpy as np
@@ -10,6 +11,9 @@ from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete, Tu
 from numpy.typing import NDArray
 
 from covey.errors import InputError
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 Observations: TypeAlias = dict[str, NDArray[Any]]
 """A batch of observations: one `[B, ...]` array for each field, by the field's name."""
@@ -41,19 +45,36 @@ class Field:
     @property
     def image_shape(self) -> tuple[int, int, int] | None:
         """(height, width, channels) if this field is a picture."""
-        if not isinstance(self.space, Box) or len(self.shape) not in (2, 3):
+        if not isinstance(self.space, Box) or len(self.shape) not in (2, 3, 4):
             return None
         if self.channels_first:
-            channels, height, width = self.shape
+            colors, height, width = self.shape[-3:]
         else:
-            height, width, channels = (*self.shape, 1)[:3]
-        looks_like_pixels = len(self.shape) == 3 or self.space.dtype == np.uint8
+            height, width, colors = (*self.shape[-3:], 1)[:3]
+        channels = self.frames * colors
+        looks_like_pixels = len(self.shape) > 2 or self.space.dtype == np.uint8
         fits = min(height, width) >= _SMALLEST_IMAGE_SIDE and channels <= _MOST_CHANNELS
         return (height, width, channels) if looks_like_pixels and fits else None
 
     @property
+    def is_stack(self) -> bool:
+        """Whether its first axis counts frames that each have channels."""
+        return len(self.shape) == 4
+
+    @property
+    def frames(self) -> int:
+        return self.shape[0] if self.is_stack else 1
+
+    @property
     def channels_first(self) -> bool:
-        return len(self.shape) == 3 and self.shape[0] < min(self.shape[2], _SMALLEST_IMAGE_SIDE)
+        return len(self.shape) > 2 and self.shape[-3] < min(self.shape[-1], _SMALLEST_IMAGE_SIDE)
+
+    def as_images(self, values: "Tensor") -> "Tensor":
+        """[..., height, width, channels], with any frames side by side, oldest first."""
+        if len(self.shape) == 2:
+            return values.unsqueeze(-1)
+        values = values.movedim(-3, -1) if self.channels_first else values
+        return values.movedim(-4, -2).flatten(-2) if self.is_stack else values
 
     @property
     def dtype(self) -> type[np.generic]:
@@ -76,26 +97,67 @@ class ObservationReader:
                 f"covey cannot learn from the observation space {space}. Use Box, Discrete, "
                 "MultiDiscrete or MultiBinary, alone or inside a Dict or Tuple."
             )
-        self._layout = [(field.name, field.path, field.shape) for field in self.fields]
+        self._layout = [
+            (field.name, field.path, field.shape, _value_check(field)) for field in self.fields
+        ]
 
     def allocate(self, rows: int) -> Observations:
         return {field.name: np.zeros((rows, *field.shape), field.dtype) for field in self.fields}
 
     def write(self, observation: Any, batch: Observations, row: int) -> None:
-        for name, path, shape in self._layout:
+        for name, path, shape, check_values in self._layout:
             value = observation
             try:
                 for key in path:
                     value = value[key]
                 # Unchecked, a single number would fill the whole row.
                 if np.shape(value) != shape:
-                    raise ValueError(f"its shape is {np.shape(value)}")
-                batch[name][row] = value
+                    if not np.size(value) == math.prod(shape) == 1:
+                        raise ValueError(f"its shape is {np.shape(value)}")
+                    value = np.reshape(value, shape)
+                if check_values is None or (problem := check_values(value)) is None:
+                    batch[name][row] = value
+                    continue
             except (LookupError, TypeError, ValueError) as error:
                 raise InputError(
                     f"{name} does not fit the observation space, which gives it the shape {shape} "
                     f"({error}). Pass the observation alone, and keep it within its space."
                 ) from None
+            raise InputError(f"{name} {problem}")
+
+
+def _value_check(field: Field) -> Callable[[Any], str | None] | None:
+    """Says what is wrong with a value that a batch of whole numbers would store as another."""
+    space: Any = field.space
+    if field.dtype is np.float32:
+        return None
+    low: Any = 0
+    high: Any = 255
+    if field.is_categorical:
+        low = np.asarray(space.start, np.int64)
+        high = low + (space.n if isinstance(space, Discrete) else space.nvec) - 1
+    usual = range(int(low), int(high) + 1) if isinstance(space, Discrete) else ()
+
+    def check(value: Any) -> str | None:
+        if usual and isinstance(value, int | np.integer) and int(value) in usual:
+            return None
+        if (values := np.asarray(value)).dtype == np.uint8 and not field.is_categorical:
+            return None
+        if not (is_inside := (values >= low) & (values <= high)).all():
+            return (
+                f"holds {values[~is_inside].flat[0]}, which is outside its space, {space}. "
+                "Widen observation_space, or keep the observation within it."
+            )
+        # Rounding is no loss to a picture that spans many shades.
+        is_dim = not field.image_shape or values.max() < 2
+        if values.dtype.kind == "f" and is_dim and (fractions := values[values % 1 != 0]).size:
+            return (
+                f"holds fractions such as {fractions[0]:g}, which its space's {space.dtype} would "
+                "lose. Use a Box with dtype=np.float32, or return whole numbers."
+            )
+        return None
+
+    return check
 
 
 def leaves_of(space: gym.Space[Any], path: tuple[str | int, ...] = ()) -> Iterator[Field]:

@@ -1,6 +1,5 @@
 """`covey sweep`: Optuna picks settings, and each trial is an ordinary run in its own process."""
 
-import shlex
 from collections.abc import Callable
 from pathlib import Path
 
@@ -14,6 +13,7 @@ from covey.sweeping.referee import Referee, Sweep
 from covey.sweeping.space import Dimension, default_search, read_space
 from covey.sweeping.study import JOURNAL, judged, open_study
 from covey.system import usable_cores
+from covey.terminal import unbreakable_output
 
 __all__ = ["Sweep", "sweep"]
 
@@ -28,20 +28,20 @@ def sweep(
     out = _claim(
         out or next(each for each in new_folder_names(request.env, "sweep") if not each.exists())
     )
-    with RunFolder(out).locked():
+    with RunFolder(out).locked() as folder, unbreakable_output():
         facts = {"env": config.task.source.name, "env_args": request.env_args, **settings}
         facts |= {"search": request.search, "seeds": request.seeds, "cluster": None}
-        study = open_study(out, facts, config.seed)
-        if not study.trials:  # so that the result is never worse than no search
-            usual = {n: each.parameter_for(config.values().get(n)) for n, each in space.items()}
+        study = open_study(out, facts, config.seed, config.task.fingerprint)
+        usual = {n: each.parameter_for(config.values().get(n)) for n, each in space.items()}
+        if not study.trials:
             study.enqueue_trial({name: each for name, each in usual.items() if each is not None})
         jobs = jobs or max(1, usable_cores() // config.workers)
         say(f"Sweeping {', '.join(space)} of {config.run.method} on {config.task.source.name}.")
         say(
             f"Trials: {len(judged(study))} of {trials} done, {jobs} at a time. To go on after a "
-            f"stop, repeat the command with --out {shlex.quote(out.as_posix())}"
+            f"stop, repeat the command with --out {folder.shell_name}"
         )
-        return Referee(request, settings, space, study, out, say).run(trials, jobs)
+        return Referee(request, settings, space, usual, study, folder, say).run(trials, jobs)
 
 
 def _checked_space(request: Sweep, config: Config) -> dict[str, Dimension]:

@@ -1,6 +1,5 @@
 """Running trials side by side, stopping the weak ones, and keeping the best settings."""
 
-import math
 import queue
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -12,16 +11,18 @@ from optuna.trial import FrozenTrial, TrialState
 
 from covey.errors import RunFailed
 from covey.runs.config_file import ConfigFile
-from covey.runs.files import write_atomically
+from covey.runs.files import unused_name, write_atomically
 from covey.runs.folder import RunFolder
+from covey.runs.resolve import overlay
 from covey.runtime.process import ChildProcess, Ended, Event
 from covey.settings import as_typed
+from covey.sweeping.confirmation import DEFAULTS, LEADERS, SEEDS, Standing, race
 from covey.sweeping.space import Dimension
-from covey.sweeping.study import best_of, judged
+from covey.sweeping.study import judged, ranked
 from covey.sweeping.trial import Failed, Progress, Result, Trial
 
 _MOST_FIRST_FAILURES = 3
-_OF_THE_TRIAL = ("seed", "time", "target_score")  # kept, they would cut a longer --steps short
+_OF_THE_TRIAL = ("seed", "cluster", "time", "target_score")  # limits would cut a longer run short
 
 
 @dataclass(frozen=True)
@@ -42,40 +43,82 @@ class Referee:
     request: Sweep
     settings: Mapping[str, Any]
     space: Mapping[str, Dimension]
+    defaults: Mapping[str, Any]
+    """The parameters that stand for them, where the space has any."""
     study: optuna.Study
-    out: Path
+    folder: RunFolder
     say: Callable[[str], None]
     _running: dict[int, tuple[optuna.Trial, ChildProcess]] = field(default_factory=dict)
     _events: queue.SimpleQueue[tuple[int, Event]] = field(default_factory=queue.SimpleQueue)
     _verdicts: dict[int, Result | Failed | Progress] = field(default_factory=dict)
     """A `Progress` is where the trial was pruned."""
 
+    def __post_init__(self) -> None:
+        self._first_path = self.folder.path
+
+    @property
+    def out(self) -> Path:
+        """Optuna opens its journal by name, so a sweep cannot follow its folder as a run does."""
+        if self.folder.path != self._first_path:
+            raise RunFailed(
+                f"The sweep's folder was moved, so it stops. To go on, repeat the command with "
+                f"--out {self.folder.shell_name}"
+            )
+        return self._first_path
+
     def run(self, trials: int, jobs: int) -> Path:
         try:
             while (wanted := trials - len(judged(self.study))) > 0:
                 while len(self._running) < min(jobs, wanted):
                     self._start()
-                self._hear(*self._events.get())
+                event = self._events.get()
+                _ = self.out  # before the journal is touched
+                self._hear(*event)
         finally:
             for _, process in self._running.values():
                 process.close()
-            if best := self._write_best():
-                outcome, settings = best.user_attrs["outcome"], self._describe(best)
-                self.say(f"Best: trial {best.number}, which {outcome}, with {settings}")
-        if best is None:
+        if not (leaders := ranked(self.study)[:LEADERS]):
             raise self._all_failed()
+        self._confirm(leaders, jobs)
         return self.out / "best.toml"
+
+    def _confirm(self, leaders: Sequence[FrozenTrial], jobs: int) -> None:
+        rivals: dict[str, dict[str, Any]] = {
+            f"trial-{each.number}": each.params for each in leaders if each.params != self.defaults
+        }
+        if not rivals:
+            self._write_best(self._first_run_of(leaders[0]))
+            self.say("Only the defaults have been tried.")
+            return
+        count = len(judged(self.study))
+        if not (standings := self.study.user_attrs.get(f"confirmation-{count}")):
+            self.say(f"Confirming {', '.join(rivals)} and the defaults on {SEEDS} fresh seeds.")
+            first = max(self._seeds()) + 1 + SEEDS * count
+            out = unused_name(self.out / f"confirmation-{count}")
+            entries = {
+                name: self._trial(parameters, range(first, first + SEEDS), out / name, True)
+                for name, parameters in (rivals | {DEFAULTS: {}}).items()
+            }
+            if not (standings := race(entries, jobs, self.out, self.say)):
+                raise RunFailed("No settings held up on fresh seeds, so there is no winner.")
+            _ = self.out
+            self.study.set_user_attr(f"confirmation-{count}", standings)
+        winner = Standing(*standings[0])
+        self._write_best(self.out / winner.run)
+        how = f", with {self._describe(rivals[winner.name])}" if winner.name in rivals else ""
+        self.say(f"Best on fresh seeds: {winner.name}, which {winner.outcome}{how}")
 
     def _start(self) -> None:
         trial = self.study.ask({name: each.distribution for name, each in self.space.items()})
-        settings = {**self.settings, **self._values(trial.params)}
-        task = Trial(self.request.env, self.request.env_args, settings, self._folders(trial.number))
+        task = self._trial(trial.params, self._seeds(), self.out / f"trial-{trial.number}")
+        self._running[trial.number] = trial, task.start(trial.number, self._events)
 
-        def deliver(event: Event) -> None:
-            self._events.put((trial.number, event))
-
-        # The trial watches its own workers for hangs.
-        self._running[trial.number] = trial, ChildProcess(task, deliver, timeout=math.inf)
+    def _trial(
+        self, parameters: Mapping[str, Any], seeds: Sequence[int], out: Path, confirms: bool = False
+    ) -> Trial:
+        folders = {seed: out / f"seed-{seed}" if seeds[1:] else out for seed in seeds}
+        settings = overlay(self.settings, self._values(parameters))
+        return Trial(self.request.env, self.request.env_args, settings, folders, confirms)
 
     def _hear(self, number: int, event: Event) -> None:
         trial, process = self._running[number]
@@ -99,7 +142,7 @@ class Referee:
                 trial.set_user_attr("outcome", outcome)
                 trial.set_user_attr("mean_score", mean_score)
                 frozen = self.study.tell(trial, value)
-                self._write_best()
+                self._write_best(self._first_run_of(ranked(self.study)[0]))
             case Progress(_, score):
                 frozen = self.study.tell(trial, state=TrialState.PRUNED)
                 outcome = f"pruned at a score of {score:,.2f}"
@@ -107,7 +150,7 @@ class Referee:
                 trial.set_user_attr("failure", reason)
                 frozen = self.study.tell(trial, state=TrialState.FAIL)
                 outcome = f"failed ({reason.strip().splitlines()[0]})"
-        self.say(f"Trial {trial.number}: {outcome}, with {self._describe(frozen)}")
+        self.say(f"Trial {trial.number}: {outcome}, with {self._describe(frozen.params)}")
         done = judged(self.study)
         if [each.state for each in done] == [TrialState.FAIL] * _MOST_FIRST_FAILURES:
             raise self._all_failed()
@@ -116,25 +159,23 @@ class Referee:
         reasons = [each.user_attrs.get("failure", "") for each in judged(self.study)]
         return RunFailed(f"No trial has finished. The last to fail said:\n{reasons[-1]}")
 
-    def _write_best(self) -> FrozenTrial | None:
-        """Its run's own config, so that every setting is pinned."""
-        if best := best_of(self.study):
-            first, *_ = self._folders(best.number).values()
-            file = ConfigFile.read(RunFolder(first).config)
-            settings = {
-                name: each for name, each in file.settings.items() if name not in _OF_THE_TRIAL
-            }
-            text = replace(file, settings=settings).to_text()
-            write_atomically(self.out / "best.toml", text.encode())
-        return best
+    def _write_best(self, run: Path) -> None:
+        """That run's own config, so that every setting is pinned."""
+        file = ConfigFile.read(RunFolder(run).config)
+        settings = {name: each for name, each in file.settings.items() if name not in _OF_THE_TRIAL}
+        write_atomically(
+            self.out / "best.toml", replace(file, settings=settings).to_text().encode()
+        )
 
-    def _folders(self, number: int) -> dict[int, Path]:
-        folder = self.out / f"trial-{number}"
-        seeds = self.request.seeds or [self.study.user_attrs["covey"]["seed"]]
-        return {seed: folder / f"seed-{seed}" if seeds[1:] else folder for seed in seeds}
+    def _first_run_of(self, trial: FrozenTrial) -> Path:
+        task = self._trial({}, self._seeds(), self.out / f"trial-{trial.number}")
+        return next(iter(task.folders.values()))
+
+    def _seeds(self) -> Sequence[int]:
+        return self.request.seeds or [self.study.user_attrs["covey"]["seed"]]
 
     def _values(self, parameters: Mapping[str, Any]) -> dict[str, Any]:
         return {name: self.space[name].value_of(each) for name, each in parameters.items()}
 
-    def _describe(self, trial: FrozenTrial) -> str:
-        return " ".join(f"{k}={as_typed(v)}" for k, v in self._values(trial.params).items())
+    def _describe(self, parameters: Mapping[str, Any]) -> str:
+        return " ".join(f"{k}={as_typed(v)}" for k, v in self._values(parameters).items())

@@ -64,6 +64,11 @@ def read_space(search: Mapping[str, str], method: MethodEntry) -> dict[str, Dime
 def _read(setting: Setting, text: str) -> Dimension:
     low, dots, high = text.partition("..")
     if dots and "," not in text:
+        if high.startswith(".") or ".." in high:  # 0...5 may end at 5 or at .5
+            raise InputError(
+                f"--search {setting.name}={text} can be read in two ways. Put two dots between "
+                f"the ends, and a digit before any point, as in {setting.name}=0.1..0.5."
+            )
         ends = [setting.check(parse_value(each.strip())) for each in (low, high)]
         if type(ends[0]) not in (int, float) or ends[0] >= ends[1]:
             raise InputError(

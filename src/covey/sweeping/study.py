@@ -31,7 +31,9 @@ class _HeldAlready:
         pass
 
 
-def open_study(folder: Path, request: Mapping[str, Any], seed: int) -> optuna.Study:
+def open_study(
+    folder: Path, request: Mapping[str, Any], seed: int, fingerprint: str = ""
+) -> optuna.Study:
     """Begin a sweep in a locked folder, or go on with one that had the same `request`."""
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     journal = folder / JOURNAL
@@ -51,7 +53,7 @@ def open_study(folder: Path, request: Mapping[str, Any], seed: int) -> optuna.St
     request = json.loads(json.dumps(request, default=str))
     if "covey" not in study.user_attrs:
         facts = {"format_version": FORMAT_VERSION, "seed": seed, "request": request}
-        study.set_user_attr("covey", facts)
+        study.set_user_attr("covey", facts | {"fingerprint": fingerprint})
     facts = study.user_attrs["covey"]
     require_known_format(journal, facts["format_version"], FORMAT_VERSION)
     for name in sorted(request.keys() | facts["request"].keys()):
@@ -60,6 +62,11 @@ def open_study(folder: Path, request: Mapping[str, Any], seed: int) -> optuna.St
                 f"The sweep in {folder} had {name} {_shown(then)}, and now it is {_shown(now)}. "
                 "Repeat its command to go on, or choose another --out."
             )
+    if fingerprint and facts.get("fingerprint", fingerprint) != fingerprint:
+        raise InputError(
+            f"The environment's code has changed since the sweep in {folder} began, so its trials "
+            "cannot be ranked against new ones. Choose another --out, or undo the edit."
+        )
     # Seeded anew, or a resumed sweep would draw its first trials again.
     study.sampler = optuna.samplers.TPESampler(
         n_startup_trials=_RANDOM_TRIALS, seed=(facts["seed"] + len(study.trials)) % 2**32
@@ -76,9 +83,10 @@ def judged(study: optuna.Study) -> list[FrozenTrial]:
     return [each for each in study.trials if each.state in ends or "failure" in each.user_attrs]
 
 
-def best_of(study: optuna.Study) -> FrozenTrial | None:
+def ranked(study: optuna.Study) -> list[FrozenTrial]:
+    """The complete trials, best first."""
     complete = study.get_trials(states=[TrialState.COMPLETE])
-    return max(complete, key=lambda each: (each.value, each.user_attrs["mean_score"]), default=None)
+    return sorted(complete, key=lambda x: (x.value, x.user_attrs["mean_score"]), reverse=True)
 
 
 def _shown(value: Any) -> str:

@@ -1,11 +1,12 @@
 """One trial, as its own process sees it: train, ask at each rung whether to go on, evaluate."""
 
 import math
+import queue
 import statistics
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from covey.errors import InputError, RunFailed, Stop
 from covey.evaluation import evaluate
@@ -14,8 +15,11 @@ from covey.runs.folder import RunFolder
 from covey.runs.logs import Row
 from covey.runs.settings import RunSettings
 from covey.runtime.line import Line
+from covey.runtime.process import ChildProcess, Event
 from covey.settings import build
 from covey.training import launch
+
+Key = TypeVar("Key")
 
 RUNGS = 10
 """Trials are compared at each such share of the budget."""
@@ -51,12 +55,19 @@ class Trial:
     settings: Mapping[str, Any]
     folders: Mapping[int, Path]
     """For each seed."""
+    is_confirmation: bool = False
+    """It is then never pruned, and is evaluated on other episodes than the trials were."""
+
+    def start(self, key: Key, events: queue.SimpleQueue[tuple[Key, Event]]) -> ChildProcess:
+        """It watches its own workers for hangs."""
+        return ChildProcess(self, lambda event: events.put((key, event)), timeout=math.inf)
 
     def __call__(self, line: Line) -> None:
         results = []
         try:
             for turn, (seed, folder) in enumerate(self.folders.items()):
-                if (result := self._train(seed, folder, _Rungs(line, folder, turn))) is None:
+                rungs = _Rungs(None if self.is_confirmation else line, folder, turn)
+                if (result := self._train(seed, folder, rungs)) is None:
                     return
                 results.append(result)
             line.send([Result.mean_of(results)])
@@ -75,7 +86,7 @@ class Trial:
             value = target + max(1, abs(target)) * left
             words = f"reached the target at step {summary['steps']:,}"
         else:
-            score = evaluate(run.agent, limits.eval_episodes).mean
+            score = evaluate(run.agent, limits.eval_episodes, seed * self.is_confirmation).mean
             value, words = min(score, target), f"scored {score:,.2f}"
         return Result(value, statistics.fmean(rungs.scores or [value]), words)
 
@@ -83,7 +94,7 @@ class Trial:
 class _Rungs:
     """A training callback."""
 
-    def __init__(self, line: Line, folder: Path, turn: int) -> None:
+    def __init__(self, line: Line | None, folder: Path, turn: int) -> None:
         self._line, self._config, self._first = line, RunFolder(folder).config, turn * RUNGS
         self._passed = 0
         self.scores: list[float] = []
@@ -97,7 +108,7 @@ class _Rungs:
             return
         self.scores.append(score)
         reached = int(RUNGS * _share(self.limits, row["step"] or 0, row["seconds"] or 0))
-        if self._passed < reached < RUNGS:
+        if self._line and self._passed < reached < RUNGS:
             self._passed = reached
             self._line.send([Progress(self._first + reached, score)])
             if not self._line.receive():

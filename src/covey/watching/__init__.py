@@ -17,6 +17,7 @@ from covey.evaluation import Outcome, play
 from covey.runs.files import prepare_output
 from covey.runs.settings import EvaluationSettings
 from covey.runtime.process_state import one_compute_thread
+from covey.seeding import Stream, derive_seed, seeded_globals
 from covey.watching.camera import Camera
 from covey.watching.opinions import Bar, bars_of
 from covey.watching.panel import Panel
@@ -47,7 +48,8 @@ def watch(load: Callable[[], Agent], viewing: Viewing) -> Iterator[Outcome]:
     follower = _Follower(load, viewing.followed)
     agent, plan = follower.agent, viewing.plan
     deterministic = agent.deterministic if viewing.deterministic is None else viewing.deterministic
-    with closing(Camera(agent)) as camera, one_compute_thread():
+    seeded = seeded_globals(derive_seed(plan.seed, Stream.GLOBALS))
+    with seeded, closing(Camera(agent)) as camera, one_compute_thread():
         fps = viewing.fps or camera.fps
         opened = open_video(viewing.video, fps, viewing.say) if viewing.video else open_window(fps)
         with opened as screen, suppress(Closed):

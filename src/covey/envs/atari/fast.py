@@ -42,7 +42,7 @@ class FastAtari(gym.Env[Any, int], Clonable):
         self.ale.reset_game()
         for _ in range(self._rules.draw_noops(self.np_random)):
             self.ale.act(self._actions[0])
-        self._lives = self.ale.lives()
+        self._lives, self._steps = self.ale.lives(), 0
         self._stack.clear()
         return self._observe(pool=False), {}
 
@@ -57,7 +57,9 @@ class FastAtari(gym.Env[Any, int], Clonable):
 
         lives_before, self._lives = self._lives, ale.lives()
         info = {ENDS_RETURN: self._watch_lives and self._lives < lives_before}
-        terminated, truncated = ale.game_over(with_truncation=False), ale.game_truncated()
+        self._steps += 1
+        terminated = ale.game_over(with_truncation=False)
+        truncated = ale.game_truncated() or self._steps == self._rules.step_limit
         return self._observe(self._rules.max_pool), reward, terminated, truncated, info
 
     def clone(self) -> dict[str, Any]:
@@ -66,6 +68,7 @@ class FastAtari(gym.Env[Any, int], Clonable):
             "emulator": np.frombuffer(emulator, np.uint8).copy(),
             "frames": self._stack.frames.copy(),
             "generator": self.np_random.bit_generator.state,
+            "steps": self._steps,
         }
 
     def restore(self, clone: Mapping[str, Any]) -> Bytes:
@@ -76,7 +79,7 @@ class FastAtari(gym.Env[Any, int], Clonable):
             raise NotRestorable("the emulator cannot save the screen that a one-frame step pools")
         self.ale.restoreState(ALEState(clone["emulator"].tobytes()))
         self.np_random.bit_generator.state = clone["generator"]
-        self._lives = self.ale.lives()
+        self._lives, self._steps = self.ale.lives(), clone.get("steps", 0)
         self._stack.frames[:] = clone["frames"]
         return self._stack.frames
 

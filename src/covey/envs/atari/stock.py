@@ -19,11 +19,14 @@ def make_stock_game(source: EnvSource, settings: AtariSettings) -> gym.Env[Any, 
     fewest, most = rules.skip
 
     def with_skip(frameskip: int | tuple[int, int]) -> gym.Env[Any, Any]:
-        return replace(source, args={**source.args, "frameskip": frameskip}).make_checked()
+        args = {**source.args, "frameskip": frameskip, "max_episode_steps": -1}  # -1 is no limit
+        return replace(source, args=args).make_checked()
 
     if rules.max_pool or rules.noop_max:
-        return FrameRules(with_skip(1), rules)
-    return with_skip(fewest if fewest == most else (fewest, most + 1))
+        game: gym.Env[Any, Any] = FrameRules(with_skip(1), rules)
+    else:
+        game = with_skip(fewest if fewest == most else (fewest, most + 1))
+    return gym.wrappers.TimeLimit(game, rules.step_limit) if rules.step_limit else game
 
 
 class FrameRules(gym.Wrapper[Screen, int, Screen, int]):
@@ -37,8 +40,9 @@ class FrameRules(gym.Wrapper[Screen, int, Screen, int]):
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Screen, dict[str, Any]]:
         self._screen, info = self.env.reset(seed=seed, options=options)
+        noop: Any = np.zeros(3, np.float32) if self._rules.arguments["continuous"] else 0
         for _ in range(self._rules.draw_noops(self.np_random)):
-            self._screen, *_, info = self.env.step(0)
+            self._screen, *_, info = self.env.step(noop)
         return self._screen, info
 
     def step(self, action: int) -> tuple[Screen, float, bool, bool, dict[str, Any]]:

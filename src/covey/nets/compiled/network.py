@@ -31,7 +31,9 @@ class CompiledNetwork:
         self._layers: list[Layer] = stack(Layer, modules, (batch, *self._shape))
         self._hidden = self._layers[:-1] if head else self._layers
         self._head = self._layers[-1] if head else None
-        self._features = self._hidden[-1].outputs.values.reshape(batch, -1)
+        depth = sum(isinstance(each, nn.Conv2d | nn.Linear) for each in policy.encoder.modules())
+        self._encoder_end = self._layers[depth - 1]  # a head may have hidden layers of its own
+        self._features = self._encoder_end.outputs.values.reshape(batch, -1)
         self._normalized_size = policy.settings.normalize_features and policy.encoder.features_dim
         self._input, last = self._layers[0].inputs, self._layers[-1].outputs
         self._row_targets = self._input.pixels[:, :, 0].flatten()
@@ -56,8 +58,8 @@ class CompiledNetwork:
         )
         for layer in self._hidden:
             kernels.activate(layer.forward(), self._activation)
-        if self._normalized_size:
-            kernels.normalize_rows(self._features, self._normalized_size, FEATURE_NOISE)
+            if self._normalized_size and layer is self._encoder_end:
+                kernels.normalize_rows(self._features, self._normalized_size, FEATURE_NOISE)
         if self._head:
             self._head.forward()
         return self._outputs.copy().reshape(self.batch, -1)

@@ -1,0 +1,43 @@
+"""A checkpoint's replay, for workers other than those that saved it."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from covey.memory.ring import Ring
+from covey.runs.segments import SegmentStore
+from covey.runtime.job import Job, Message, Segment
+from covey.runtime.streaming import RingStream
+from covey.runtime.sync import AsynchronousSync
+
+_NAME = "replay"
+
+
+def hand_over_replay(
+    job: Job, snapshots: Mapping[str, Mapping[str, Any]], store: SegmentStore
+) -> dict[str, dict[str, Any]]:
+    """A snapshot for each of the job's workers, which holds its share and nothing else."""
+    from covey.memory.handover import SavedReplay, pieces_for  # Numba is slow to load
+
+    def write(messages: list[Message]) -> None:
+        for segment in messages:
+            assert isinstance(segment, Segment)
+            store.write(segment.name, segment.content)
+
+    replays = []
+    for snapshot in snapshots.values():
+        if saved := snapshot["appended"].get(_NAME):
+            index = {n.removeprefix(f"{_NAME}."): x.numpy() for n, x in snapshot["private"].items()}
+            ring = Ring(saved["tail"], len(index["following"]))
+            RingStream(ring, 0, write).restore(saved, store.read)
+            replays.append(SavedReplay(ring, index))
+
+    shares = {}
+    for worker in range(job.workers if replays else 0):
+        replay = job.build_method(AsynchronousSync(worker)).replay
+        for piece in pieces_for(worker, job.workers, replay.ring.capacity, replays):
+            replay.take_over(piece)
+        shares[str(worker)] = {
+            "private": {f"{_NAME}.{name}": each for name, each in replay.index.items()},
+            "appended": {_NAME: RingStream(replay.ring, worker, write).snapshot()},
+        }
+    return shares
