@@ -51,3 +51,4 @@ nav:
       - run-folder.md
       - atari.md
       - architecture.md
+      - CHANGELOG.md

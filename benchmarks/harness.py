@@ -16,6 +16,7 @@ from typing import Any
 
 import torch
 
+from covey import __version__
 from covey.system import usable_cores
 
 RESULTS = Path(__file__).with_name("results")
@@ -100,7 +101,7 @@ def save(name: str, results: dict[str, Any], folder: Path) -> None:
         "vectors": torch.backends.cpu.get_cpu_capability(),
         "cores": usable_cores(),
         "system": platform.system(),
-        "versions": {"python": platform.python_version()}
+        "versions": {"python": platform.python_version(), "covey": __version__}
         | {package: metadata.version(package) for package in packages},
     }
     # A line for each record, so that curves do not bury the figures.

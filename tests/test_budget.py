@@ -24,6 +24,10 @@ def test_a_long_budget_keeps_learning_and_starts_no_slower():
     assert rates("3M", 2_000_000, env="CartPole-v1", method="ppo", preset="paper")[0] > 0.1
 
 
+def test_a_short_budget_learns_at_the_usual_rate_until_it_cools():
+    assert rates(40_000, 30_000, 35_000) == [*rates(2_000_000, 30_000), 0.5]
+
+
 def test_a_schedule_that_is_given_holds_whatever_the_budget():
     assert rates(100, 50, schedule_steps=1000) == rates("9M", 50, schedule_steps=1000) == [0.95]
 
@@ -33,8 +37,8 @@ def test_a_short_run_finishes_its_schedules(method):
     settings = {} if method == "q" else {"replay_ratio": 0.5}
     run = covey.train("CartPole-v1", method=method, steps=900, settings=settings, quiet=True)
     first, *_, last = read_metrics(run.path)
-    assert last["lr"] < 0.6 * first["lr"]
-    assert last["epsilon"] < 0.35  # its mean since the first row
+    assert last["lr"] < 0.05 * first["lr"]
+    assert last["epsilon"] < 0.06
     assert "value_loss" in last  # so the replay's warm-up is over
 
 

@@ -89,7 +89,7 @@ def test_the_agent_that_reached_the_target_is_the_one_saved_and_resumed(workers)
         "CartPole-v1", method="a3c", workers=workers, target_score=60, seed=1, quiet=True
     )
     assert run.summary["stop_reason"] == "target"
-    assert covey.evaluate(run.agent).mean == run.summary["eval_score"] >= 60
+    assert covey.evaluate(run.agent).mean == run.summary["eval_score"] >= 60 <= run.summary["score"]
     again = covey.resume(run.path, quiet=True, workers=1)
     assert (again.summary["stop_reason"], again.summary["steps"]) == (
         "target",

@@ -37,7 +37,7 @@ class Sample:
     def __init__(self, parent: Path) -> None:
         self._stopped, self._copy = parent / "stopped", parent / "copy"
         options = {"method": "a2c", "envs_per_worker": 2, "seed": 1, "quiet": True}
-        options["settings"] = {"hidden_sizes": [8], "checkpoint_every": 1e-9}
+        options["settings"] = {"hidden_sizes": [8], "checkpoint_every": 1e-9, "follow_budget": []}
         covey.train("CartPole-v1", steps=256, out=self._stopped, **options)
         unbroken = covey.train("CartPole-v1", steps=_STEPS, out=parent / "unbroken", **options)
         self._expected = outcome(unbroken.path)

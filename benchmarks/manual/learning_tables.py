@@ -5,18 +5,17 @@ from typing import Any
 
 from harness import load
 
-from manual.markdown import steps, table, text
+from manual.markdown import release, steps, table, text
 
 _HEADINGS = {"env": "Environment", "method": "Method", "task": "Task", "variant": "Variant"}
 
 
 def trials(part: str) -> str:
-    rows = load(part)["rows"]
+    rows = (results := load(part))["rows"]
     labels = [name for name in _HEADINGS if name in rows[0]]
     headings = " | ".join([*map(_HEADINGS.get, labels), "Steps", "Scores"])
-    return table(
-        headings, [[*(_label(row, name) for name in labels), *_outcome(row)] for row in rows]
-    )
+    lines = [[*(_label(row, name) for name in labels), *_outcome(row)] for row in rows]
+    return f"{table(headings, lines)}\n\n*{release(results)}.*"
 
 
 def _label(row: dict[str, Any], name: str) -> str:

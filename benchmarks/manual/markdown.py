@@ -32,4 +32,10 @@ def steps(count: float) -> str:
 
 def hardware(results: dict[str, Any]) -> str:
     vectors = f" with {results['vectors']}" if results.get("vectors") else ""
-    return f"\n\n*{results['cpu']}{vectors}, {results['cores']} cores, {results['date']}.*"
+    place = f"{results['cpu']}{vectors}, {results['cores']} cores"
+    return f"\n\n*{release(results)} on {place}, {results['date']}.*"
+
+
+def release(results: dict[str, Any]) -> str:
+    """The one that was measured. The first did not record its number."""
+    return f"covey {results.get('versions', {}).get('covey', '0.1.0')}"

@@ -5,7 +5,7 @@ from typing import Any
 
 from harness import load
 
-from manual.markdown import hardware, steps, table
+from manual.markdown import hardware, release, steps, table
 
 _PONG_RUN = "Steps | Seconds | Steps a second | Share of bare | Evaluation"
 _NAMES = {
@@ -191,7 +191,10 @@ def headline() -> str:
         ["`PongDeterministic-v4`", f"{results['medians']['seconds']:.0f} s", ""],
         ["`PongNoFrameskip-v4`, each seed", ours, f"{theirs / 60:.0f} minutes, an estimate"],
     ]
-    return table("Time to solve | covey | Stable-Baselines3's tuned PPO", rows) + hardware(results)
+    parts = ("classic_race", "classic_race", "pong", "harder_pong")
+    rows = [[*row, release(load(part))] for row, part in zip(rows, parts, strict=True)]
+    headings = "Time to solve | covey | Stable-Baselines3's tuned PPO | Measured with"
+    return f"{table(headings, rows)}\n\n*{results['cpu']}, {results['cores']} cores.*"
 
 
 TABLES = {

@@ -25,6 +25,7 @@ _COMMANDS = """# Commands
 def on_files(files, config):
     pages = {
         "index.md": (_ROOT / "README.md").read_text("utf-8").replace("](docs/", "]("),
+        "CHANGELOG.md": (_ROOT / "CHANGELOG.md").read_text("utf-8").replace("](docs/", "]("),
         "reference/commands.md": _COMMANDS,
         "reference/settings.md": _settings(),
         "reference/python.md": _python(),
@@ -38,7 +39,9 @@ def on_files(files, config):
 
 
 def on_page_markdown(markdown, **_):
-    return markdown.replace("](../examples/", "](examples/")
+    return markdown.replace("](../examples/", "](examples/").replace(
+        "](../CHANGELOG", "](CHANGELOG"
+    )
 
 
 def _table(headings, rows):

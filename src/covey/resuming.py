@@ -10,6 +10,7 @@ from covey.cluster.joining import joined
 from covey.envs.source import EnvLike
 from covey.errors import InputError
 from covey.methods.method import Method
+from covey.nets import NetworkSettings
 from covey.running import Callback, Run, prepare_method, see_through
 from covey.runs.carry_over import FREE, carried_over, new_limits, trained_spaces
 from covey.runs.checkpoints import latest_checkpoint
@@ -17,6 +18,7 @@ from covey.runs.config_file import ConfigFile
 from covey.runs.folder import RunFolder
 from covey.runs.resolve import overlay, resolve
 from covey.runs.seed_sets import read_sets
+from covey.settings import build
 from covey.training import PathLike, launch
 
 
@@ -86,7 +88,7 @@ def relaunch(
         return _go_on(folder, env, env_args, given, callback, quiet, notices, started)
 
     runs = []
-    with folder.locked():
+    with folder.held():
         for seeds in sets:
             begun = [seed for seed in seeds if folder.of_seed(seed).has_begun]
             if not begun:
@@ -133,6 +135,8 @@ def _go_on(
         with file.blamed(given):
             values = overlay(file.settings, given)
             values |= new_limits(values, file.settings, given, checkpoint, notices.append)
+            # A setting that is newer than the run must not get a preset's value.
+            values = build(NetworkSettings, saved.settings).binding() | values
             # The agent that the run began with is in the checkpoint, and its file may be gone.
             config = resolve(
                 env or file.env or "",

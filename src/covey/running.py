@@ -210,8 +210,7 @@ class _Runner:
 
     def _summarize(self, recorder: Recorder, reason: str) -> dict[str, Any]:
         seconds, restarts = time.monotonic() - self.started, self.incidents.restarts
-        score = recorder.judge.last.mean if recorder.judge.last else None
-        facts = recorder.tally, score, seconds, restarts, reason
+        facts = recorder.tally, recorder.judge, seconds, restarts, reason
         return write_summary(self.config, self.folder, *facts)
 
     def _explain(self, error: BaseException) -> RunFailed:

@@ -9,7 +9,7 @@ from covey.envs.source import EnvLike
 from covey.errors import InputError
 from covey.running import Run
 from covey.runs.folder import RunFolder, new_folder_names
-from covey.runs.seed_sets import read_sets, write_sets
+from covey.runs.seed_sets import claim_seeds
 from covey.runs.settings import RunSettings
 from covey.settings import build
 from covey.training import PathLike, train
@@ -36,24 +36,21 @@ def train_seeds(
         label = env if isinstance(env, str) else bracketed_name(env) if env else "run"
         out = next(path for path in new_folder_names(label, "seeds") if not path.exists())
     parent = RunFolder(Path(out))
-    if not read_sets(parent):
+    if parent.has_begun:
         parent.require_unused()
     for seed in numbers:  # now, not hours in
         parent.of_seed(seed).require_unused()
     made = [each for each in (parent.path, *parent.path.parents) if not each.exists()]
     parent.make()
-    with parent.locked():
-        earlier = read_sets(parent)
-        # An earlier command gives up those of these that it never reached.
-        kept = ([seed for seed in each if seed not in numbers] for each in earlier)
-        write_sets(parent, [*filter(None, kept), numbers])
+    claim_seeds(parent, numbers)
+    with parent.held():
         try:
             return [
                 train(env, seed=seed, out=parent.of_seed(seed).path, **keywords) for seed in numbers
             ]
         except InputError:
             if not parent.of_seed(numbers[0]).has_begun:  # a refusal leaves nothing behind
-                write_sets(parent, earlier)
+                claim_seeds(RunFolder(parent.path), numbers, give_up=True)
                 for each in made:
                     RunFolder(each).remove_if_empty()
             raise

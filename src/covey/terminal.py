@@ -31,7 +31,11 @@ def unbreakable_output() -> Iterator[None]:
     out: Any = sys.stdout and _Unbreakable(sys.stdout)
     err: Any = sys.stderr and _Unbreakable(sys.stderr)
     with redirect_stdout(out), redirect_stderr(err):
-        yield
+        try:
+            yield
+        finally:
+            for stream in filter(None, (out, err)):
+                stream.flush()
 
 
 class _Unbreakable:

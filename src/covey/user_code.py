@@ -62,7 +62,7 @@ class Plugin:
         return find_plugin, (self.kind, self.name, self.args)  # a worker imports it for itself
 
     def build(self, *positional: Any, **keywords: Any) -> Any:
-        require_whole(self.args, f"Use the run's folder, or give it again in {self.kind}_args.")
+        require_whole(self.args, f"Use the run's folder, or give a {self.kind} that has it.")
         try:
             return self.target(*positional, **keywords, **copy.deepcopy(dict(self.args)))
         except InputError:

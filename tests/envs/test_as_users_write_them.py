@@ -120,9 +120,7 @@ def test_the_global_generators_are_seeded_and_then_left_as_found():
     for seed in (1, 2):
         np.random.seed(seed)
         random.seed(seed)
-        run = covey.train(
-            Dice, steps=200, seed=5, callback=lambda _: np.random.rand(), quiet=True
-        )
+        run = covey.train(Dice, steps=200, seed=5, callback=lambda _: np.random.rand(), quiet=True)
         results.append((outcome(run.path), covey.evaluate(run.agent).scores))
         assert np.random.rand() == np.random.RandomState(seed).rand()
         assert random.random() == random.Random(seed).random()

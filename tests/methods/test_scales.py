@@ -94,12 +94,12 @@ def test_a_replay_loss_has_one_weight_whatever_the_batch(module, loss, envs, mon
     assert sum(totals) / 4 == 1
 
 
-def test_the_network_is_no_larger_for_a_million_states_and_still_tells_them_apart():
+def test_the_network_is_no_larger_for_a_billion_states_and_still_tells_them_apart():
     def train(states):
         env = partial(Cue, Discrete(states, start=-3), lambda cue: states - 5 + cue)
         return covey.train(env, steps=5000, seed=1, quiet=True).agent
 
-    agents = [train(each) for each in (1000, 10**6)]
+    agents = [train(each) for each in (1000, 10**9)]
     assert [covey.evaluate(each).mean for each in agents] == [1, 1]
     assert len({sum(x.numel() for x in each._model.policy.parameters()) for each in agents}) == 1
     codes = agents[0]._model.policy.inputs[0](torch.arange(-3, 997))

@@ -121,6 +121,16 @@ def test_a_hung_environment_is_rebuilt_under_local_though_a_slow_callback_is_lef
 
 
 @posix_only
+def test_an_environment_that_hangs_at_its_first_reset_is_refused():
+    class Asleep(Counter):
+        def reset(self, **_):
+            time.sleep(3600)
+
+    with pytest.raises(InputError, match="silent for 1 s"):
+        covey.train(Asleep, settings={"worker_timeout": 1})
+
+
+@posix_only
 def test_the_command_ends_an_environment_that_hangs_in_native_code():
     Path("stuck.py").write_text(
         "from gymnasium.envs.classic_control import CartPoleEnv\n"

@@ -13,7 +13,7 @@ from covey.cli.options import agent_options, echo
 
 @click.command("export")
 @click.option("--onnx", "file", required=True, metavar="FILE.onnx", help="The file to write.")
-@click.option("--mask", is_flag=True, help="Take a mask, though the environment began with none.")
+@click.option("--mask", is_flag=True, help="Take a mask, though training met none.")
 @agent_options
 def export_command(file: str, mask: bool, **source: Any) -> None:
     """Write an agent as ONNX, to run without PyTorch or covey."""

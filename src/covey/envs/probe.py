@@ -1,12 +1,15 @@
 """A first look at an environment, so that one that cannot work is refused before a run starts."""
 
 from contextlib import closing
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import gymnasium as gym
 
 from covey.envs.inspection import fingerprint, is_simulation, require_no_running_statistics
 from covey.envs.slot import is_slow_to_seed, require_info
 from covey.envs.source import EnvSource
 from covey.errors import InputError
+from covey.pulse import Hung, pulse
 from covey.seeding import seeded_globals
 from covey.spaces import ActionDecoder, MaskFinder, MaskReader, ObservationReader, Spaces
 from covey.spaces.serialization import require_storable
@@ -35,12 +38,12 @@ def probe(source: EnvSource, is_new_run: bool = True) -> Probe:
             for field in reader.left_out
         ]
         try:
-            observation, info = env.reset(seed=None if is_slow_to_seed(env) else 0)
+            observation, info = _first_reset(env)
             require_info(info)
             mask = MaskFinder(env)(observation, info)
         except InputError:
             raise
-        except Exception as error:
+        except (Exception, Hung) as error:
             raise InputError(
                 f"{source.name} could not be reset: {describe_failure(error)}. Fix that first."
             ) from error
@@ -51,3 +54,8 @@ def probe(source: EnvSource, is_new_run: bool = True) -> Probe:
             notes.append("The environment has an action mask, so only legal actions are taken.")
         digest = fingerprint(env, source.maker, source.args)
         return Probe(spaces, notes, is_masked, is_simulation(env), digest)
+
+
+@pulse.interruptible
+def _first_reset(env: gym.Env[Any, Any]) -> tuple[Any, dict[str, Any]]:
+    return env.reset(seed=None if is_slow_to_seed(env) else 0)

@@ -10,6 +10,7 @@ from covey.methods.method import MethodSettings
 from covey.settings import setting
 
 _LONG_RUN_SHARE = 0.4  # of the rate: where its fall slows, if the budget reaches further
+_COOLING_SHARE = 0.25  # of a short budget: a fall over the whole of it would halve what is learned
 _WARM_START_SHARE = 0.25
 _RAMP = 0.1  # of a warm start's schedule
 
@@ -31,14 +32,15 @@ class ScheduleSettings(MethodSettings):
     )
 
     def decay(self, step: int, budget: Budget) -> float:
-        """The share of the learning rate. A run starts alike under any generous budget."""
-        span, floor = budget.fit(self, "schedule_steps"), self.schedule_floor
+        """The share of the learning rate. A run starts alike under any budget."""
+        usual = ops.linear_decay(step, self.schedule_steps, self.schedule_floor)
         if "schedule_steps" not in budget.followers:
-            return ops.linear_decay(step, span, floor)
+            return usual
         left = ops.linear_decay(step, budget.steps, floor=0)
         if budget.is_warm_start:  # a new optimiser's first steps are full-length, and blind
-            return min(1, step / (_RAMP * span)) * max(floor, _WARM_START_SHARE * left)
-        return max(ops.linear_decay(step, span, floor), _LONG_RUN_SHARE * left)
+            ramp = min(1, step / (_RAMP * budget.fit(self, "schedule_steps")))
+            return ramp * max(self.schedule_floor, _WARM_START_SHARE * left)
+        return max(min(usual, left / _COOLING_SHARE), _LONG_RUN_SHARE * left, self.schedule_floor)
 
     def joined(self, mean_loss: Tensor, samples: int) -> Tensor:
         return mean_loss * samples if self.loss_reduction == "sum" else mean_loss

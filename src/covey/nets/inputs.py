@@ -7,9 +7,11 @@ import torch
 from gymnasium.spaces import Box, Discrete, MultiDiscrete
 from torch import Tensor, nn
 
+from covey.errors import InputError
 from covey.nets.moments import Gather, RunningMoments
 from covey.nets.settings import NetworkSettings
 from covey.spaces import Field
+from covey.spaces.serialization import MOST_INPUTS, MOST_ONE_HOT
 
 _CLIP = 10.0  # in standard deviations
 _PIXEL_NOISE = 0.02  # of the range from black to white: stops still pixels being blown up
@@ -17,7 +19,6 @@ _READING_NOISE = 1e-7  # of a reading's mean: any less deviation is rounding
 _LEAST_NOISE = 1e-30
 _STRAY = 100.0  # in standard deviations: a reading further out counts as this far
 _IMAGE_SAMPLES = 64  # successive frames are so alike that more add only cost
-_MOST_ONE_HOT = 512
 _DIGITS = ((1, 64), (64, 64), (64**2, 64), (64**3, 64), (1, 61), (1, 59), (1, 53), (1, 47))
 """The (divisor, modulus) of each: four in base 64, and four remainders that part their ties."""
 
@@ -37,17 +38,22 @@ class OneHotInput(nn.Module):
         super().__init__()
         counts = np.ravel(space.n if isinstance(space, Discrete) else space.nvec).astype(np.int64)
         starts = np.ravel(space.start).astype(np.int64)
-        self._has_digits = is_compact and bool(counts.max() > _MOST_ONE_HOT)
+        self._has_digits = is_compact and bool(counts.max() > MOST_ONE_HOT)
         if self._has_digits:
             digits = [
                 (column, start, *digit)
                 for column, (start, count) in enumerate(zip(starts, counts, strict=True))
-                for digit in (_DIGITS if count > _MOST_ONE_HOT else [(1, count)])
+                for digit in (_DIGITS if count > MOST_ONE_HOT else [(1, count)])
             ]
             table = np.array(digits, np.int64).T.copy()
             self.register_buffer("digits", torch.from_numpy(table), persistent=False)
             counts, starts = table[3], 0 * table[3]
-        self.shape: tuple[int, ...] = (int(counts.sum()),)
+        self.shape: tuple[int, ...] = (sum(counts.tolist()),)
+        if self.shape[0] > MOST_INPUTS:
+            raise InputError(
+                f"{space} is too large for one-hot vectors. Use covey's own encoder, with "
+                "compact_inputs=true."
+            )
         offsets = counts.cumsum() - counts - starts
         self.register_buffer("offsets", torch.from_numpy(offsets), persistent=False)
 

@@ -20,7 +20,7 @@ _LOCK = ".lock"
 
 
 class RunFolder:
-    """While it is locked it is held open, so its paths lead to it wherever it has been moved."""
+    """While it is held open, its paths lead to it wherever it has been moved."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
@@ -122,11 +122,19 @@ class RunFolder:
         raise InputError(f"There is no run at {self.path}, so no checkpoint to resume. {cure}")
 
     @contextmanager
-    def locked(self) -> Iterator["RunFolder"]:
+    def held(self) -> Iterator["RunFolder"]:
+        with ExitStack() as stack:
+            with suppress(PermissionError):  # Windows, where it cannot be moved anyway
+                self._held = os.open(self.path, os.O_RDONLY)
+                stack.callback(self._let_go)
+            yield self
+
+    @contextmanager
+    def locked(self, patience: float = 0) -> Iterator["RunFolder"]:
         """The lock is the operating system's, so it goes with the process, however that ends."""
         with ExitStack() as stack:
             try:
-                stack.enter_context(filelock.FileLock(self.path / _LOCK, blocking=False))
+                stack.enter_context(filelock.FileLock(self.path / _LOCK, timeout=patience))
                 # The lock's own file may be there already, and writable in a folder that is not.
                 tempfile.TemporaryFile(dir=self.path).close()
             except filelock.Timeout:
@@ -138,10 +146,7 @@ class RunFolder:
                     f"Cannot write to {self.path}: {error.strerror}. "
                     "Make it writable, or copy it to where it can be."
                 ) from None
-            with suppress(PermissionError):  # Windows, where it cannot be moved anyway
-                self._held = os.open(self.path, os.O_RDONLY)
-                stack.callback(self._let_go)
-            yield self
+            yield stack.enter_context(self.held())
 
     def require_unused(self) -> None:
         """It may hold the user's files, unless a run would write one of those names."""

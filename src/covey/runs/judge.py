@@ -74,6 +74,8 @@ class Judge:
         self._is_attempting = self._has_nominee = False
         self.winner: Frozen | None = None
         """The agent that reached the target."""
+        self.nominating_score: float | None = None
+        """The training score at which it was frozen. Workers that race train on meanwhile."""
         self._latest: Verdict | None = None
         self.evaluations: list[tuple[int, Verdict]] = []
         """Those of `eval_every` that are yet to be logged."""
@@ -107,7 +109,7 @@ class Judge:
         is_on_target = target is not None and tally.settled_score >= target
         is_due = self._was_reached or (is_on_target and tally.steps >= self.next_attempt)
         if is_due and not (self.winner or self._is_attempting or self._is_interrupted()):
-            self._is_attempting = True
+            self._is_attempting, self.nominating_score = True, tally.score
             self._submit(self._freeze(), "target")
             self._collect(wait=self._is_exact or tally.steps == self._first_step)
         self._collect(wait=False)
@@ -124,7 +126,7 @@ class Judge:
 
     def finish(self, last: Frozen) -> None:
         """Set the last agent against its rivals. Without any, or a target, it needs no score."""
-        self._collect(wait=True)
+        self._collect(wait=True)  # which a signal cuts short
         tally = self._tally
         if self.winner or tally.steps == self._first_step or self._is_interrupted():
             return

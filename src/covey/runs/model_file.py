@@ -190,9 +190,12 @@ def open_model(path: Path, best: bool, encoder: Any, method: Any) -> Model:
         named = {"encoder": encoder, "method": method}[kind]
         if named is None and not is_run:
             raise never_imported(f"needs the {kind} {saved_name}", kind)
+        args = _completed(args, config.settings.get(f"{kind}_args", {}))
         if named is None:
-            named = _as_the_run_has_it(saved_name, config.settings.get(kind), path)
-        return find_plugin(kind, named, _completed(args, config.settings.get(f"{kind}_args", {})))
+            return find_plugin(
+                kind, _as_the_run_has_it(saved_name, config.settings.get(kind), path), args
+            )
+        return find_plugin(kind, named, {n: args[n] for n in args.keys() - withheld_names(args)})
 
     model = Model.load(file, find_part)
     env = _as_the_run_has_it(model.env, config.env, path) if is_run else model.env

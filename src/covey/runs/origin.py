@@ -42,7 +42,7 @@ def followed(reference: str, folder: RunFolder) -> str:
     if then and then != here:
         with suppress(ValueError):  # on another drive
             places = [Path(os.path.normpath(here / os.path.relpath(path, then)))]
-    elif not then and here.is_relative_to(project := Path.cwd()):
+    elif not then and member and here.is_relative_to(project := Path.cwd()):
         # An older run does not say where it was. The user stands in the project, then as now.
         is_inside = path.is_relative_to(project)
         places = [project / path.relative_to(each) for each in path.parents[::-1] if not is_inside]

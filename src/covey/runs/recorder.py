@@ -104,8 +104,7 @@ class Recorder:
 
     def judge_last_agent(self) -> None:
         """Once the workers have ended. They may have trained on past the agent that won."""
-        if self._stop_reason != "interrupted":
-            self.judge.finish(self._freeze())
+        self.judge.finish(self._freeze())
         if winner := self.judge.winner:
             self._stop_reason = "target"
             self._method.adopt(winner.tensors)

@@ -35,6 +35,7 @@ from covey.runtime.settings import (
     RecoverySettings,
     ServerSettings,
 )
+from covey.runtime.watchdog import watched
 from covey.settings import build, declared
 from covey.spaces import ActionDecoder, ObservationReader, Spaces
 from covey.system import usable_cores
@@ -54,7 +55,7 @@ COMMON_GROUPS = (
 
 _PLUG_INS = ("method", "encoder", "bonus")
 _FEWEST_JOINTS = 3
-_MOST_DEFAULT_WORKERS = 4  # with more, gradients are too stale for the tuned rates
+_MOST_DEFAULT_WORKERS = 4  # more have not been timed on cores of their own
 
 
 def resolve(
@@ -82,7 +83,8 @@ def resolve(
         method = find_method(references.get("method") or usual or ("a3c" if on_atari else "ppo"))
     _require_known(given, method, on_atari, source.name)
 
-    spaces, notes, is_masked, is_simulation, fingerprint = probe(source, is_new_run=not trained)
+    with watched(build(RecoverySettings, given).worker_timeout):
+        spaces, notes, is_masked, is_simulation, fingerprint = probe(source, not trained)
     if trained:
         require_fit(source.name, spaces, trained, "the run's own")
     if earlier := trained or (start and start.model.raw_spaces):

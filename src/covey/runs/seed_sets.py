@@ -8,6 +8,7 @@ from covey.runs.files import require_known_format, write_atomically
 from covey.runs.folder import RunFolder
 
 FORMAT_VERSION = 1
+_PATIENCE_SECONDS = 5.0
 
 
 def read_sets(folder: RunFolder) -> list[list[int]]:
@@ -25,9 +26,12 @@ def read_sets(folder: RunFolder) -> list[list[int]]:
     return sets
 
 
-def write_sets(folder: RunFolder, sets: Sequence[Sequence[int]]) -> None:
-    if not sets:
-        folder.seeds.unlink(missing_ok=True)
-        return
-    facts = {"format_version": FORMAT_VERSION, "seeds": sets}
-    write_atomically(folder.seeds, (json.dumps(facts) + "\n").encode())
+def claim_seeds(folder: RunFolder, seeds: Sequence[int], give_up: bool = False) -> None:
+    """An earlier command loses any of these that it never reached. Others may be running."""
+    with folder.locked(_PATIENCE_SECONDS):
+        earlier = ([seed for seed in each if seed not in seeds] for each in read_sets(folder))
+        if sets := [*filter(None, earlier), *[seeds] * (not give_up)]:
+            facts = {"format_version": FORMAT_VERSION, "seeds": sets}
+            write_atomically(folder.seeds, (json.dumps(facts) + "\n").encode())
+        else:
+            folder.seeds.unlink(missing_ok=True)

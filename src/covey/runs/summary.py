@@ -8,6 +8,7 @@ from typing import Any
 from covey.runs.config import Config
 from covey.runs.files import write_atomically
 from covey.runs.folder import RunFolder
+from covey.runs.judge import Judge
 from covey.runs.tally import Tally
 from covey.version import __version__
 
@@ -18,7 +19,7 @@ def write_summary(
     config: Config,
     folder: RunFolder,
     tally: Tally,
-    eval_score: float | None,
+    judge: Judge,
     seconds: float,
     restarts: int,
     reason: str,
@@ -33,8 +34,8 @@ def write_summary(
         "steps": tally.steps,
         "seconds": round(seconds, 3),
         "episodes": tally.episodes,
-        "score": tally.score,
-        "eval_score": eval_score,
+        "score": judge.nominating_score if judge.winner else tally.score,
+        "eval_score": judge.last.mean if judge.last else None,
         "restarts": restarts,
         "stop_reason": reason,
         "versions": {"covey": __version__, "python": platform.python_version()}

@@ -60,6 +60,8 @@ class Tally:
     def add_update(self, steps: int, metrics: Metrics) -> None:
         self.steps += steps
         for name, value in metrics.items():
+            if name in ("lr", "epsilon"):  # a schedule's place, which a mean would lag behind
+                self._metrics[name].clear()
             self._metrics[name].append(value)
 
     def take_row(self, seconds: float) -> Row:

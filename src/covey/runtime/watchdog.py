@@ -20,21 +20,21 @@ _SPARE_SECONDS = 5.0
 
 
 @contextmanager
-def watched(timeout: float, last_words: str) -> Iterator[None]:
+def watched(timeout: float, last_words: str = "") -> Iterator[None]:
     """Raise `Hung` inside an environment that has not returned for `timeout` seconds.
 
-    Native code may never let Python raise it. If the process is covey's own, it is then ended.
+    Native code may never let Python raise it. Given `last_words`, covey's own process then ends.
     """
     if sys.platform == "win32" or threading.current_thread() is not threading.main_thread():
         yield
         return
-    watchdog = _Watchdog(timeout)
+    watchdog = _Watchdog(timeout, signal.getsignal(signal.SIGUSR2))
     with ExitStack() as stack:
         before = signal.signal(signal.SIGUSR2, watchdog.interrupt)
         stack.callback(signal.signal, signal.SIGUSR2, before or signal.SIG_DFL)
         show_life = (
             stack.enter_context(_sentinel(timeout + _SPARE_SECONDS, last_words))
-            if pulse.is_own_process
+            if pulse.is_own_process and last_words
             else lambda: None
         )
         thread = threading.Thread(target=watchdog.watch, args=[show_life], daemon=True)
@@ -45,7 +45,8 @@ def watched(timeout: float, last_words: str) -> Iterator[None]:
 
 
 class _Watchdog:
-    def __init__(self, timeout: float) -> None:
+    def __init__(self, timeout: float, callers_handler: object) -> None:
+        self._callers_handler = callers_handler
         self._timeout, self.is_over = timeout, threading.Event()
         self._stuck_at: int | None = None
         """The beats at which a signal was sent, until it is answered."""
@@ -64,8 +65,10 @@ class _Watchdog:
             if self._stuck_at is None:
                 show_life()
 
-    def interrupt(self, _: int, frame: FrameType | None) -> None:
+    def interrupt(self, number: int, frame: FrameType | None) -> None:
         stuck_at, self._stuck_at = self._stuck_at, None
+        if stuck_at is None and callable(self._callers_handler):  # someone else sent it
+            self._callers_handler(number, frame)
         if stuck_at == pulse.beats and _is_in_environment(frame):
             raise Hung(
                 f"It was silent for {self._timeout:g} s. If it was only slow, raise worker_timeout."

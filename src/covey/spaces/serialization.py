@@ -11,7 +11,9 @@ from numpy.typing import NDArray
 
 from covey.errors import InputError
 
-_LARGEST = {"observation": 2**24, "action": 2**20}
+MOST_ONE_HOT = 512
+MOST_INPUTS = 2**24
+_LARGEST = {"observation": MOST_INPUTS, "action": 2**20}
 
 
 def describe_space(space: gym.Space[Any]) -> dict[str, Any]:
@@ -49,26 +51,29 @@ def require_storable(observation: gym.Space[Any], action: gym.Space[Any]) -> Non
 
 def _excess(*descriptions: dict[str, Any]) -> str | None:
     for (kind, largest), data in zip(_LARGEST.items(), descriptions, strict=True):
-        if (size := _size(data)) > largest:
+        if (size := _size(data, is_compact=kind == "observation")) > largest:
             return f"its {kind} space has {size:,} numbers or options, and the most is {largest:,}"
     return None
 
 
-def _size(data: dict[str, Any]) -> int:
+def _size(data: dict[str, Any], is_compact: bool) -> int:
+    """A network gets one of very many categories in a few hundred numbers."""
+    most = MOST_ONE_HOT if is_compact else math.inf
+
     def counts(name: str) -> list[int]:
         return [abs(operator.index(each)) for each in np.array(data[name], object).flat]
 
     match data["type"]:
         case "Box":
             return math.prod(counts("shape"))
-        case "Discrete" | "MultiBinary":
+        case "MultiBinary":
             return math.prod(counts("n"))
-        case "MultiDiscrete":
-            return sum(counts("nvec"))
+        case "Discrete" | "MultiDiscrete":
+            return int(sum(min(each, most) for each in counts("nvec" if "nvec" in data else "n")))
         case "Dict":
-            return sum(_size(child) for _, child in data["items"])
+            return sum(_size(child, is_compact) for _, child in data["items"])
         case "Tuple":
-            return sum(map(_size, data["items"]))
+            return sum(_size(child, is_compact) for child in data["items"])
     return 0
 
 
