@@ -95,13 +95,14 @@ class Referee:
             self.say(f"Confirming {', '.join(rivals)} and the defaults on {SEEDS} fresh seeds.")
             first = max(self._seeds()) + 1 + SEEDS * count
             out = unused_name(self.out / f"confirmation-{count}")
+            runners: dict[str, dict[str, Any]] = {**rivals, DEFAULTS: {}}
             entries = {
                 name: self._trial(parameters, range(first, first + SEEDS), out / name, True)
-                for name, parameters in (rivals | {DEFAULTS: {}}).items()
+                for name, parameters in runners.items()
             }
             if not (standings := race(entries, jobs, self.out, self.say)):
                 raise RunFailed("No settings held up on fresh seeds, so there is no winner.")
-            _ = self.out
+            _ = self.out  # before the journal is touched
             self.study.set_user_attr(f"confirmation-{count}", standings)
         winner = Standing(*standings[0])
         self._write_best(self.out / winner.run)
