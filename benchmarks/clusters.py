@@ -59,7 +59,9 @@ class _Meter:
 def _counters(supervisor: psutil.Process) -> dict[str, float]:
     """A worker reads and writes nothing but its pipes."""
     gateway, *learner = sorted(supervisor.children(), key=psutil.Process.create_time)
-    ours = [each for each in gateway.children(True) if "covey.runtime.child" in each.cmdline()]
+    ours = [
+        each for each in gateway.children(True) if "covey.runtime.process.child" in each.cmdline()
+    ]
     groups = {"supervisor": [supervisor], "gateway": [gateway], "learner": learner, "worker": ours}
     times = {f"{n}_ms": 1000 * sum(sum(p.cpu_times()[:2]) for p in g) for n, g in groups.items()}
     traffic = [each.io_counters() for each in ours]

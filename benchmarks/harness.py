@@ -17,7 +17,7 @@ from typing import Any
 import torch
 
 from covey import __version__
-from covey.system import usable_cores
+from covey.utils.system import usable_cores
 
 RESULTS = Path(__file__).with_name("results")
 COVEY = [sys.executable, "-m", "covey"]

@@ -4,7 +4,7 @@ from typing import Any
 
 import torch
 
-from covey.runs.resolve import resolve
+from covey.config.resolve import resolve
 from covey.runtime.collector import Collector
 from covey.runtime.sync import AsynchronousSync
 

@@ -24,7 +24,7 @@ from tasks import Sleeper
 from covey.envs.atari.fast import FastAtari
 from covey.envs.batch import EnvBatch
 from covey.optim import Optimizer
-from covey.system import keep_freed_memory
+from covey.utils.system import keep_freed_memory
 
 _REPEATS = 5
 _TO_FIRST_STEP = """

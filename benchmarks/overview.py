@@ -9,9 +9,9 @@ from manual.markdown import hardware, table
 from tasks import Catch
 from trials import SEEDS, Trial
 
+from covey.config.resolve import resolve
 from covey.errors import InputError
 from covey.methods.registry import METHODS
-from covey.runs.resolve import resolve
 from covey.runtime.sync import AsynchronousSync
 
 _WHEN = {

@@ -15,7 +15,7 @@ from baselines import (
 from harness import PONG, SEEDS, cpu_name, train
 from rows import Heat, Row
 
-from covey.system import usable_cores
+from covey.utils.system import usable_cores
 
 _HARDER = "PongNoFrameskip-v4"
 PUBLISHED_PPO_STEPS = 2_100_000

@@ -35,7 +35,7 @@ from value_atari import dqn_pong, dqn_speed, montezuma, slower_pong
 from value_costs import cts_cost, neighbours, replay_scale
 from value_learning import exploration, value_ablations, values
 
-from covey.system import usable_cores
+from covey.utils.system import usable_cores
 
 PARTS: dict[str, Callable[[], dict[str, Any] | list[Trial] | list[Heat]]] = {
     part.__name__: part

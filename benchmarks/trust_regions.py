@@ -7,7 +7,7 @@ from in_process import at_work
 from torch import Tensor, distributions
 from trials import SEEDS
 
-from covey.methods.rollout import Rollout, advantages_of
+from covey.data.rollout import Rollout, advantages_of
 
 
 def kl_audit() -> dict[str, Any]:

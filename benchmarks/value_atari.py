@@ -10,7 +10,7 @@ from baselines import peer_rate, shares_of_bare
 from harness import PONG, SEEDS, as_flags, train
 from trials import Trial
 
-from covey.ops.pictures import area_overlaps
+from covey.ops.images import area_overlaps
 
 _NATURE_NETWORK = {
     "frame_size": 84,

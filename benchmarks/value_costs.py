@@ -17,9 +17,9 @@ from harness import PONG
 from in_process import at_work
 
 import covey
-from covey.memory.replay import Replay
+from covey.data.replay import Replay
+from covey.methods.nec.network import EpisodicHead, EpisodicSettings
 from covey.nets import NetworkSettings
-from covey.nets.episodic import EpisodicHead, EpisodicSettings
 
 
 def _microseconds(work: Callable[[], object], times: int = 30) -> float:

@@ -14,9 +14,9 @@ from support.envs import Counter
 
 import covey
 from covey import InputError
-from covey.arguments import shareable
-from covey.runs.config_file import ConfigFile
-from covey.settings import parse_value
+from covey.storage.config_file import ConfigFile
+from covey.utils.arguments import shareable
+from covey.utils.settings import parse_value
 
 LEAVES = (
     st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False) | st.text() | st.binary()

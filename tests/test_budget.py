@@ -48,7 +48,7 @@ def test_a_short_run_of_a3c_repeat_leaves_its_warm_up():
 
 
 def test_a_time_limit_and_a_resumed_budget_move_the_schedule_too(monkeypatch):
-    monkeypatch.setattr("covey.runs.recorder._ROW_SECONDS", 0)
+    monkeypatch.setattr("covey.trainer.recorder._ROW_SECONDS", 0)
     run = covey.train(Counter, method="a3c", time=1, callback=lambda _: time.sleep(0.01), out="run")
     assert read_metrics(run.path)[-1]["lr"] < 0.2 * 1.5e-3
     rows = len(read_metrics(run.path))

@@ -7,7 +7,7 @@ from support.commands import ENVS, EXAMPLES, covey_command
 from support.envs import Counter, Cue, Faulty
 from tasks import ReadOff
 
-from covey.checking import check
+from covey.tools.check import check
 
 
 class Sound(Counter):

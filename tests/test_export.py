@@ -16,10 +16,10 @@ from support.commands import EXAMPLES, in_process
 from support.methods import small_settings
 
 import covey
-from covey.exporting import export_onnx
+from covey.config.resolve import resolve
 from covey.methods.registry import METHODS
-from covey.runs.resolve import resolve
 from covey.spaces import ActionDecoder, MaskFinder, MaskReader, ObservationReader
+from covey.tools.export import export_onnx
 
 READINGS = Box(-3, 3, (4,), np.float64)
 PICTURE = Box(0, 255, (20, 30, 3), np.uint8)
@@ -152,8 +152,8 @@ def test_those_are_all_the_kinds_of_policy():
     def kind(method):
         actions = UNEQUAL if method in ("sac", "qprop") else Discrete(3)
         config = resolve(partial(Noise, PICTURE, actions), {}, {"method": method})
-        blueprint = config.parts.blueprint
-        return getattr(blueprint.variant or blueprint.planning, "kind", None)
+        spec = config.spec.policy
+        return getattr(spec.variant or spec.planning, "kind", None)
 
     assert set(map(kind, METHODS)) == {*map(kind, CASES), kind("nec")}
 

@@ -9,10 +9,10 @@ import pytest
 from support.commands import covey_command, in_process, read_summary
 
 import covey
+from covey.cli.compat import translate
+from covey.cli.compat.tools import TENSORFLOW_RL, TOOLS
 from covey.cli.train import train_command
-from covey.legacy import translate
-from covey.legacy.tools import TENSORFLOW_RL, TOOLS
-from covey.runs.resolve import resolve
+from covey.config.resolve import resolve
 
 OWN = [flag for each in train_command.params for flag in each.opts if flag[0] == "-"]
 NATURE = [[32, 8, 4, 0], [64, 4, 2, 0], [64, 3, 1, 0]]

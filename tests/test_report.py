@@ -15,8 +15,8 @@ from playwright.sync_api import sync_playwright
 from support.commands import in_process, read_metrics
 
 import covey
-from covey.reporting import report
-from covey.reporting.curves import Curve, band_of, mean_and_margin, on_one_grid
+from covey.tools.report import report
+from covey.tools.report.curves import Curve, band_of, mean_and_margin, on_one_grid
 
 MARKUP = """<img src=x onerror="alert('x')">$a_{$ &amp; {{ 7*7 }} \N{SNOWMAN}"""
 

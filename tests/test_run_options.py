@@ -14,7 +14,7 @@ from support.envs import Counter
 
 import covey
 from covey import InputError
-from covey.runs.config_file import ConfigFile
+from covey.storage.config_file import ConfigFile
 
 
 def test_eval_every_records_what_evaluating_each_snapshot_gives():

@@ -13,9 +13,9 @@ from support.methods import methods_that_take, small_settings
 from tasks import Catch, ReadOff
 
 import covey
-from covey.methods.method import Method
+from covey.methods.base import Method
 from covey.methods.registry import METHODS
-from covey.runs.model_file import read_if_scored
+from covey.storage.model_file import read_if_scored
 
 IN_PROCESSES = [("a3c-repeat", "server"), ("dueling", "hogwild"), ("ppo", "central")]
 
@@ -113,7 +113,7 @@ def test_the_best_agent_is_the_best_by_its_own_evaluation(monkeypatch):
             self.steps += self.turns
             return observation, 5 - reward if self.steps > 300 else reward, *rest
 
-    monkeypatch.setattr("covey.runs.recorder._ROW_SECONDS", 0)
+    monkeypatch.setattr("covey.trainer.recorder._ROW_SECONDS", 0)
     run = covey.train(Contrary, method="a3c", steps=20_000, seed=1, quiet=True)
     assert run.summary["score"] > 4.5
     best = covey.load(run.path, best=True, env=Cue)

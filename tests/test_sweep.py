@@ -11,9 +11,9 @@ from support.commands import COVEY, in_process, read_summary, wait_until
 
 import covey
 from covey.methods.registry import METHODS
-from covey.sweeping import referee
-from covey.sweeping.space import default_search, read_space
-from covey.sweeping.study import JOURNAL, judged, open_study
+from covey.tools.sweep import scheduler as referee
+from covey.tools.sweep.space import default_search, read_space
+from covey.tools.sweep.study import JOURNAL, judged, open_study
 
 _FIXTURE = Path(__file__).with_name("fixtures") / "sweep-1"
 _SEER = '''

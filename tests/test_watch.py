@@ -13,13 +13,13 @@ from support.commands import COVEY, ENVS, EXAMPLES, in_process
 from support.envs import Counter
 
 import covey
+from covey.inference.settings import EvaluationSettings
 from covey.nets.q_policy import ActionValues
 from covey.ops.distributions import Categorical, Gaussian, Joint, MultiCategorical
-from covey.runs.settings import EvaluationSettings
 from covey.spaces.combinations import Combinations
-from covey.watching import Viewing, watch
-from covey.watching.opinions import bars_of
-from covey.watching.panel import ACCENT, Panel
+from covey.tools.watch import WatchRequest, watch
+from covey.tools.watch.action_bars import bars_of
+from covey.tools.watch.panel import ACCENT, Panel
 
 FIXTURES = Path(__file__).with_name("fixtures") / "format-1"
 
@@ -33,7 +33,8 @@ def film(agent, file="film.gif", steps=3, follow=None):
     plan = EvaluationSettings(episodes=1, max_steps=steps)
     list(
         watch(
-            agent if follow else lambda: agent, Viewing(plan, False, None, Path(file), None, follow)
+            agent if follow else lambda: agent,
+            WatchRequest(plan, False, None, Path(file), None, follow),
         )
     )
     return frames_of(file)

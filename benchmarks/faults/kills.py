@@ -83,10 +83,10 @@ class _Trial:
                 moment = self._await_moment(run)
                 run.wait_until(run.workers)
                 victim = self._rng.choice(run.workers())
-                crew = len(run.workers())
+                pool = len(run.workers())
                 victim.kill()
                 self.kills[f"worker, {moment}"] += 1
-                self._require_recovery(run, victim, crew)
+                self._require_recovery(run, victim, pool)
             moment = self._await_moment(run)
             run.supervisor.suspend()  # so that it starts nothing that the list would miss
             left = run.supervisor.children(recursive=True)
@@ -114,8 +114,8 @@ class _Trial:
     def _is_writing_after(self, newest: tuple[int, int]) -> bool:
         return any(each > newest for each in checkpoints(self.folder, committed=False))
 
-    def _require_recovery(self, run: LiveRun, victim: psutil.Process, crew: int) -> None:
-        run.wait_until(lambda: victim not in run.workers() and len(run.workers()) >= crew)
+    def _require_recovery(self, run: LiveRun, victim: psutil.Process, pool: int) -> None:
+        run.wait_until(lambda: victim not in run.workers() and len(run.workers()) >= pool)
         run.wait_for_progress()
 
     def _require_little_lost(self) -> None:

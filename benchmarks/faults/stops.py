@@ -10,7 +10,7 @@ from typing import Any
 from unittest import mock
 
 import covey
-from covey.runs.recorder import Recorder
+from covey.trainer.recorder import Recorder
 from faults.live_run import LiveRun, outcome, require_orderly_logs, saved_step
 
 
@@ -36,8 +36,8 @@ def stop_at_steps(env: Any, points: list[int], total: int, **options: Any) -> li
 
     def stop_at_next_point(recorder: Recorder) -> bool:
         """As a signal would. A smaller budget would make it another run."""
-        if ahead and ahead[0] <= recorder.tally.steps:
-            ahead[:] = [each for each in ahead if each > recorder.tally.steps]
+        if ahead and ahead[0] <= recorder.totals.steps:
+            ahead[:] = [each for each in ahead if each > recorder.totals.steps]
             recorder._stop("interrupted")
         return poll(recorder)
 

@@ -6,10 +6,10 @@ from pathlib import Path
 from mkdocs.structure.files import File
 
 import covey
-from covey.legacy.draft import Note
-from covey.legacy.tools import TOOLS
-from covey.runs.catalogue import settings_by_group
-from covey.settings import as_typed
+from covey.cli.compat.draft import Note
+from covey.cli.compat.tools import TOOLS
+from covey.config.catalogue import settings_by_group, usual_value
+from covey.methods.registry import built_in_methods
 
 _ROOT = Path(__file__).parents[2]
 _COMMANDS = """# Commands
@@ -52,19 +52,21 @@ def _table(headings, rows):
 def _settings():
     parts = [
         "# Settings",
-        "Give any as `--set KEY=VALUE`. `covey list presets` shows what presets change.",
+        "Give any as `--set KEY=VALUE`. Where no default is shown, it is unset or depends on the "
+        "run: `covey list settings ENV --method M` shows it.",
     ]
-    for title, settings in settings_by_group():
+    for title, methods, settings in settings_by_group(built_in_methods()):
         rows = [
             [
                 f"`{s.name}`",
-                f"`{as_typed(s.default)}`" * (s.default is not None),
+                f"`{usual}`" if (usual := usual_value(s)) else "",
                 s.allowed,
                 html.escape(s.help),
             ]
             for s in settings
         ]
-        parts += [f"## {title}", _table(["Setting", "Default", "Allowed", "Meaning"], rows)]
+        parts += [f"## {title}", ", ".join(f"`{method}`" for method in methods)]
+        parts += [_table(["Setting", "Default", "Allowed", "Meaning"], rows)]
     return "\n\n".join(parts)
 
 

@@ -8,7 +8,7 @@ import torch
 from matplotlib.figure import Figure
 
 from covey import ops
-from covey.runs.resolve import resolve
+from covey.config.resolve import resolve
 
 _FOLDER = Path(__file__).parents[1] / "pictures"
 _BLUE, _RED, _PALE = "#0072b2", "#d55e00", "#e8f1f8"

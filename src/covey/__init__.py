@@ -8,15 +8,15 @@ from covey.version import __version__
 
 if TYPE_CHECKING:
     from covey import ops
-    from covey.agent import Agent, load
-    from covey.evaluation import Evaluation, evaluate
-    from covey.methods.interfaces import State
-    from covey.methods.method import Method
-    from covey.methods.rollout import Rollout
-    from covey.resuming import resume
-    from covey.running import Run
-    from covey.seeds import train_seeds
-    from covey.training import train
+    from covey.data.rollout import Rollout
+    from covey.data.state import State
+    from covey.inference.agent import Agent, load
+    from covey.inference.evaluation import Evaluation, evaluate
+    from covey.methods.base import Method
+    from covey.trainer.resuming import resume
+    from covey.trainer.runner import Run
+    from covey.trainer.several_seeds import train_seeds
+    from covey.trainer.training import train
 
 __all__ = [
     "Agent",
@@ -39,17 +39,17 @@ __all__ = [
 
 # These pull in PyTorch, which takes seconds that `covey --help` should not wait for.
 _HOME_OF = {
-    "Agent": "covey.agent",
-    "load": "covey.agent",
-    "Evaluation": "covey.evaluation",
-    "evaluate": "covey.evaluation",
-    "Run": "covey.running",
-    "resume": "covey.resuming",
-    "train": "covey.training",
-    "train_seeds": "covey.seeds",
-    "Method": "covey.methods.method",
-    "Rollout": "covey.methods.rollout",
-    "State": "covey.methods.interfaces",
+    "Agent": "covey.inference.agent",
+    "load": "covey.inference.agent",
+    "Evaluation": "covey.inference.evaluation",
+    "evaluate": "covey.inference.evaluation",
+    "Run": "covey.trainer.runner",
+    "resume": "covey.trainer.resuming",
+    "train": "covey.trainer.training",
+    "train_seeds": "covey.trainer.several_seeds",
+    "Method": "covey.methods.base",
+    "Rollout": "covey.data.rollout",
+    "State": "covey.data.state",
 }
 
 

@@ -1,23 +1,37 @@
 """The exceptions that users meet, and the wording they share."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from importlib.util import find_spec
 
 
 class InputError(ValueError):
-    """Something the user gave cannot work. The message names the cause and the cure."""
+    """Something the user gave cannot work. The message is its `cause`, and then its `cure`."""
+
+    def __init__(self, cause: str, cure: str = "") -> None:
+        super().__init__(f"{cause} {cure}" if cure else cause)
+        self.cause, self.cure = cause, cure
 
 
 class SettingError(InputError):
     """One setting is at fault, so whoever knows where it was written can say so."""
 
-    def __init__(self, name: str, message: str) -> None:
-        super().__init__(message)
+    def __init__(self, name: str, cause: str, cure: str = "") -> None:
+        super().__init__(cause, cure)
         self.name = name
 
-    def __reduce__(self) -> tuple[type, tuple[str, str]]:
-        return SettingError, (self.name, str(self))
+    def __reduce__(self) -> tuple[type, tuple[str, ...]]:
+        return SettingError, (self.name, self.cause, self.cure)
+
+
+@contextmanager
+def about_setting(name: str) -> Iterator[None]:
+    """Whatever is wrong with the user's input in this block is that setting's fault."""
+    try:
+        yield
+    except InputError as error:
+        raise SettingError(name, error.cause, error.cure) from error.__cause__
 
 
 class RunFailed(RuntimeError):
@@ -34,7 +48,7 @@ def unknown(kind: str, name: str, known: Iterable[str], cure: str = "") -> Input
     nearest = difflib.get_close_matches(name.lower(), by_lowercase, n=1)
     guess = f" Did you mean {by_lowercase[nearest[0]]!r}?" if nearest else ""
     cure = cure or f"Choose from: {', '.join(by_lowercase.values())}."
-    return InputError(f"Unknown {kind} {name!r}.{guess} {cure}")
+    return InputError(f"Unknown {kind} {name!r}.{guess}", cure)
 
 
 def missing_extra(needed_by: str, extra: str) -> InputError:

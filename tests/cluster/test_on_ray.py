@@ -138,7 +138,9 @@ def test_what_a_cluster_cannot_do_is_said_and_its_workers_end_with_the_driver(
 
     with running(isolation, *flags, "--steps", "1e9", variables=nodes.variables) as process:
         wait_for_both_workers(process)
-        workers = [each for each in nodes.processes() if "covey.runtime.child" in each.cmdline()]
+        workers = [
+            each for each in nodes.processes() if "covey.runtime.process.child" in each.cmdline()
+        ]
         assert len(workers) == 2
         process.kill()
         wait_until(lambda: not any(map(is_alive, workers)), 15)

@@ -6,10 +6,11 @@ import pytest
 from tasks import Ladder
 
 import covey
-from covey.cluster.luggage import pack_files
-from covey.runs.resolve import overlay, resolve
-from covey.user_code import import_source
-from covey.user_files import copy_of
+from covey.config.layers import overlay
+from covey.config.resolve import resolve
+from covey.runtime.ray.shipping import pack_files
+from covey.utils.user_code import import_source
+from covey.utils.user_files import copy_of
 
 
 @pytest.mark.parametrize(

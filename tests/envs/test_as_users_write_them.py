@@ -15,7 +15,7 @@ from support.envs import Counter, Cue
 
 import covey
 from covey import InputError
-from covey.checking import check
+from covey.tools.check import check
 
 
 class Levers(gym.Env):

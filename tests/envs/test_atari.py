@@ -6,13 +6,14 @@ import pytest
 from support.commands import read_episodes
 
 import covey
-from covey import InputError, presets
+from covey import InputError
+from covey.config import presets
+from covey.config.resolve import resolve
 from covey.envs.atari.fast import FastAtari
 from covey.envs.atari.frames import FrameStack
 from covey.envs.atari.rules import Rules
 from covey.envs.task import make_plain_env
 from covey.methods.registry import METHODS
-from covey.runs.resolve import resolve
 
 
 def make_task(env_id, env_args=None, **settings):

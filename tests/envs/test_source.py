@@ -9,7 +9,7 @@ from support.envs import Counter
 from covey import InputError
 from covey.envs.probe import probe
 from covey.envs.source import find_source
-from covey.user_code import split_reference
+from covey.utils.user_code import split_reference
 
 
 @pytest.mark.parametrize(
@@ -22,9 +22,9 @@ def test_each_way_of_naming_builds_it_with_its_arguments_after_a_trip_to_a_worke
 
 def test_a_module_may_register_an_id(tmp_path):
     (tmp_path / "my_tasks.py").write_text(
-        "import gymnasium\ngymnasium.register('Tally-v0', 'support.envs:Counter')\n"
+        "import gymnasium\ngymnasium.register('Totals-v0', 'support.envs:Counter')\n"
     )
-    assert find_source("my_tasks:Tally-v0", {}).make().spec.id == "Tally-v0"
+    assert find_source("my_tasks:Totals-v0", {}).make().spec.id == "Totals-v0"
 
 
 def test_a_windows_path_keeps_its_drive():

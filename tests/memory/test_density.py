@@ -3,8 +3,8 @@ import pytest
 import torch
 from gymnasium.spaces import Box, Dict, Discrete
 
-from covey.methods.pseudo_counts import DensitySettings, PseudoCounts
-from covey.ops.pictures import area_overlaps
+from covey.exploration.pseudo_counts import DensitySettings, PseudoCounts
+from covey.ops.images import area_overlaps
 from covey.ops.values import count_bonus
 from covey.runtime.sync import AsynchronousSync
 from covey.spaces import Spaces

@@ -7,9 +7,9 @@ from gymnasium.spaces import Box, Discrete
 from hypothesis import given
 from hypothesis import strategies as st
 
-from covey.memory import sum_tree
-from covey.memory.replay import Replay, Steps
-from covey.memory.rows import bytes_per_row
+from covey.data.replay import Replay
+from covey.data.rows import bytes_per_row
+from covey.kernels import sum_tree
 from covey.spaces import MASK, Spaces
 
 GAMMA = 0.5

@@ -9,7 +9,7 @@ from support.methods import build_method, plain
 from torch.testing import assert_close
 
 import covey
-from covey.methods.cem import fit_elites
+from covey.methods.cem.method import fit_elites
 
 LINEAR = plain("cem") | {"envs_per_worker": 3, "population": 4, "elite_share": 0.5}
 LINEAR |= {"same_starts": False, "extra_noise": 0.1, "noise_decay": 1}

@@ -10,7 +10,7 @@ from support.commands import EXAMPLES
 from support.methods import all_arrays, build_method, methods_that_take, small_settings
 from tasks import Ladder, ReadOff
 
-from covey.methods.pseudo_counts import DensitySettings, PseudoCounts
+from covey.exploration.pseudo_counts import DensitySettings, PseudoCounts
 
 CURIOSITY = f"{EXAMPLES / 'curiosity.py'}:Curiosity"
 SHORT = partial(Ladder, limit=5)

@@ -7,9 +7,9 @@ from support.methods import PLAIN, build_method
 from torch.testing import assert_close
 
 import covey
-from covey.methods import feudal
-from covey.methods.feudal import goal_agreements, intrinsic_rewards
-from covey.nets.feudal import Thought
+from covey.methods.feudal import method as feudal
+from covey.methods.feudal.method import goal_agreements, intrinsic_rewards
+from covey.methods.feudal.network import FeudalOutput
 
 SMALL = PLAIN | {"method": "feudal", "hidden_sizes": [8], "lstm_size": 4, "goal_size": 5}
 SMALL |= {"horizon": 3, "dilation": 2, "rollout_steps": 11, "random_goals": 0}
@@ -27,16 +27,16 @@ def test_the_policy_is_the_softmax_of_the_preferences_and_the_manager_looks_furt
     method, collect = build_method("CartPole-v1", method="feudal")
     network, observations = method.network, collect().observations
     logits = network(observations).distribution.logits
-    assert torch.equal(logits, network.think(observations).preferences)
+    assert torch.equal(logits, network.hierarchy(observations).preferences)
     assert 1 - method.settings.manager_discount == pytest.approx((1 - method.settings.gamma) / 5)
 
 
 def test_a_goal_is_judged_by_the_move_c_steps_on_within_its_episode():
     places = torch.arange(7.0).outer(U).unsqueeze(1).requires_grad_()
     goals = U.repeat(6, 1, 1).requires_grad_()
-    thought = Thought(None, None, None, places[:-1], goals, None)
+    output = FeudalOutput(None, None, None, places[:-1], goals, None)
     reset = torch.tensor([0, 0, 1, 0, 0, 0]).bool().unsqueeze(1)
-    agreements = goal_agreements(thought, places[1:].detach(), reset, 2)
+    agreements = goal_agreements(output, places[1:].detach(), reset, 2)
     assert agreements.flatten().tolist() == pytest.approx([1, 1, 0, 1, 1, 0])
     assert torch.autograd.grad(agreements.sum(), places, allow_unused=True) == (None,)
 
@@ -46,7 +46,7 @@ def test_the_network_is_the_papers_written_step_by_step(horizon, dilation):
     settings = SMALL | {"horizon": horizon, "dilation": dilation}
     method, collect = build_method(partial(Counter, 7), **settings)
     network, core, rollout = method.network, method.network.core, collect()
-    thought = network.think(rollout.observations, rollout.initial_state, rollout.reset)
+    output = network.hierarchy(rollout.observations, rollout.initial_state, rollout.reset)
     seen = network.encode(rollout.observations)
     memory, _ = core.worker(seen[:, None], torch.zeros(1, 8), rollout.reset)
     for row, t in enumerate([*range(7), *range(4)]):
@@ -56,10 +56,8 @@ def test_the_network_is_the_papers_written_step_by_step(horizon, dilation):
         outputs.append(states[t % dilation][0])
         goals.append(torch.nn.functional.normalize(sum(outputs[-horizon:]), dim=0))
         task = core.embed_goals(sum(goals[-horizon - 1 :])) / (horizon + 1)
-        assert_close(thought.goals[row, 0], goals[-1])
-        assert_close(
-            thought.preferences[row, 0], core.embed_actions(memory[row]).view(2, -1) @ task
-        )
+        assert_close(output.goals[row, 0], goals[-1])
+        assert_close(output.preferences[row, 0], core.embed_actions(memory[row]).view(2, -1) @ task)
 
 
 def test_learning_sees_what_acting_saw_across_rollouts_and_random_goals():
@@ -67,13 +65,13 @@ def test_learning_sees_what_acting_saw_across_rollouts_and_random_goals():
     method, collect = build_method("CartPole-v1", **settings)
     network, *_, rollout = method.network, collect(), collect()
     followed = network.core.history(rollout.states).goals[..., -1, :]
-    thought = network.think(rollout.observations, rollout.initial_state, rollout.reset, followed)
+    output = network.hierarchy(rollout.observations, rollout.initial_state, rollout.reset, followed)
     assert rollout.reset.any()
-    assert_close(thought.states, rollout.states)
+    assert_close(output.states, rollout.states)
     assert_close(
-        network.actor(thought.preferences, None).log_prob(rollout.actions), rollout.log_probs
+        network.actor(output.preferences, None).log_prob(rollout.actions), rollout.log_probs
     )
-    is_random = (followed - thought.goals).norm(dim=-1) > 1e-3
+    is_random = (followed - output.goals).norm(dim=-1) > 1e-3
     assert 0.1 < is_random.float().mean() < 0.6
 
 

@@ -8,9 +8,9 @@ from support.methods import all_arrays, build_method
 from torch.testing import assert_close
 
 import covey
-from covey.memory.episodic import EpisodicWriter
+from covey.methods.nec.network import EpisodicHead, EpisodicSettings
+from covey.methods.nec.writer import EpisodicWriter
 from covey.nets import NetworkSettings
-from covey.nets.episodic import EpisodicHead, EpisodicSettings
 
 
 def memory(**settings):

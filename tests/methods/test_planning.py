@@ -13,9 +13,9 @@ from tasks import Password
 from torch.testing import assert_close
 
 import covey
-from covey.methods.decisions import DecisionFolder
+from covey.methods.planning.decisions import DecisionFolder
+from covey.methods.planning.heads import SequenceHead
 from covey.nets import NetworkSettings
-from covey.nets.plan_heads import SequenceHead
 from covey.spaces import ActionDecoder
 
 REPEAT = {"method": "a3c-repeat", "repeat_warmup": 0}

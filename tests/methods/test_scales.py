@@ -10,8 +10,9 @@ from support.envs import Cue, Jolt, stacked_lamp
 from support.methods import build_method, small_settings
 
 import covey
-from covey.methods import pgq, unreal
-from covey.nets.reward_scale import RewardPeak
+from covey.methods import pgq
+from covey.methods.unreal import method as unreal
+from covey.nets.return_scale import RewardPeak
 
 QUICK = {"sac": {"steps": 2000, "replay_ratio": 32}, "dqn": {"steps": 6000}}
 QUICK["dqn-per"] = QUICK["dqn"]

@@ -11,10 +11,8 @@ from tasks import Ladder, ReadOff
 from torch.testing import assert_close
 
 import covey
-from covey.methods.a3c import advantage_terms
-from covey.methods.actor_critic import descend
-from covey.nets.pixel_control import PixelControl
-from covey.nets.recalling import OUTCOMES
+from covey.methods.unreal.network import OUTCOMES
+from covey.methods.unreal.pixel_control import PixelControl
 from covey.spaces import ObservationReader
 
 SMALL = PLAIN | {"method": "unreal", "lstm_size": 4, "replay_warmup": 0, "replayed_steps": 3}

@@ -15,20 +15,18 @@ import torch
 from gymnasium.spaces import Box, Discrete, MultiDiscrete
 from hypothesis import strategies as st
 
-from covey.jit import cache
-from covey.nets import Blueprint, NetworkSettings, Policy
+from covey.kernels import cache
+from covey.methods.feudal.network import HierarchySettings
+from covey.methods.sac.network import SquashedSettings
+from covey.nets import NetworkSettings, Policy, PolicySpec
 from covey.nets.compiled.actor import CompiledActor
 from covey.nets.encoders import ConvEncoder
 from covey.nets.fastest import fastest_actor
-from covey.nets.feudal import HierarchySettings
-from covey.nets.planning import Planning
 from covey.nets.q_heads import QHeadSettings
-from covey.nets.squashed import SquashedSettings
-from covey.nets.variants import Variant
 from covey.ops.matrices import orthogonalize
 from covey.optim.rules import make_orthogonal
-from covey.settings import declared
 from covey.spaces import Spaces
+from covey.utils.settings import declared
 
 [ACTIVATIONS] = (each.choices for each in declared(NetworkSettings) if each.name == "activation")
 FRAMES = Box(0, 255, (42, 40, 2), np.uint8)
@@ -167,7 +165,7 @@ def test_every_compiled_path_agrees_with_pytorch_over_random_settings(network, s
     space.seed(0)
     spaces = Spaces(space, actions)
     ours, reference = (
-        Blueprint(spaces, replace(network, compile=each), planning, variant=variant).build()
+        PolicySpec(spaces, replace(network, compile=each), planning, variant=variant).build()
         for each in (True, False)
     )
     seen = spaces.blank_observations(batch) | {
@@ -232,4 +230,4 @@ def test_cached_kernels_load_without_the_part_of_numba_that_imports_scipy():
         loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
         if "numba.np.arraymath" not in loaded:
             break
-    assert {"covey.optim.compiled", "numba.np.arraymath"} & set(loaded) == {"covey.optim.compiled"}
+    assert {"covey.kernels.muon", "numba.np.arraymath"} & set(loaded) == {"covey.kernels.muon"}

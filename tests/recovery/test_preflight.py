@@ -9,7 +9,7 @@ from faults.disks import can_mount
 from support.commands import COVEY, read_summary
 
 import covey
-from covey import system
+from covey.utils import system
 
 
 @pytest.mark.parametrize(

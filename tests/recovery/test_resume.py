@@ -15,7 +15,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 import covey
 from covey import InputError
-from covey.runs import checkpoints as checkpoint_files
+from covey.storage import checkpoints as checkpoint_files
 
 SMALL = {"envs_per_worker": 2, "rollout_steps": 8}
 LADDER = f"{tasks.__file__}:Ladder"

@@ -13,12 +13,12 @@ from support.commands import read_metrics
 from support.envs import Counter, first_time
 
 import covey
-from covey.memory.ring import Ring
+from covey.data.ring import RingBuffer
 from covey.methods.dqn import DQN
-from covey.runs.checkpoints import Checkpoint, latest_checkpoint, save_checkpoint
-from covey.runs.folder import RunFolder
-from covey.runs.segments import SegmentStore
 from covey.runtime import streaming
+from covey.storage.checkpoints import Checkpoint, latest_checkpoint, save_checkpoint
+from covey.storage.folder import RunFolder
+from covey.storage.segments import SegmentStore
 
 SMALL = {"envs_per_worker": 2, "rollout_steps": 8, "batch_size": 16, "replay_ratio": 1}
 SMALL |= {"replay_size": 200, "replay_warmup": 48, "follow_budget": []}
@@ -80,7 +80,7 @@ def test_other_workers_take_over_the_replay(method):
         for snapshot in checkpoint.workers.values():
             tree, following = (snapshot["private"][f"replay.{n}"] for n in ("tree", "following"))
             saved = snapshot["appended"]["replay"]
-            ring = Ring(saved["tail"], len(following))
+            ring = RingBuffer(saved["tail"], len(following))
             streaming.RingStream(ring, 0, None).restore(saved, SegmentStore(RUN / "replay").read)
             shown, actions = ring.columns["obs"], ring.columns["action"]
             for slot in np.flatnonzero(tree[len(tree) // 2 :]):

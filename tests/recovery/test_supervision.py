@@ -19,7 +19,7 @@ from support.envs import Counter, Faulty, first_time
 
 import covey
 from covey.methods.a3c import A3C
-from covey.runs.keeper import has_finite_weights
+from covey.trainer.monitor import has_finite_weights
 
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="sends POSIX signals")
 RUN = Path("run")

@@ -5,13 +5,15 @@ from gymnasium.spaces import Box, Text
 from support.envs import Counter
 
 import covey
-from covey import InputError, presets
+from covey import InputError
+from covey.config import presets
+from covey.config.catalogue import COMMON_GROUPS
+from covey.config.resolve import resolve
 from covey.envs.atari.settings import AtariSettings
 from covey.methods.registry import METHODS
-from covey.runs.config_file import ConfigFile
-from covey.runs.resolve import COMMON_GROUPS, resolve
-from covey.settings import declared
-from covey.system import usable_cores
+from covey.storage.config_file import ConfigFile
+from covey.utils.settings import declared
+from covey.utils.system import usable_cores
 
 
 def values(env="CartPole-v1", **given):

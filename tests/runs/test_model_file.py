@@ -14,9 +14,9 @@ from hypothesis import strategies as st
 
 import covey
 from covey import InputError
-from covey.runs import model_file
-from covey.runs.model_file import Model
 from covey.runtime.job import Rollback
+from covey.storage import model_file
+from covey.storage.model_file import Model
 
 reuses_its_folder = settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
 

@@ -8,7 +8,7 @@ from support.envs import Counter
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import covey
-from covey.runs.model_file import Model
+from covey.storage.model_file import Model
 
 
 def test_the_summary_agrees_with_the_logs(cartpole_run):

@@ -11,8 +11,8 @@ from support.methods import build_method, column_of
 from torch.testing import assert_close
 
 import covey
-from covey.runtime.job import Experience
-from covey.runtime.rollout_queue import side_by_side
+from covey.runtime.collector import Experience
+from covey.runtime.modes.rollout_queue import side_by_side
 
 
 def test_actors_follow_the_learner_and_every_step_is_counted():

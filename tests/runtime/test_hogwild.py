@@ -13,9 +13,9 @@ from support.envs import Awkward, Cue, Witness
 from support.methods import all_arrays, build_method
 
 import covey
-from covey.runs.resolve import resolve
-from covey.runtime.hogwild import run_hogwild
+from covey.config.resolve import resolve
 from covey.runtime.job import Report, Start
+from covey.runtime.modes.hogwild import run_hogwild
 from covey.runtime.sync import AsynchronousSync
 
 

@@ -8,9 +8,9 @@ from support.methods import build_method, plain, small_settings
 from tasks import Catch
 
 import covey
-from covey.runs.checkpoints import latest_checkpoint
-from covey.runs.folder import RunFolder
-from covey.runtime.server import Server
+from covey.runtime.modes.server import Server
+from covey.storage.checkpoints import latest_checkpoint
+from covey.storage.folder import RunFolder
 
 
 def common_state(run):

@@ -1,13 +1,14 @@
 """Building a method and its rollouts the way a worker does."""
 
+from covey.config.catalogue import COMMON_GROUPS
+from covey.config.resolve import resolve
+from covey.methods.common.replay import ReplaySettings
+from covey.methods.common.value_based import ValueSettings
 from covey.methods.registry import METHODS
-from covey.methods.replaying import ReplaySettings
-from covey.methods.value_method import ValueSettings
 from covey.nets.action_critics import ActionCriticSettings
-from covey.runs.resolve import COMMON_GROUPS, resolve
 from covey.runtime.collector import Collector
 from covey.runtime.sync import AsynchronousSync
-from covey.settings import declared
+from covey.utils.settings import declared
 
 PLAIN = {
     "envs_per_worker": 1,

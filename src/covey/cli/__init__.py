@@ -21,8 +21,8 @@ from covey.cli.sweep import sweep_command
 from covey.cli.train import train_command
 from covey.cli.watch import watch_command
 from covey.errors import InputError, RunFailed
-from covey.pulse import pulse
-from covey.terminal import unbreakable_output
+from covey.utils.heartbeat import heartbeat
+from covey.utils.terminal import unbreakable_output
 from covey.version import __version__
 
 _FAILED, _BAD_INPUT, _SIGNALLED = 1, 2, 128
@@ -33,7 +33,7 @@ class _Commands(click.Group):
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
         if args[0] == train_command.name:
-            from covey.legacy import translate
+            from covey.cli.compat import translate
 
             own = [flag for each in train_command.params for flag in each.opts if flag[0] == "-"]
             if translation := translate(args[1:], own):
@@ -54,16 +54,16 @@ class _Commands(click.Group):
 @click.version_option(__version__, prog_name="covey")
 def covey() -> None:
     """Train reinforcement-learning agents with parallel actor-learners, on your CPU."""
-    from covey.system import collect_garbage_seldom, keep_freed_memory
+    from covey.utils.system import collect_garbage_seldom, keep_freed_memory
 
     keep_freed_memory()
     collect_garbage_seldom()
 
 
 def main() -> NoReturn:
-    from covey.system import HANG_UPS, STOP_SIGNALS
+    from covey.utils.system import HANG_UPS, STOP_SIGNALS
 
-    pulse.is_own_process = True
+    heartbeat.is_own_process = True
     for number in STOP_SIGNALS:
         if number not in HANG_UPS or signal.getsignal(number) != signal.SIG_IGN:  # as nohup has it
             signal.signal(number, lambda received, _: sys.exit(_SIGNALLED + received))
@@ -90,7 +90,7 @@ def _as_a_setting(error: click.NoSuchOption) -> str | None:
     flags = [each for one in error.ctx.command.params for each in one.opts] if error.ctx else []
     if "--set" not in flags:
         return None
-    from covey.legacy.guesses import spelling_of
+    from covey.cli.compat.guesses import spelling_of
 
     return spelling_of(error.option_name, flags)
 

@@ -18,7 +18,7 @@ def check_command(env: str, env_args: dict[str, Any]) -> int:
 
     The exit status is 1 if something would break it.
     """
-    from covey.checking import check
+    from covey.tools.check import check
 
     # The environment may print, and Gymnasium's own checks would say the same things again.
     with redirect_stdout(sys.stderr), warnings.catch_warnings(action="ignore"):

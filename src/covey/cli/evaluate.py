@@ -10,7 +10,7 @@ import click
 
 import covey
 from covey.cli.options import agent_options, echo, flags_for, given, sampling_option
-from covey.runs.settings import EvaluationSettings
+from covey.inference.settings import EvaluationSettings
 
 _JSON_FIELDS = ("episodes", "mean", "std", "scores", "lengths", "deterministic")
 

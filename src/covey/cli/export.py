@@ -17,7 +17,7 @@ from covey.cli.options import agent_options, echo
 @agent_options
 def export_command(file: str, mask: bool, **source: Any) -> None:
     """Write an agent as ONNX, to run without PyTorch or covey."""
-    from covey.exporting import export_onnx
+    from covey.tools.export import export_onnx
 
     with redirect_stdout(sys.stderr):  # a plug-in may print
         agent = covey.load(**source)

@@ -6,8 +6,8 @@ from typing import Any, TypeVar
 
 import click
 
-from covey.settings import declared, parse_value
-from covey.terminal import printable
+from covey.utils.settings import declared, parse_value
+from covey.utils.terminal import printable
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 

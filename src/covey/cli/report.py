@@ -27,9 +27,9 @@ def report_command(
 
     Each RUN is a run folder, or a folder with runs inside. Seeds of one recipe are grouped.
     """
-    from covey.reporting import report
-    from covey.reporting.page import final_score, is_report
-    from covey.runs.files import unused_name
+    from covey.storage.files import unused_name
+    from covey.tools.report import report
+    from covey.tools.report.page import final_score, is_report
 
     out = out or (None if table else unused_name(Path("report.html"), is_report))
     for group in report(runs, out, table, per_env, warn=partial(echo, err=True)):

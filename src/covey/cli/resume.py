@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from covey.cli.options import env_args_option, flags_for, given, pairs_option
-from covey.runs.settings import RunSettings
+from covey.config.settings import RunSettings
 from covey.runtime.settings import CentralSettings, ClusterSettings
 
 
@@ -35,6 +35,6 @@ def resume_command(
     RUN may also be the folder of `covey train --seeds`, whose seeds are then all finished.
     """
     started = time.monotonic()
-    from covey.resuming import relaunch
+    from covey.trainer.resuming import relaunch
 
     relaunch(path, env, env_args, settings | given(flags), started=started)

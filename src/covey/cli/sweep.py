@@ -9,7 +9,7 @@ import click
 from covey.cli.options import echo, given, pairs_option
 from covey.cli.train import training_options
 from covey.errors import InputError, require_extra
-from covey.terminal import shell_word
+from covey.utils.terminal import shell_word
 
 
 @click.command("sweep")
@@ -19,7 +19,7 @@ from covey.terminal import shell_word
 )
 @click.option("--jobs", type=click.IntRange(1, 1024), metavar="N", help="Trials at a time.")
 @click.option("--out", metavar="DIR", help="The sweep's folder. If it holds one, that goes on.")
-@click.option("--seeds", metavar="1-3", help="Judge each trial by its mean over these.")
+@click.option("--seeds", metavar="1-3", help="ModelSelector each trial by its mean over these.")
 @training_options
 def sweep_command(
     env: str | None,
@@ -35,10 +35,10 @@ def sweep_command(
 ) -> None:
     """Search for good settings on ENV. The flags of `covey train` apply to each trial."""
     require_extra("covey sweep", "sweep", "optuna")
-    from covey.runs.config_file import ConfigFile
-    from covey.runs.resolve import overlay
-    from covey.seeds import read_seeds
-    from covey.sweeping import Sweep, sweep
+    from covey.config.layers import overlay
+    from covey.storage.config_file import ConfigFile
+    from covey.tools.sweep import Sweep, sweep
+    from covey.trainer.several_seeds import read_seeds
 
     settings |= given(flags)
     file = ConfigFile() if config is None else ConfigFile.read(Path(config))
@@ -51,6 +51,7 @@ def sweep_command(
         {**file.env_args, **env_args},
         settings,
         {k: v for k, v in overlay(file.settings, settings).items() if k not in settings},
+        file.inherited(settings),
         search,
         [] if seeds is None else read_seeds(seeds),
     )

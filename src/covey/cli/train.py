@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from covey.cli.options import env_args_option, flags_for, given, pairs_option, together
-from covey.runs.settings import RunSettings
+from covey.config.settings import RunSettings
 from covey.runtime.settings import CentralSettings, ClusterSettings
 
 training_options = together(
@@ -43,8 +43,8 @@ def train_command(
     file.py:Name or package.module:Name. Flags override --config, which overrides --preset.
     """
     started = time.monotonic()
-    from covey.seeds import train_seeds
-    from covey.training import launch
+    from covey.trainer.several_seeds import train_seeds
+    from covey.trainer.training import launch
 
     gc.freeze()  # what was imported is not garbage
     settings |= given(flags)

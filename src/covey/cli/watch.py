@@ -9,8 +9,8 @@ import click
 import covey
 from covey.cli.options import agent_options, echo, flags_for, given, sampling_option
 from covey.errors import InputError
-from covey.runs.settings import EvaluationSettings, PlaybackSettings
-from covey.settings import build
+from covey.inference.settings import EvaluationSettings, PlaybackSettings
+from covey.utils.settings import build
 
 
 @click.command("watch")
@@ -25,14 +25,14 @@ def watch_command(
     video: str | None, follow: bool, deterministic: bool | None, **flags: Any
 ) -> None:
     """Show an agent playing, with its action probabilities and value."""
-    from covey.runs.folder import RunFolder
-    from covey.watching import Viewing, watch
+    from covey.storage.folder import RunFolder
+    from covey.tools.watch import WatchRequest, watch
 
     asked = given({name: flags.pop(name) for name in ("episodes", "seed", "max_steps", "fps")})
     run = Path(flags["path"])
     if follow and run.is_file():
         raise InputError(f"--follow needs a run folder, but {run} is a file. Give its folder.")
-    viewing = Viewing(
+    viewing = WatchRequest(
         build(EvaluationSettings, {"episodes": 1} | asked),
         is_endless=video is None and "episodes" not in asked,
         deterministic=deterministic,

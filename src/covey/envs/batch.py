@@ -11,11 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from covey.envs.inspection import is_simulation
-from covey.envs.interfaces import Episode, NotRestorable, OnFailure, Step
-from covey.envs.slot import Slot
-from covey.pulse import Hung, pulse
+from covey.envs.interfaces import Episode, Episodes, NotRestorable, OnFailure, Step
+from covey.envs.member import BatchMember
 from covey.spaces import MASK, ActionDecoder
-from covey.user_code import describe_failure
+from covey.utils.heartbeat import Hung, heartbeat
+from covey.utils.user_code import describe_failure
 
 ENDS_RETURN = "covey.ends_return"
 """An `info` key: this step counts as a termination for learning, though the episode goes on."""
@@ -23,6 +23,7 @@ ENDS_RETURN = "covey.ends_return"
 _FAILURES = (Exception, Hung)
 _REPLAY_SECONDS = 60.0
 _LONGEST_INFO_TEXT = 200
+_NO_EPISODES = Episodes.of([])
 _REBUILD_PAUSES = (0.2, 1.0)  # a simulator may take a moment to give up its port
 
 
@@ -43,119 +44,128 @@ class EnvBatch:
         same_starts: bool = False,
     ) -> None:
         self._on_failure, self._log_info = on_failure, log_info
-        self._slots = [Slot(make_env, index, seed, same_starts) for index in indices]
-        example = self._slots[0]
+        self._members = [BatchMember(make_env, index, seed, same_starts) for index in indices]
+        example = self._members[0]
         self._decode = ActionDecoder(example.env.action_space)
         self._action_dtype = np.dtype(np.int64)
         self.observations = example.reader.allocate(len(indices))
         if example.read_mask.size:
             self.observations[MASK] = np.ones((len(indices), example.read_mask.size), bool)
         self._floats = [rows for rows in self.observations.values() if rows.dtype == np.float32]
-        for row, slot in enumerate(self._slots):
-            slot.show_in(self.observations, row)
-            self._reset(slot)
+        self._all_valid = np.ones(len(indices), bool)
+        self._no_finals = {name: rows[:0] for name, rows in self.observations.items()}
+        for row, member in enumerate(self._members):
+            member.show_in(self.observations, row)
+            self._reset(member)
 
     def step(self, actions: NDArray[Any]) -> Step:
-        size, self._action_dtype = len(self._slots), actions.dtype
+        size, self._action_dtype = len(self._members), actions.dtype
         terminations, truncations, resets, lost = np.zeros((4, size), bool)
-        step = Step(np.zeros(size, np.float32), terminations, truncations, resets, lost, [], [])
+        flags = terminations, truncations, self._all_valid, resets, lost
+        step = Step(np.zeros(size, np.float32), *flags, self._no_finals, _NO_EPISODES)
         ends: dict[int, tuple[bool, bool, dict[str, Any]]] = {}
         errors: dict[int, BaseException] = {}
-        for row, (slot, action) in enumerate(zip(self._slots, self._decode(actions), strict=True)):
+        for row, (member, action) in enumerate(
+            zip(self._members, self._decode(actions), strict=True)
+        ):
             try:
-                step.rewards[row], terminated, truncated, info = slot.step(action, actions[row])
+                step.rewards[row], terminated, truncated, info = member.step(action, actions[row])
                 if terminated or truncated or info.get(ENDS_RETURN, False):
                     ends[row] = terminated, truncated, info
             except _FAILURES as error:
                 errors[row] = error
         if not all(np.isfinite(rows).all() for rows in self._floats):  # cheaper than row by row
-            for row, slot in enumerate(self._slots):
+            for row, member in enumerate(self._members):
                 try:
-                    slot.require_finite()
+                    member.require_finite()
                 except FloatingPointError as error:
                     errors.setdefault(row, error)
 
-        for row, failure in errors.items():  # all at once, since they may have one cause
-            self._report(self._slots[row], failure)
-        for row in sorted(ends | errors):
-            if row in errors:
-                self._rebuild(self._slots[row])
-                step.rewards[row] = 0
-                step.lost[row] = step.truncated[row] = step.reset[row] = True
-                step.final_observations.append(self._slots[row].shown())
-            else:
-                self._end(step, row, *ends[row])
-        return step
+        return self._start_anew(step, ends, errors) if ends or errors else step
 
     def snapshot(self) -> dict[str, Any]:
-        slots = [slot.snapshot() for slot in self._slots]
+        slots = [member.snapshot() for member in self._members]
         return {"action_dtype": self._action_dtype.name, "slots": slots}
 
     def restore(self, saved: Mapping[str, Any], seconds: float | None) -> dict[int, str]:
         self._action_dtype = np.dtype(saved["action_dtype"])
         deadline, fresh = time.monotonic() + (seconds or _REPLAY_SECONDS), {}
-        for row, (slot, episode) in enumerate(zip(self._slots, saved["slots"], strict=True)):
+        for row, (member, episode) in enumerate(zip(self._members, saved["slots"], strict=True)):
             try:
                 if seconds == 0:
                     raise NotRestorable("replay_timeout is 0")
-                if seconds is None and episode["length"] and not is_simulation(slot.env):
+                if seconds is None and episode["length"] and not is_simulation(member.env):
                     raise NotRestorable(
                         "their actions are taken again only in a known simulation. If this is "
                         'one, give it metadata = {"simulation": True}'
                     )
-                slot.restore(episode, self._action_dtype, deadline)
+                member.restore(episode, self._action_dtype, deadline)
             except _FAILURES as error:
                 fresh[row] = str(error)
                 if not isinstance(error, NotRestorable):
                     fresh[row] = f"replaying raised {describe_failure(error)}"
-                    slot.rebuild()
-                slot.skip(episode)
-                self._reset(slot)
+                    member.rebuild()
+                member.skip(episode)
+                self._reset(member)
         return fresh
 
-    @pulse.interruptible
+    @heartbeat.interruptible
     def close(self) -> None:
-        for slot in self._slots:
+        for member in self._members:
             with suppress(Hung):
-                slot.env.close()
+                member.env.close()
 
-    def _end(
-        self, step: Step, row: int, terminated: bool, truncated: bool, info: dict[str, Any]
-    ) -> None:
-        slot = self._slots[row]
-        step.terminated[row] = terminated or info.get(ENDS_RETURN, False)
-        step.truncated[row] = truncated
-        step.final_observations.append(slot.shown())
-        if terminated or truncated:
-            logged = tuple(_plain(info.get(name)) for name in self._log_info)
-            episode = Episode(slot.index, slot.score, slot.length, not terminated, logged)
-            step.episodes.append(episode)
-            step.reset[row] = True
-            self._reset(slot)
+    def _start_anew(
+        self,
+        step: Step,
+        ends: Mapping[int, tuple[bool, bool, dict[str, Any]]],
+        errors: Mapping[int, BaseException],
+    ) -> Step:
+        """Complete the step for the rows that have ended or failed, and reset them."""
+        for row, error in errors.items():  # all at once, since they may have one cause
+            self._report(self._members[row], error)
+        rows, episodes = sorted({*ends, *errors}), []
+        finals = {name: field[rows] for name, field in self.observations.items()}
+        for row in rows:
+            member = self._members[row]
+            if row in errors:
+                self._rebuild(member)
+                step.rewards[row] = 0
+                step.lost[row] = step.truncated[row] = step.reset[row] = True
+                continue
+            terminated, step.truncated[row], info = ends[row]
+            step.terminated[row] = terminated or info.get(ENDS_RETURN, False)
+            if terminated or step.truncated[row]:
+                logged = tuple(_plain(info.get(name)) for name in self._log_info)
+                facts = member.index, member.score, member.length, not terminated, logged
+                episodes.append(Episode(*facts))
+                step.reset[row] = True
+                self._reset(member)
+        return step._replace(final_observations=finals, episodes=Episodes.of(episodes))
 
-    def _reset(self, slot: Slot) -> None:
+    def _reset(self, member: BatchMember) -> None:
         try:
-            slot.reset()
+            member.reset()
         except _FAILURES as error:
-            self._report(slot, error)
-            self._rebuild(slot)
+            self._report(member, error)
+            self._rebuild(member)
 
-    def _report(self, slot: Slot, error: BaseException) -> None:
+    def _report(self, member: BatchMember, error: BaseException) -> None:
         if self._on_failure is None:
             raise error
-        self._on_failure(slot.index, "".join(traceback.format_exception(error)))
+        self._on_failure(member.index, "".join(traceback.format_exception(error)))
 
-    def _rebuild(self, slot: Slot) -> None:
+    def _rebuild(self, member: BatchMember) -> None:
         """If this keeps failing, so does the batch."""
         for pause in (*_REBUILD_PAUSES, None):
             try:
-                slot.rebuild()
-                slot.reset()
+                member.rebuild()
+                member.reset()
                 return
             except _FAILURES as error:
                 if pause is None:
                     raise
-                self._report(slot, error)
+                self._report(member, error)
                 time.sleep(pause)
 
 

@@ -14,9 +14,9 @@ from typing import Any
 
 import gymnasium as gym
 
-from covey.arguments import encode_arguments, shareable
 from covey.errors import InputError
-from covey.imports import users_files
+from covey.utils.arguments import encode_arguments, shareable
+from covey.utils.imports import users_files
 
 _SIMULATORS = ("gymnasium.", "ale_py.", "covey.envs.")
 

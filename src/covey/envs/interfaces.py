@@ -1,7 +1,7 @@
 """`Envs`: a batch of environments that step together."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
@@ -24,23 +24,46 @@ class Episode(NamedTuple):
     """The fields of its last `info` that the run records."""
 
 
+class Episodes(NamedTuple):
+    """The fields of K finished episodes, as arrays."""
+
+    env: NDArray[np.int64]
+    score: NDArray[np.float64]
+    length: NDArray[np.int64]
+    truncated: NDArray[np.bool_]
+    info: NDArray[np.object_]
+    """[K, fields]"""
+
+    @classmethod
+    def of(cls, episodes: Sequence[Episode]) -> "Episodes":
+        types = (np.int64, np.float64, np.int64, bool, object)
+        columns = zip(*episodes, strict=True) if episodes else [()] * len(types)
+        return cls(*map(np.array, columns, types))
+
+    def one_by_one(self) -> list[Episode]:
+        rows = zip(*(column.tolist() for column in self), strict=True)
+        return [Episode(*row[:-1], tuple(row[-1])) for row in rows]  # type: ignore[call-arg]
+
+
 class Step(NamedTuple):
-    """What came of one action in each environment. Arrays are [B]."""
+    """What came of one action in each environment. It is arrays alone, [B] unless noted."""
 
     rewards: NDArray[np.float32]
     terminated: NDArray[np.bool_]
     truncated: NDArray[np.bool_]
+    valid: NDArray[np.bool_]
+    """False where no action was taken: see `Rollout.valid`."""
     reset: NDArray[np.bool_]
     """A new episode began. After a lost life, which counts as terminated, none does."""
     lost: NDArray[np.bool_]
     """The environment failed. That counts as a truncation, whose final observation is unknown."""
-    final_observations: list[Observations]
-    """A batch of one for each environment that terminated or was truncated, in order."""
-    episodes: list[Episode]
+    final_observations: Observations
+    """[K, ...]: of the environments that terminated or were truncated, in order."""
+    episodes: Episodes
 
 
 class Envs(Protocol):
-    """An environment that ends is reset within the same step, so no step is spent on a reset."""
+    """An environment that ends is reset in the same step, or in later ones that are not valid."""
 
     @property
     def observations(self) -> Observations:

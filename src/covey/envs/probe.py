@@ -6,14 +6,14 @@ from typing import Any, NamedTuple
 import gymnasium as gym
 
 from covey.envs.inspection import fingerprint, is_simulation, require_no_running_statistics
-from covey.envs.slot import is_slow_to_seed, require_info
+from covey.envs.member import is_slow_to_seed, require_info
 from covey.envs.source import EnvSource
 from covey.errors import InputError
-from covey.pulse import Hung, pulse
-from covey.seeding import seeded_globals
 from covey.spaces import ActionDecoder, MaskFinder, MaskReader, ObservationReader, Spaces
 from covey.spaces.serialization import require_storable
-from covey.user_code import describe_failure
+from covey.utils.heartbeat import Hung, heartbeat
+from covey.utils.seeding import seeded_globals
+from covey.utils.user_code import describe_failure
 
 
 class Probe(NamedTuple):
@@ -56,6 +56,6 @@ def probe(source: EnvSource, is_new_run: bool = True) -> Probe:
         return Probe(spaces, notes, is_masked, is_simulation(env), digest)
 
 
-@pulse.interruptible
+@heartbeat.interruptible
 def _first_reset(env: gym.Env[Any, Any]) -> tuple[Any, dict[str, Any]]:
     return env.reset(seed=None if is_slow_to_seed(env) else 0)

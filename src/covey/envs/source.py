@@ -14,11 +14,11 @@ import cloudpickle
 import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec, load_env_creator
 
-from covey.arguments import require_whole
 from covey.envs.ids import find_spec_of
 from covey.envs.old_gym import modernize
 from covey.errors import InputError, missing_extra
-from covey.user_code import (
+from covey.utils.arguments import require_whole
+from covey.utils.user_code import (
     bracketed_name,
     describe_failure,
     import_source,

@@ -1,1 +1,1 @@
-"""What is learned: one file for each idea. Methods know nothing of processes or files."""
+"""What is learned: a file or folder for each paper. A method knows no process or file."""

@@ -2,99 +2,125 @@
 
 Each worker copies the shared weights, acts for T steps, and applies its clipped gradient. Under
 `hogwild` it does so without waiting or locking, which is A3C. Under `lockstep` the workers'
-gradients are averaged into one update, which is A2C. docs/methods.md lists where the defaults
+gradients are averaged into one update, which is A2C. docs/actor-critic.md lists where the defaults
 depart from the paper.
 """
 
 from dataclasses import dataclass
+from typing import Any, ClassVar
 
 from torch import Tensor
 
 from covey import ops
+from covey.data.metrics import Metrics
+from covey.data.rollout import Rollout
 from covey.errors import InputError
-from covey.methods.actor_critic import ActorCriticSettings, descend, likelihood_weights
-from covey.methods.exploration import EpsilonGreedy, EpsilonSettings
-from covey.methods.interfaces import Metrics, Sync
-from covey.methods.method import Method, Parts
-from covey.methods.rollout import Rollout, advantages_of
+from covey.exploration.epsilon_greedy import EpsilonGreedy, EpsilonSettings
+from covey.methods.base import ASYNCHRONOUS
+from covey.methods.common.actor_critic import (
+    ActorCriticSettings,
+    actor_critic_loss,
+    truncated_importance_weights,
+)
+from covey.methods.common.gradient import GradientMethod, GradientSettings, Loss
 from covey.nets import Actor
-from covey.settings import setting
 from covey.spaces import ActionDecoder
 from covey.spaces.combinations import Combinations
+from covey.utils.settings import setting
 
 
 @dataclass(frozen=True)
-class AsynchronousSettings(ActorCriticSettings):
-    """The a3c family, a2c and pgq"""
+class AdvantageSettings(GradientSettings, ActorCriticSettings):
+    """Advantage actor-critic"""
 
     fresh_gradients: bool = setting(
         True, "Take the gradient at the newest shared weights, not the ones that acted."
     )
 
 
+class AdvantageActorCritic(GradientMethod):
+    """The update, which other papers add to."""
+
+    settings: AdvantageSettings
+    sync_modes, observes_first = ASYNCHRONOUS, True
+
+    def learn(self, rollout: Rollout, step: int) -> Metrics:
+        return self.gradient_step(self.loss, rollout, step)
+
+    def loss(self, rollout: Rollout, step: int, durations: Tensor | None = None) -> Loss:
+        policy, values, advantages, returns, scale = self.estimate_advantages(
+            rollout, self.settings.gae_lambda, durations
+        )
+        log_probs = policy.log_prob(rollout.actions)
+        if self.is_off_policy:
+            advantages *= truncated_importance_weights(log_probs, rollout)
+        policy_losses = ops.policy_gradient_loss(log_probs, advantages / scale)
+        value_losses = ops.value_loss(values / scale, returns / scale)
+        valid = rollout.valid_rows
+        return actor_critic_loss(self, step, valid, policy_losses, value_losses, policy.entropy())
+
+    @property
+    def is_off_policy(self) -> bool:
+        return self.is_racing and self.settings.fresh_gradients
+
+    def _take_newest_weights(self) -> None:
+        if self.settings.fresh_gradients:
+            self.optimizer.pull()
+
+
 @dataclass(frozen=True)
-class A3CSettings(EpsilonSettings, AsynchronousSettings):
-    """a3c, a3c-lstm and a2c"""
+class A3CSettings(AdvantageSettings, EpsilonSettings):
+    """Greedy acting in A3C"""
 
     epsilon_greedy: bool = setting(
         False, "Act at random with probability epsilon, else greedily, in place of sampling."
     )
 
 
-class A3C(Method):
+class A3C(AdvantageActorCritic):
+    """Asynchronous advantage actor-critic (Mnih et al. 2016)."""
+
     Settings = A3CSettings
     settings: A3CSettings
 
-    def __init__(self, parts: Parts, settings: A3CSettings, sync: Sync) -> None:
-        actions = parts.blueprint.spaces.action
-        if settings.epsilon_greedy and not ActionDecoder(actions).is_one_choice:
+    def __init__(self, *args: Any) -> None:
+        super().__init__(*args)
+        actions, is_greedy = self.network.spaces.action, self.settings.epsilon_greedy
+        if is_greedy and not ActionDecoder(actions).is_one_choice:
             raise InputError(
                 f"epsilon_greedy needs Discrete actions, but these are {actions}. "
                 "Use --set epsilon_greedy=false, and actions are sampled from the policy."
             )
-        super().__init__(parts, settings, sync)
-        self._options = Combinations(actions) if settings.epsilon_greedy else None
+        self._options = Combinations(actions) if is_greedy else None
+
+    def learn(self, rollout: Rollout, step: int) -> Metrics:
+        metrics = super().learn(rollout, step)
+        if self._options:
+            metrics["epsilon"] = self.settings.epsilons(step, self.envs, self.budget).mean()
+        return metrics
 
     def actor(self, step: int) -> Actor:
-        actor = super().actor(step)
         if self._options is None:
-            return actor
-        return EpsilonGreedy(
-            actor, self._options, self.settings.epsilons(step, self.envs, self.budget)
-        )
+            return super().actor(step)
+        epsilons = self.settings.epsilons(step, self.envs, self.budget)
+        return EpsilonGreedy(super().actor(step), self._options, epsilons)
 
     def is_scored(self, env: int) -> bool:
         return not self.settings.epsilon_greedy or self.settings.explores_least(env)
 
-    def learn(self, rollout: Rollout, step: int) -> Metrics:
-        self.observe(rollout)
-        if not self.settings.epsilon_greedy:
-            return descend(self, step, *advantage_terms(self, rollout))
-        metrics = descend(self, step, *advantage_terms(self, rollout, off_policy=True))
-        return metrics | {"epsilon": self.settings.epsilons(step, self.envs, self.budget).mean()}
+    @property
+    def is_off_policy(self) -> bool:
+        return self.settings.epsilon_greedy or super().is_off_policy
 
 
-def advantage_terms(
-    method: Method, rollout: Rollout, durations: Tensor | None = None, off_policy: bool = False
-) -> tuple[Tensor, Tensor, Tensor]:
-    """Each step's policy loss, value loss and entropy.
+class A3CLSTM(A3C):
+    """a3c with an LSTM, for tasks that need memory."""
 
-    With `durations`, each row is a decision that lasted that many steps.
-    """
-    settings: AsynchronousSettings = method.settings
-    distribution, values, next_values = method.unroll(rollout, newest=settings.fresh_gradients)
-    advantages = advantages_of(
-        rollout, values, next_values, settings.gamma, settings.gae_lambda, durations
-    )
-    returns = advantages + values.detach()
-    real = ... if durations is None else durations > 0
-    unit = method.observe_returns(returns[real])
+    defaults_from: ClassVar[tuple[str, ...]] = ("a3c",)
+    fixed_settings: ClassVar = {"recurrent": True}
 
-    log_probs = distribution.log_prob(rollout.actions)
-    if off_policy or (method.has_rivals and settings.fresh_gradients):
-        advantages *= likelihood_weights(log_probs, rollout)
-    return (
-        ops.policy_gradient_loss(log_probs, advantages / unit)[real],
-        ops.value_loss(values / unit, returns / unit)[real],
-        distribution.entropy()[real],
-    )
+
+class A2C(A3C):
+    """Synchronous advantage actor-critic (Mnih et al. 2016; Wu et al. 2017)."""
+
+    defaults_from, sync_modes = ("a3c",), ("lockstep", "hogwild", "server", "local")

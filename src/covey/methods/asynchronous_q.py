@@ -3,57 +3,72 @@
 q:        y = r + γ max Q⁻(s', ·)
 sarsa:    y = r + γ Q⁻(s', a'), where a' is the action that was really taken next
 nstep-q:  y = the rewards up to the rollout's end, and then max Q⁻
-
-`dueling` is nstep-q with a dueling head.
 """
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from covey import ops
-from covey.methods.interfaces import Metrics, State, Sync
-from covey.methods.method import Parts
-from covey.methods.rollout import Rollout, states_before
-from covey.methods.value_method import TargetMethod, TargetSettings
+from covey.data.metrics import Metrics
+from covey.data.rollout import Rollout, Rows, states_before
+from covey.data.state import State
+from covey.methods.common.gradient import Loss
+from covey.methods.common.value_based import TargetSettings, ValueMethod, ValueSettings, mean_q_loss
+from covey.nets.q_heads import QHeadSettings
 from covey.nets.q_policy import ActionValues
 from covey.ops.returns import n_step_returns
 
 
-class _AsynchronousQ(TargetMethod):
-    Settings = TargetSettings
-    settings: TargetSettings
+@dataclass(frozen=True)
+class QSettings(ValueSettings, QHeadSettings, TargetSettings):
+    """Asynchronous Q-learning"""
+
+
+class OneStepQ(ValueMethod):
+    """Asynchronous one-step Q-learning (Mnih et al. 2016)."""
+
+    Settings = QSettings
+    settings: QSettings
+
+    def __init__(self, *args: Any) -> None:
+        super().__init__(*args)
+        self.target = self.build_target_network(self.settings.target_steps)
 
     def learn(self, rollout: Rollout, step: int) -> Metrics:
-        self.observe(rollout)
+        return self.gradient_step(self.loss, rollout, step)
+
+    def loss(self, rollout: Rollout, step: int) -> Loss:
         targets = self.targets(rollout, step)
-        self.optimizer.pull()
         q = self.network.action_values(rollout.observations, rollout.initial_state, rollout.reset)
-        return self.regress(q.of(rollout.actions).flatten(), targets.flatten(), step)
+        return self.squared_error(q.of(rollout.actions), targets, rollout.valid_rows)
 
     def targets(self, rollout: Rollout, step: int) -> Tensor:
-        raise NotImplementedError
+        best = self.next_values(rollout, step, torch.ones_like(rollout.ended)).best()
+        return rollout.rewards + self.discounts(rollout) * best.view_as(rollout.rewards)
 
-    def regress(self, values: Tensor, targets: Tensor, step: int) -> Metrics:
-        return self.descend(ops.value_loss(values / self.unit, targets / self.unit), values, step)
+    def squared_error(self, q: Tensor, targets: Tensor, valid: Rows) -> Loss:
+        scale = self.scale.size()
+        return mean_q_loss(ops.value_loss(q[valid] / scale, targets[valid] / scale), q[valid])
 
     @torch.no_grad()
     def next_values(self, rollout: Rollout, step: int, rows: Tensor) -> ActionValues:
         """Q⁻(s', ·) for the K steps where `rows` is true, shaped [1, K, actions]."""
-        following = {name: each[rows][None] for name, each in rollout.next_observations.items()}
+        following = {name: field[rows][None] for name, field in rollout.next_observations.items()}
         return self.target.at(step).action_values(following, rollout.states[rows])
 
     def discounts(self, rollout: Rollout) -> Tensor:
         return self.settings.gamma * ~rollout.terminated
 
 
-class OneStepQ(_AsynchronousQ):
-    def targets(self, rollout: Rollout, step: int) -> Tensor:
-        best = self.next_values(rollout, step, torch.ones_like(rollout.ended)).best()
-        return rollout.rewards + self.discounts(rollout) * best.view_as(rollout.rewards)
+class NStepQ(OneStepQ):
+    """Asynchronous n-step Q-learning (Mnih et al. 2016)."""
 
+    defaults_from: ClassVar[tuple[str, ...]] = ("q",)
 
-class NStepQ(_AsynchronousQ):
     def targets(self, rollout: Rollout, step: int) -> Tensor:
         is_last = rollout.ended
         is_last[-1] = True
@@ -64,47 +79,53 @@ class NStepQ(_AsynchronousQ):
         )
 
 
-class Sarsa(_AsynchronousQ):
-    """A rollout's last step waits for the next rollout, whose first action is its a'."""
+class DuelingQ(NStepQ):
+    """nstep-q with a dueling head (Wang et al. 2016)."""
 
-    def __init__(self, parts: Parts, settings: TargetSettings, sync: Sync) -> None:
-        super().__init__(parts, settings, sync)
-        envs, combinations = parts.envs, self.network.combinations
-        blank = parts.blueprint.spaces.blank_observations(envs)
-        self._held = {name: torch.from_numpy(each) for name, each in blank.items()} | {
+    defaults_from = ("q", "nstep-q")
+    fixed_settings: ClassVar = {"dueling": True}
+
+
+class Sarsa(OneStepQ):
+    """Asynchronous one-step Sarsa (Mnih et al. 2016).
+
+    A rollout's last step is held for the next rollout, whose first action is its a'.
+    """
+
+    defaults_from = ("q",)
+
+    def __init__(self, *args: Any) -> None:
+        super().__init__(*args)
+        envs, combinations = self.spec.envs, self.network.combinations
+        blank = self.network.spaces.blank_observations(envs)
+        self._held = {name: torch.from_numpy(field) for name, field in blank.items()} | {
             "state": self.network.initial_state(envs),
             "action": torch.from_numpy(combinations.actions[[0] * envs]),
             "reset": torch.zeros(envs, dtype=torch.bool),
+            "valid": torch.ones(envs, dtype=torch.bool),
             "targets": torch.zeros(envs, combinations.count),
             "exists": torch.zeros((), dtype=torch.bool),
         }
 
-    def learn(self, rollout: Rollout, step: int) -> Metrics:
-        self.observe(rollout)
-        held, candidates = self._held, self._targets_by_next_action(rollout, step)
-
-        def one_step_back(name: str, rows: Tensor) -> Tensor:
-            return torch.cat([held[name].unsqueeze(0), rows[:-1]])
-
-        next_actions = self.network.combinations.index(rollout.actions).unsqueeze(2)
-        targets = one_step_back("targets", candidates).gather(2, next_actions).squeeze(2)
-        self.optimizer.pull()
-        values = self.network.action_values(
-            {name: one_step_back(name, rows) for name, rows in rollout.observations.items()},
-            held["state"],
-            one_step_back("reset", rollout.reset),
-        ).of(one_step_back("action", rollout.actions))
-        first = 0 if held["exists"] else 1
-        metrics = self.regress(values[first:].flatten(), targets[first:].flatten(), step)
-
-        last = rollout.observations | {"state": states_before(rollout)[:-1], "targets": candidates}
-        for name, rows in (last | {"action": rollout.actions, "reset": rollout.reset}).items():
+    def loss(self, rollout: Rollout, step: int) -> Loss:
+        held = self._held
+        fields = rollout.observations | {"action": rollout.actions, "reset": rollout.reset}
+        fields |= {"valid": rollout.valid, "targets": self._targets_by_next_action(rollout, step)}
+        before = {name: torch.cat([held[name][None], rows[:-1]]) for name, rows in fields.items()}
+        before["valid"][0] &= held["exists"]
+        state = held["state"].clone()
+        for name, rows in (fields | {"state": states_before(rollout)[:-1]}).items():
             held[name].copy_(rows[-1])
         held["exists"].fill_(True)
-        return metrics
+
+        next_actions = self.network.combinations.index(rollout.actions).unsqueeze(2)
+        targets = before["targets"].gather(2, next_actions).squeeze(2)
+        observations = {name: before[name] for name in rollout.observations}
+        q = self.network.action_values(observations, state, before["reset"])
+        return self.squared_error(q.of(before["action"]), targets, before["valid"])
 
     def state(self) -> State:
-        held = {f"held.{name}": each for name, each in self._held.items()}
+        held = {f"held.{name}": tensor for name, tensor in self._held.items()}
         return super().state() | State(private=held)
 
     def _targets_by_next_action(self, rollout: Rollout, step: int) -> Tensor:
@@ -115,7 +136,7 @@ class Sarsa(_AsynchronousQ):
             shown, rng = rollout.next_observations, np.random.default_rng((step, self.sync.worker))
             actor = self.actor(step)
             for t in rollout.truncated.any(1).nonzero()[:, 0]:
-                row = {name: each[t].numpy() for name, each in shown.items()}
+                row = {name: field[t].numpy() for name, field in shown.items()}
                 actions = torch.from_numpy(actor.act(row, rollout.states[t], rng).actions)
                 drawn = q[t].gather(1, self.network.combinations.index(actions).unsqueeze(1))
                 q[t] = drawn.where(rollout.truncated[t].unsqueeze(1), q[t])

@@ -5,33 +5,32 @@ Carlo target: Bellemare et al. 2016.
 """
 
 from dataclasses import dataclass
-from functools import partial
-from typing import TYPE_CHECKING
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor
 
 from covey import ops
-from covey.methods.interfaces import Metrics, State, Sync
-from covey.methods.method import Parts
-from covey.methods.replaying import Replayer, ReplaySettings
-from covey.methods.rollout import Rollout
-from covey.methods.value_method import TargetMethod, TargetSettings
+from covey.data.metrics import Metrics, mean_metrics
+from covey.data.rollout import Rollout
+from covey.data.transitions import Slots, Transitions
+from covey.methods.common.gradient import Loss
+from covey.methods.common.replay import ExperienceReplay, ReplaySettings
+from covey.methods.common.value_based import TargetSettings, ValueMethod, ValueSettings, mean_q_loss
+from covey.nets.q_heads import QHeadSettings
 from covey.ops.losses import huber_loss
-from covey.settings import setting
-
-if TYPE_CHECKING:
-    from covey.memory.sum_tree import Slots
+from covey.utils.settings import key_setting, setting, when
 
 _LEAST_PRIORITY = 1e-6
+_EXPONENT = {"low": 0, "high": 1, "needs": [when("prioritized", True)]}
 
 
 @dataclass(frozen=True)
-class DQNSettings(ReplaySettings, TargetSettings):
-    """The dqn family"""
+class DQNSettings(ValueSettings, QHeadSettings, TargetSettings, ReplaySettings):
+    """DQN"""
 
     double: bool = setting(True, "The network picks the next action, and the target values it.")
-    n_step: int = setting(3, "Rewards in a target before it bootstraps.", low=1, high=1000)
+    n_step: int = key_setting(3, "Rewards in a target before it bootstraps.", low=1, high=1000)
     monte_carlo_weight: float = setting(
         0.0,
         "The share of a target that is the episode's own return (η). Above 0, a step is replayed "
@@ -39,75 +38,76 @@ class DQNSettings(ReplaySettings, TargetSettings):
         low=0,
         high=1,
     )
-    prioritized: bool = setting(False, "Replay steps more often the larger their last error.")
-    priority_exponent: float = setting(0.6, "0 is uniform, 1 in proportion (α).", low=0, high=1)
+    prioritized: bool = setting(False, "Replay steps more often the larger their last TD error.")
+    priority_exponent: float = setting(0.6, "0 is uniform, 1 in proportion (α).", **_EXPONENT)
     importance_exponent: float = setting(
-        0.4,
-        "How far the loss undoes that bias (β). It rises to 1 by schedule_steps.",
-        low=0,
-        high=1,
+        0.4, "How far the loss undoes that bias (β). It rises to 1 by schedule_steps.", **_EXPONENT
     )
 
 
-class DQN(TargetMethod):
+class DQN(ValueMethod):
+    """Deep Q-network, double and n-step (Mnih et al. 2015)."""
+
     Settings = DQNSettings
     settings: DQNSettings
 
-    def __init__(self, parts: Parts, settings: DQNSettings, sync: Sync) -> None:
-        super().__init__(parts, settings, sync)
-        needs_returns = settings.monte_carlo_weight > 0
-        self._replayer = Replayer(parts, settings, sync, settings.n_step, needs_returns)
-        self.replay = self._replayer.replay
+    def __init__(self, *args: Any) -> None:
+        super().__init__(*args)
+        settings = self.settings
+        self.target = self.build_target_network(settings.target_steps)
+        self.replay = ExperienceReplay(self, settings.n_step, settings.monte_carlo_weight > 0)
 
     def learn(self, rollout: Rollout, step: int) -> Metrics:
-        self.observe(rollout)
-        rows_before, arrivals = self.replay.ring.count, self._replayer.add(rollout)
+        rows_before, arrivals = self.replay.buffer.ring.count, self.replay.add(rollout)
         if self.settings.monte_carlo_weight:
-            is_end = rollout.ended
-            # An episode that never ends is cut now and then, or it would never be replayed.
-            quarter = self.replay.ring.capacity // 4
-            is_end[-1] |= self.replay.ring.count // quarter > rows_before // quarter
-            if len(ends := arrivals[is_end.numpy()]):
-                self.replay.sum_returns(ends, self._bootstrap(ends, step), self.settings.gamma)
-        return self._replayer.learn(rollout.steps, step, partial(self.learn_from, step=step))
+            self._store_returns(rollout, arrivals, rows_before, step)
+        batches = self.replay.sample(rollout.steps, step)
+        return mean_metrics([self.gradient_step(self.loss, batch, step) for batch in batches])
 
-    def learn_from(self, slots: "Slots", step: int) -> Metrics:
-        replay, targets = self.replay, self.targets(slots, step)
-        q = self.network.action_values(replay.observations(slots))
-        [values] = q.of(replay.actions(slots).unsqueeze(0))
-        losses = huber_loss(values / self.unit, targets / self.unit)
+    def loss(self, batch: Transitions, step: int) -> Loss:
+        targets, scale = self.targets(batch, step), self.scale.size()
+        [q] = self.network.action_values(batch.observations).of(batch.actions.unsqueeze(0))
+        losses = huber_loss(q / scale, targets / scale)
         if self.settings.prioritized:
-            losses = losses * self.importance(slots, step)
-            errors = ((targets - values.detach()).abs() / self.unit).nan_to_num(1.0, 1.0)
+            losses = losses * self.importance_weights(batch, step)
+            td_errors = ((targets - q.detach()).abs() / scale).nan_to_num(1.0, 1.0)
             # Or a stray reward would be drawn above all else, and every new step with it.
-            errors.clamp_(max=self.network.head.scale.error_limit)
-            replay.reweigh(slots, (errors + _LEAST_PRIORITY) ** self.settings.priority_exponent)
-        return self.descend(losses, values, step)
+            td_errors.clamp_(max=self.scale.error_limit)
+            batch.set_priorities((td_errors + _LEAST_PRIORITY) ** self.settings.priority_exponent)
+        return mean_q_loss(losses, q)
 
-    def targets(self, slots: "Slots", step: int) -> Tensor:
-        settings = self.settings
-        rewards, discounts, ends = self.replay.windows(slots, settings.n_step, settings.gamma)
-        targets = rewards + discounts * self._bootstrap(ends, step)
-        if settings.monte_carlo_weight:
-            return targets.lerp(self.replay.returns(slots), settings.monte_carlo_weight)
+    def targets(self, batch: Transitions, step: int) -> Tensor:
+        targets = batch.rewards + batch.discounts * self.next_values(batch.next_observations, step)
+        if self.settings.monte_carlo_weight:
+            return targets.lerp(batch.returns, self.settings.monte_carlo_weight)
         return targets
 
-    def importance(self, slots: "Slots", step: int) -> Tensor:
-        """(size P)^-β over the batch's largest, in which the size and the total weight cancel."""
-        left = ops.linear_decay(step, self.budget.fit(self.settings, "schedule_steps"), floor=0)
-        beta = 1 - (1 - self.settings.importance_exponent) * left
-        weights = self.replay.weights(slots)
-        return (weights.min() / weights).pow(beta).float()
-
-    def state(self) -> State:
-        return super().state() | self._replayer.state()
-
     @torch.no_grad()
-    def _bootstrap(self, slots: "Slots", step: int) -> Tensor:
-        """It also takes in other workers' updates."""
-        self.optimizer.pull()
-        observations = self.replay.observations(slots)
+    def next_values(self, observations: dict[str, Tensor], step: int) -> Tensor:
         q = self.target.at(step).action_values(observations)
         if self.settings.double:
             return q.of(self.network.action_values(observations).mode())[0]
         return q.best()[0]
+
+    def importance_weights(self, batch: Transitions, step: int) -> Tensor:
+        """(size P)^-β over the batch's largest, in which the size and the total priority cancel."""
+        left = ops.linear_decay(step, self.budget.fit(self.settings, "schedule_steps"), floor=0)
+        beta, priorities = 1 - (1 - self.settings.importance_exponent) * left, batch.priorities
+        return (priorities.min() / priorities).pow(beta).float()
+
+    def _store_returns(self, rollout: Rollout, arrivals: Slots, before: int, step: int) -> None:
+        """Give the steps of each episode that has ended their Monte Carlo returns."""
+        buffer, is_end = self.replay.buffer, rollout.ended
+        # An episode that never ends is cut now and then, or it would never be replayed.
+        quarter = buffer.ring.capacity // 4
+        is_end[-1] |= rollout.valid[-1] & (buffer.ring.count // quarter > before // quarter)
+        if len(ends := arrivals[is_end.numpy()]):
+            values = self.next_values(buffer.observations(ends), step)
+            buffer.sum_returns(ends, values, self.settings.gamma)
+
+
+class PrioritizedDQN(DQN):
+    """dqn with prioritised replay (Schaul et al. 2016)."""
+
+    defaults_from = ("dqn",)
+    fixed_settings: ClassVar = {"prioritized": True}

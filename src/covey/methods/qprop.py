@@ -5,28 +5,27 @@ the sampled gradient, and its exact expectation is put back, which leaves less v
 """
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from typing import Any
 
 import torch
 from torch import Tensor
 
-from covey.methods.interfaces import Metrics, State, Sync
-from covey.methods.method import Parts
-from covey.methods.off_policy_critic import NextStep, OffPolicyCritic, OffPolicySettings
-from covey.methods.rollout import Rollout
+from covey.data.metrics import Metrics, mean_metrics
+from covey.data.rollout import Rollout
+from covey.data.state import State
+from covey.methods.base import Estimate
+from covey.methods.common.off_policy_critic import OffPolicyCritic, PolyakSettings
+from covey.methods.common.replay import ExperienceReplay, ReplaySettings
 from covey.methods.trpo import TRPO, Surrogate, TRPOSettings
-from covey.nets.action_critics import ActionCritics, ActionCriticSettings, require_continuous
+from covey.nets.action_critics import ActionCritics, ActionCriticSettings
 from covey.ops import Distribution
 from covey.ops.merges import merges_of
-from covey.settings import setting
-
-if TYPE_CHECKING:
-    from covey.memory.sum_tree import Slots
+from covey.utils.settings import setting
 
 
 @dataclass(frozen=True)
-class QPropSettings(ActionCriticSettings, OffPolicySettings, TRPOSettings):
-    """qprop"""
+class QPropSettings(TRPOSettings, ActionCriticSettings, ReplaySettings, PolyakSettings):
+    """Q-Prop"""
 
     control_variate: str = setting(
         "conservative",
@@ -38,30 +37,32 @@ class QPropSettings(ActionCriticSettings, OffPolicySettings, TRPOSettings):
 
 
 class QProp(TRPO):
-    Settings = QPropSettings
+    """trpo with an off-policy critic as control variate (Gu et al. 2017)."""
+
+    Settings, action_kind, defaults_from = QPropSettings, "continuous", ("trpo",)
     settings: QPropSettings
 
-    def __init__(self, parts: Parts, settings: QPropSettings, sync: Sync) -> None:
-        require_continuous(parts.blueprint.spaces)
-        super().__init__(parts, settings, sync)
-        self.q = ActionCritics(self.network, settings, count=1)
-        optimizer = self.optimizer.members["q_"] = sync.optimizer(
-            self.q.parameters(),
-            replace(parts.optimization, lr=settings.q_lr),
-            self.q.hidden_matrices(),
-        )
-        self.critic = OffPolicyCritic(self.network, self.q, optimizer, parts, settings, sync)
-        self.replay = self.critic.replayer.replay
+    def __init__(self, *args: Any) -> None:
+        super().__init__(*args)
+        self.replay = ExperienceReplay(self)
+        self.q = ActionCritics(self.network, self.settings, count=1)
+        rate = replace(self.spec.optimization, lr=self.settings.q_lr)
+        optimizer = self.sync.optimizer(self.q.parameters(), rate, self.q.hidden_matrices())
+        self.optimizer.members["q_"] = optimizer
+        self.critic = OffPolicyCritic(self, self.q, optimizer)
 
     def learn(self, rollout: Rollout, step: int) -> Metrics:
-        def fit(slots: "Slots") -> Metrics:
-            return self.critic.regress(slots, self.critic.targets(slots, self._at_the_mean), step)
+        self.observe_rewards(self.q.scale, rollout.rewards)
+        self.replay.add(rollout)
+        batches = self.replay.sample(rollout.steps, step)
+        history = [self.critic.fit(batch, self.mean_action, step) for batch in batches]
+        return mean_metrics(history) | super().learn(rollout, step)
 
-        self.optimizer.pull()
-        self.critic.add(rollout)
-        return self.critic.replayer.learn(rollout.steps, step, fit) | super().learn(rollout, step)
+    def mean_action(self, observations: dict[str, Tensor]) -> tuple[Tensor, float]:
+        return self.network.distribution(observations).mode()[0], 0.0
 
-    def surrogate(self, rollout: Rollout, old: Distribution, advantages: Tensor) -> Surrogate:
+    def surrogate(self, rollout: Rollout, estimate: Estimate) -> Surrogate:
+        old, advantages, valid = estimate.distribution, estimate.advantages, rollout.valid_rows
         slopes = self.slopes(rollout, old.mode())
         predicted = (slopes * (rollout.actions - old.mode())).sum(-1)
         agreement = advantages.sign() * predicted.sign()
@@ -71,13 +72,13 @@ class QProp(TRPO):
             "constant": torch.ones_like(agreement),
         }[self.settings.control_variate]
         left = advantages - eta * predicted
-        left = left - self.sync.mean(left.mean())
-        log_probs, unit = old.log_prob(rollout.actions), self.q.unit
+        left = left - self.sync.mean(left[valid].mean())
+        log_probs, scale = old.log_prob(rollout.actions), self.q.scale.size()
 
         def surrogate(new: Distribution) -> Tensor:
             sampled = left * (new.log_prob(rollout.actions) - log_probs).exp()
             expected = eta * (slopes * (new.mode() - old.mode())).sum(-1)
-            return (sampled + expected).mean() / unit
+            return (sampled + expected)[valid].mean() / scale
 
         return surrogate
 
@@ -89,7 +90,4 @@ class QProp(TRPO):
 
     def state(self) -> State:
         scale = State(summed=dict(self.q.named_buffers("q")), merges=merges_of(self.q, "q"))
-        return super().state() | self.critic.state() | scale
-
-    def _at_the_mean(self, observations: dict[str, Tensor]) -> NextStep:
-        return NextStep(self.network.distribution(observations).mode()[0])
+        return super().state() | scale

@@ -6,21 +6,21 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor, nn
 
-from covey.errors import InputError, SettingError
+from covey.errors import SettingError
 from covey.nets.encoders import MlpEncoder
 from covey.nets.layers import orthogonal
 from covey.nets.policy import Policy
-from covey.nets.reward_scale import RewardScale
+from covey.nets.return_scale import RewardSpread
 from covey.nets.settings import MOST_LAYERS
-from covey.settings import setting
-from covey.spaces import ActionDecoder, Spaces
+from covey.spaces import ActionDecoder
+from covey.utils.settings import setting
 
 _GAIN = 0.1  # so that an untrained critic has next to no opinion
 
 
 @dataclass(frozen=True)
 class ActionCriticSettings:
-    """The action critics of qprop and sac"""
+    """Critics of continuous actions"""
 
     q_sizes: tuple[int, ...] = setting(
         (64, 64), "Widths of their dense layers, which see the action too.", low=1, high=16384
@@ -37,7 +37,7 @@ class ActionCritics(nn.Module):
     def __init__(self, policy: Policy, settings: ActionCriticSettings, count: int) -> None:
         super().__init__()
         network, width = policy.settings, ActionDecoder(policy.spaces.action).numbers
-        self.scale = RewardScale(network.normalize_returns)
+        self.scale = RewardSpread(network.normalize_returns)
         self.encoders, self.bodies, self.heads = nn.ModuleList(), nn.ModuleList(), nn.ModuleList()
         for _ in range(count):
             encoder = policy.build_encoder(replace(network, hidden_sizes=()))
@@ -46,13 +46,8 @@ class ActionCritics(nn.Module):
             self.encoders.append(encoder)
             self.bodies.append(body)
             self.heads.append(
-                orthogonal(nn.Linear(body.features_dim, 1), _GAIN * self.scale.first_unit)
+                orthogonal(nn.Linear(body.features_dim, 1), _GAIN * self.scale.first_size)
             )
-
-    @property
-    def unit(self) -> float:
-        """Errors divided by this have no reward scale."""
-        return self.scale.unit.item()
 
     def forward(self, inputs: Sequence[Tensor], actions: Tensor) -> Tensor:
         """[count, N], from a policy's scaled inputs and [N, width] actions."""
@@ -69,13 +64,3 @@ class ActionCritics(nn.Module):
     def hidden_matrices(self) -> list[nn.Parameter]:
         weights = (*self.encoders.parameters(), *self.bodies.parameters())
         return [each for each in weights if each.ndim > 1]
-
-
-def require_continuous(spaces: Spaces) -> ActionDecoder:
-    actions = ActionDecoder(spaces.action)
-    if actions.choices:
-        raise InputError(
-            f"This method follows a critic's slope along the action, but {spaces.action} has "
-            "discrete choices. Use --method trpo or ppo, or dqn if all are discrete."
-        )
-    return actions

@@ -104,7 +104,7 @@ class ScaledInput(nn.Module):
         count = values.shape[0] * values.shape[1]
         stride = max(1, count // _IMAGE_SAMPLES) if self.image_shape else 1
         moments, samples = self.moments, self._arrange(values[::stride].flatten(0, 1))
-        if not self.image_shape:
+        if count and not self.image_shape:
             samples = _without_strays(samples, moments)
         moments.update(samples, count, gather)
         noise = _READING_NOISE * moments.mean.abs() + _LEAST_NOISE

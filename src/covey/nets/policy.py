@@ -1,7 +1,8 @@
 """The policy: all that acting, evaluation and a model file need."""
 
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple, Protocol, TypeAlias, runtime_checkable
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple, Protocol, TypeAlias, runtime_checkable
 
 import numpy as np
 import torch
@@ -15,10 +16,10 @@ from covey.nets.heads import build_action_head
 from covey.nets.inputs import ScaledInput, build_input
 from covey.nets.moments import Gather
 from covey.nets.settings import NetworkSettings
+from covey.nets.spec import PolicySpec
 from covey.nets.user_encoder import UserEncoder
 from covey.ops import Distribution
-from covey.spaces import MASK, ActionDecoder, ObservationReader, Observations, Spaces
-from covey.user_code import Plugin
+from covey.spaces import MASK, ActionDecoder, ObservationReader, Observations
 
 Encode: TypeAlias = Callable[[Mapping[str, Tensor]], Tensor]
 """A policy's inputs and encoder, or a quicker stand-in for them, on [B, ...] observations."""
@@ -44,7 +45,7 @@ class Actor(Protocol):
 
 
 @runtime_checkable
-class Listener(Protocol):
+class RewardListener(Protocol):
     """An actor that must be told each reward."""
 
     def hear(self, state: Tensor, rewards: Tensor) -> Tensor:
@@ -60,6 +61,11 @@ class Prediction(NamedTuple):
     """[T, B, ...]: after each row, before any clearing."""
 
 
+@dataclass(frozen=True)
+class NoOptions:
+    pass
+
+
 class Policy(nn.Module):
     """An actor and a critic. It takes observations as `Envs` give them, the mask among them.
 
@@ -67,18 +73,23 @@ class Policy(nn.Module):
     starts with zeros. Without recurrence the rows are empty.
     """
 
+    kind: ClassVar[str] = ""
+    """What a model file calls a subclass. This, and every attribute's name, is a stored key."""
+    Options: ClassVar[type] = NoOptions
+    """The group of its method's settings that shape it, which a model file keeps."""
     has_critic = True
+    sees_reward = False
+    export_obstacle = ""
 
     def __init__(
         self,
-        spaces: Spaces,
-        settings: NetworkSettings,
-        encoder: Plugin | None = None,
+        spec: PolicySpec,
         head: Callable[[int], nn.Module] | None = None,
         core: Callable[[int, NetworkSettings], Core] = build_core,
     ) -> None:
         """`head` and `core` build those parts from the number of features that they will get."""
         super().__init__()
+        spaces, settings, encoder = spec.spaces, spec.network, spec.encoder
         self.spaces, self.settings = spaces, settings
         self._reader = ObservationReader(spaces.observation)
         self.field_names = [field.name for field in self._reader.fields]
@@ -154,7 +165,7 @@ class Policy(nn.Module):
 
     def value(self, observations: Mapping[str, Tensor], state: Tensor) -> Tensor:
         """[T, B], as a user is told them."""
-        return self.critic.limit(self(observations, state).values)
+        return self.critic.scale.limit(self(observations, state).values)
 
     @torch.inference_mode()
     def act(

@@ -6,21 +6,25 @@ from dataclasses import dataclass
 from torch import Tensor, nn
 
 from covey.nets.layers import activation, orthogonal
-from covey.nets.reward_scale import RewardScale
+from covey.nets.return_scale import RewardSpread
 from covey.nets.settings import NetworkSettings
 from covey.ops.values import dueling_values
-from covey.settings import setting
+from covey.utils.settings import setting, when
 
 _GAIN = 0.1  # the first values are noise, and the largest of them is what targets take
 
 
 @dataclass(frozen=True)
 class QHeadSettings:
-    """The head of q, sarsa, nstep-q, dueling and the dqn family"""
+    """The head of a Q-network"""
 
     dueling: bool = setting(False, "Learn a state's value and each action's advantage apart.")
     stream_size: int = setting(
-        0, "Units of a hidden layer in each of those two streams. 0: none.", low=0, high=16384
+        0,
+        "Units of a hidden layer in each of those two streams. 0: none.",
+        low=0,
+        high=16384,
+        needs=[when("dueling", True)],
     )
 
 
@@ -32,11 +36,11 @@ class QHead(nn.Module):
     ) -> None:
         super().__init__()
         width = head.stream_size * head.dueling
-        self.scale = RewardScale(network.normalize_returns)
+        self.scale = RewardSpread(network.normalize_returns)
 
         def stream(outputs: int) -> nn.Sequential:
             last = orthogonal(
-                nn.Linear(width or features_dim, outputs), _GAIN * self.scale.first_unit
+                nn.Linear(width or features_dim, outputs), _GAIN * self.scale.first_size
             )
             if not width:
                 return nn.Sequential(last)

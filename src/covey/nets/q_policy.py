@@ -1,20 +1,18 @@
 """A policy that takes the action with the highest value."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from covey.nets.episodic import EpisodicHead, EpisodicSettings
 from covey.nets.policy import Policy
 from covey.nets.q_heads import QHead, QHeadSettings
-from covey.nets.settings import NetworkSettings
+from covey.nets.spec import PolicySpec
 from covey.ops import Categorical, Distribution
-from covey.spaces import Spaces
 from covey.spaces.combinations import Combinations
-from covey.user_code import Plugin
 
 _PLAYING_EPSILON = 0.01
 
@@ -64,8 +62,8 @@ class ActionValues:
         return Categorical(chances.log()).masked(self.legal)
 
 
-class _Chooser(nn.Module):
-    def __init__(self, values: QHead | EpisodicHead, combinations: Combinations) -> None:
+class _GreedyHead(nn.Module):
+    def __init__(self, values: nn.Module, combinations: Combinations) -> None:
         super().__init__()
         self.values, self._combinations = values, combinations
 
@@ -77,28 +75,21 @@ class _Chooser(nn.Module):
 class QPolicy(Policy):
     """It has no critic: a state's value is that of its best action."""
 
+    kind = "q"
+    Options: ClassVar[type] = QHeadSettings
+    Head: ClassVar[Callable[..., nn.Module]] = QHead
+    """It needs a `scale`, and `outputs()`."""
     has_critic = False
-    actor: _Chooser
+    actor: _GreedyHead
 
-    def __init__(
-        self,
-        spaces: Spaces,
-        settings: NetworkSettings,
-        head: QHeadSettings | EpisodicSettings,
-        encoder: Plugin | None,
-    ) -> None:
-        combinations = Combinations(spaces.action)
-
-        def build_head(size: int) -> _Chooser:
-            if isinstance(head, QHeadSettings):
-                return _Chooser(QHead(size, combinations.count, head, settings), combinations)
-            return _Chooser(EpisodicHead(size, combinations.count, head, settings), combinations)
-
-        super().__init__(spaces, settings, encoder, build_head)
+    def __init__(self, spec: PolicySpec) -> None:
+        combinations = Combinations(spec.spaces.action)
+        rest = combinations.count, spec.options, spec.network
+        super().__init__(spec, lambda size: _GreedyHead(type(self).Head(size, *rest), combinations))
         self.combinations = combinations
 
     @property
-    def head(self) -> QHead | EpisodicHead:
+    def head(self) -> Any:
         return self.actor.values
 
     def action_values(

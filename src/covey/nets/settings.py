@@ -4,9 +4,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from covey.errors import SettingError
-from covey.settings import flatten, setting
+from covey.utils.settings import flatten, key_setting, setting, when
 
 MOST_LAYERS = 100
+_RECURRENT = [when("recurrent", True)]
 _FREE_OF_WEIGHTS = ("compile", "bfloat16", "normalizer_memory", "initial_std")
 
 
@@ -20,15 +21,15 @@ class NetworkSettings:
         low=0,
         high=1024,
     )
-    hidden_sizes: tuple[int, ...] = setting(
+    hidden_sizes: tuple[int, ...] = key_setting(
         (64, 64), "Widths of the dense layers, after any convolutions.", low=1, high=16384
     )
     activation: str = setting(
         "silu", "The hidden layers' nonlinearity.", choices=("relu", "silu", "elu", "tanh")
     )
     recurrent: bool = setting(False, "Put an LSTM after the encoder, as a memory of the episode.")
-    lstm_size: int = setting(64, "The LSTM's units.", low=1, high=4096)
-    lstm_bypass: bool = setting(True, "The heads see the encoder's features beside the LSTM's.")
+    lstm_size: int = setting(64, "The LSTM's units.", low=1, high=4096, needs=_RECURRENT)
+    lstm_bypass: bool = setting(True, "The heads see the encoder's features too.", needs=_RECURRENT)
     separate_critic: bool = setting(
         False, "The critic has a network and an optimiser of its own, and shares no weights."
     )
@@ -36,7 +37,10 @@ class NetworkSettings:
         True, "Standardise each pixel or reading by its running mean and variance."
     )
     normalizer_memory: int = setting(
-        10**9, "Steps over which the observations' running statistics forget.", low=1
+        10**9,
+        "Steps over which the observations' running statistics forget.",
+        low=1,
+        needs=[when("normalize_observations", True)],
     )
     pixel_range: tuple[float, float] = setting(
         (0.0, 1.0), "What black and white become when normalize_observations is false."
@@ -49,7 +53,7 @@ class NetworkSettings:
         False, "Scale the built-in encoder's features to a root mean square of 1."
     )
     normalize_returns: bool = setting(
-        True, "Learn values and advantages in units of the returns' running deviation."
+        True, "Learn values and advantages divided by the running scale of the returns."
     )
     initial_std: float = setting(
         0.6, "Starting noise of continuous actions, as a share of half their range.", above=0

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from covey.errors import InputError
 from covey.spaces import Field
-from covey.user_code import Plugin, describe_failure
+from covey.utils.user_code import Plugin, describe_failure
 
 
 class UserEncoder(nn.Module):

@@ -1,6 +1,6 @@
 """Optimisers for separate networks, used as one."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from torch import Tensor
 
@@ -18,10 +18,17 @@ class OptimizerGroup:
         for member in self.members.values():
             member.pull()
 
-    def minimize(self, loss: Tensor, lr_scale: float = 1.0) -> dict[str, float]:
-        """Take one step down `loss`, and return metrics. The networks change on the next `pull`."""
+    def gradients(self, loss: Tensor) -> list[Tensor]:
+        """A flat one for each member."""
+        return [member.gradient(loss) for member in self.members.values()]
+
+    def step(self, gradients: Sequence[Tensor], lr_scale: float) -> dict[str, float]:
+        """Returns metrics. The networks change on the next `pull`."""
         return {
             prefix + name: value
-            for prefix, member in self.members.items()
-            for name, value in member.minimize(loss, lr_scale).items()
+            for (prefix, member), gradient in zip(self.members.items(), gradients, strict=True)
+            for name, value in member.step(gradient, lr_scale, member.output_scale()).items()
         }
+
+    def minimize(self, loss: Tensor, lr_scale: float = 1.0) -> dict[str, float]:
+        return self.step(self.gradients(loss), lr_scale)

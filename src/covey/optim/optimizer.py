@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from covey.ops.flat import flatten_in_place, views_like
 from covey.optim.rules import Adam, Muon, RMSProp, Rule
 from covey.optim.settings import OptimizerSettings
-from covey.pulse import pulse
+from covey.utils.heartbeat import heartbeat
 
 
 class Optimizer:
@@ -50,14 +50,16 @@ class Optimizer:
         self._gradient = torch.empty(size)
         self._gradient_views = views_like(self.parameters, self._gradient)
         self._outputs: list[slice] = []
+        self.output_scale: Callable[[], float] = lambda: 1.0
 
-    def mark_outputs(self, outputs: Sequence[nn.Parameter]) -> None:
+    def mark_outputs(self, outputs: Sequence[nn.Parameter], scale: Callable[[], float]) -> None:
         """Name the weights of a last layer that predicts in reward units.
 
-        They then learn as if they predicted in the `unit` that each step is given. That equals
-        PopArt (van Hasselt et al. 2016, Proposition 2), but rescales no weight when the unit
-        changes, so it needs no lock and no care for a target network.
+        They then learn as if they predicted in multiples of `scale()`. That equals PopArt (van
+        Hasselt et al. 2016, Proposition 2), but rescales no weight when the scale changes, so it
+        needs no lock and no care for a target network.
         """
+        self.output_scale = scale
         ends = accumulate(each.numel() for each in self.parameters)
         self._outputs = [
             slice(end - parameter.numel(), end)
@@ -99,11 +101,13 @@ class Optimizer:
         )
         for view, part in zip(self._gradient_views, parts, strict=True):
             view.copy_(part)
-        return self._gradient
+        return self.scale_outputs(self._gradient, self.output_scale())
 
-    def step(self, gradient: Tensor, lr_scale: float = 1.0, unit: float = 1.0) -> dict[str, float]:
+    def step(
+        self, gradient: Tensor, lr_scale: float = 1.0, output_scale: float = 1.0
+    ) -> dict[str, float]:
         """Clip a flat gradient and apply it. One that is not finite is dropped untouched."""
-        pulse.beat()
+        heartbeat.beat()
         gradient = self._combine(gradient)
         norm = gradient.norm().item()
         lr = self.settings.lr * lr_scale
@@ -115,10 +119,10 @@ class Optimizer:
         moved = torch.zeros_like(self.weights) if self._outputs else self.weights
         elementwise.apply(moved[span], gradient[span], lr)
         if self._outputs:
-            self.weights[span].add_(self.scale_outputs(moved, unit)[span])
+            self.weights[span].add_(self.scale_outputs(moved, output_scale)[span])
         for rule, span in others:
             rule.apply(self.weights[span], gradient[span], lr)
         return {"lr": lr, "dropped_updates": 0.0, "grad_norm": norm}
 
-    def minimize(self, loss: Tensor, lr_scale: float = 1.0, unit: float = 1.0) -> dict[str, float]:
-        return self.step(self.scale_outputs(self.gradient(loss), unit), lr_scale, unit)
+    def minimize(self, loss: Tensor, lr_scale: float = 1.0) -> dict[str, float]:
+        return self.step(self.gradient(loss), lr_scale, self.output_scale())

@@ -110,7 +110,7 @@ class Muon:
 
 def make_orthogonal(matrix: Tensor) -> None:
     if matrix.is_cpu and min(matrix.shape) <= _LARGEST_COMPILED:
-        from covey.optim.compiled import orthogonalize_in_place  # Numba is slow to load
+        from covey.kernels.muon import orthogonalize_in_place  # Numba is slow to load
 
         orthogonalize_in_place(matrix.numpy(), matrix.norm().item(), TERMS, ROUNDS)
     else:

@@ -1,18 +1,23 @@
 """Acting in a batch of environments, to make rollouts."""
 
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from covey.envs.interfaces import Envs
-from covey.methods.rollout import Rollout
+from covey.data.rollout import Rollout
+from covey.envs.interfaces import Envs, Episode
 from covey.nets import Actor
-from covey.nets.policy import Listener
-from covey.runtime.job import Experience
-from covey.seeding import Stream, derive_seed
+from covey.nets.policy import RewardListener
+from covey.utils.seeding import Stream, derive_seed
+
+
+class Experience(NamedTuple):
+    rollout: Rollout
+    episodes: list[tuple[int, Episode]]
+    """Each with the number of this rollout's steps that had been taken when it ended."""
 
 
 class Collector:
@@ -24,6 +29,9 @@ class Collector:
         self._envs, self._actor_at, self._length = envs, actor_at, length
         self._rng = np.random.default_rng(derive_seed(seed, Stream.ACTIONS, worker))
         self._state: Tensor | None = None
+
+    def close(self) -> None:
+        self._envs.close()
 
     def snapshot(self) -> dict[str, Any]:
         return {
@@ -51,7 +59,7 @@ class Collector:
         batch = len(next(iter(envs.observations.values())))
         state = actor.initial_state(batch) if self._state is None else self._state
         initial_state, has_state = state.clone(), state.numel() > 0
-        hear = actor.hear if isinstance(actor, Listener) else None
+        hear = actor.hear if isinstance(actor, RewardListener) else None
 
         choices, steps = [], []
         for t in range(length):
@@ -62,7 +70,7 @@ class Collector:
             if hear:
                 choice = choice._replace(state=hear(choice.state, torch.from_numpy(step.rewards)))
             state = choice.state
-            if step.episodes and has_state:
+            if has_state and step.reset.any():
                 state = state * torch.from_numpy(~step.reset).unsqueeze(1)
             choices.append(choice)
             steps.append(step)
@@ -73,7 +81,7 @@ class Collector:
         def stacked(records: list[Any], field: str) -> Tensor:
             return torch.from_numpy(np.array([getattr(each, field) for each in records]))
 
-        finals = [final for step in steps for final in step.final_observations]
+        finals = [step.final_observations for step in steps]
         lost = stacked(steps, "lost")
         rollout = Rollout(
             observations={name: torch.from_numpy(rows[:-1]) for name, rows in observations.items()},
@@ -82,13 +90,14 @@ class Collector:
             rewards=stacked(steps, "rewards"),
             terminated=stacked(steps, "terminated"),
             truncated=stacked(steps, "truncated"),
+            valid=stacked(steps, "valid"),
             reset=stacked(steps, "reset"),
             last_observations={
                 name: torch.from_numpy(rows[-1]) for name, rows in observations.items()
             },
             final_observations={
-                name: torch.from_numpy(np.concatenate([rows[0, :0], *(f[name] for f in finals)]))
-                for name, rows in observations.items()
+                name: torch.from_numpy(np.concatenate([final[name] for final in finals]))
+                for name in observations
             },
             initial_state=initial_state,
             states=torch.stack([choice.state for choice in choices]),
@@ -97,6 +106,9 @@ class Collector:
             for name, final in rollout.final_observations.items():
                 final[lost[rollout.ended]] = rollout.observations[name][lost]
         episodes = [
-            ((t + 1) * batch, each) for t, step in enumerate(steps) for each in step.episodes
+            ((t + 1) * batch, episode)
+            for t, step in enumerate(steps)
+            if len(step.episodes.env)
+            for episode in step.episodes.one_by_one()
         ]
         return Experience(rollout, episodes)

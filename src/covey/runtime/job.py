@@ -7,14 +7,15 @@ from typing import Any, NamedTuple, Protocol, TypeAlias
 
 import torch
 
+from covey.data.metrics import Metrics
 from covey.envs.interfaces import Envs, Episode, OnFailure
 from covey.errors import InputError
-from covey.methods.interfaces import Metrics, Sync
-from covey.methods.method import Method
-from covey.methods.rollout import Rollout
-from covey.runtime.packing import pack
+from covey.methods.base import Method
+from covey.optim import Sync
+from covey.runtime.collector import Collector
+from covey.runtime.process.packing import pack
 from covey.runtime.settings import CentralSettings, RecoverySettings, ServerSettings
-from covey.seeding import Stream, derive_seed
+from covey.utils.seeding import Stream, derive_seed
 
 
 @dataclass(frozen=True)
@@ -55,21 +56,19 @@ class Job:
             return self.step_limit or math.inf
         return min(step / spent, self.step_limit or math.inf)
 
-    def build_envs(self, worker: int, seed: int, on_failure: OnFailure | None = None) -> Envs:
+    def build_collector(
+        self, method: Method, worker: int, seed: int, on_failure: OnFailure | None = None
+    ) -> Collector:
+        """A worker's source of experience."""
         first = worker * self.envs_per_worker
-        return self.make_envs(range(first, first + self.envs_per_worker), seed, on_failure)
+        envs = self.make_envs(range(first, first + self.envs_per_worker), seed, on_failure)
+        return Collector(envs, method.actor, method.settings.rollout_steps, seed, worker)
 
     def build_method(self, sync: Sync) -> Method:
         """Every process gets the same first weights, and keeps its own global generator."""
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(derive_seed(self.seed, Stream.WEIGHTS))
             return self.make_method(sync)
-
-
-class Experience(NamedTuple):
-    rollout: Rollout
-    episodes: list[tuple[int, Episode]]
-    """Each with the number of this rollout's steps that had been taken when it ended."""
 
 
 class Report(NamedTuple):

@@ -4,7 +4,9 @@ import re
 from dataclasses import dataclass
 
 from covey.errors import SettingError
-from covey.settings import names, seconds, setting
+from covey.utils.settings import names, seconds, setting, when
+
+_CENTRAL = [when("sync", "central")]
 
 
 @dataclass(frozen=True)
@@ -34,10 +36,10 @@ class CentralSettings:
 
     device: str = setting("cpu", "Where the learner runs: cpu, cuda or cuda:N.")
     learner_batch: int | None = setting(
-        None, "Rollouts in each of the learner's updates. Unset: one a worker.", low=1, high=4096
+        None, "Rollouts in each update. Unset: one a worker.", low=1, high=4096, needs=_CENTRAL
     )
     queue_length: int = setting(
-        1, "Finished rollouts that each worker may have waiting for the learner.", low=1, high=64
+        1, "Finished rollouts that each worker may have waiting.", low=1, high=64, needs=_CENTRAL
     )
 
     def __post_init__(self) -> None:
@@ -56,6 +58,7 @@ class ServerSettings:
         "A gradient is dropped if more updates than this have passed since its weights. Unset: "
         "twice the workers.",
         low=0,
+        needs=[when("sync", "server")],
     )
 
 

@@ -10,15 +10,15 @@ from typing import Any
 
 import safetensors.numpy
 
-from covey.memory.ring import Ring
-from covey.pulse import pulse
+from covey.data.ring import RingBuffer
 from covey.runtime.job import Segment, Send
+from covey.utils.heartbeat import heartbeat
 
 _SEGMENT_BYTES = 4 << 20
 
 
 class RingStream:
-    def __init__(self, ring: Ring, worker: int, send: Send) -> None:
+    def __init__(self, ring: RingBuffer, worker: int, send: Send) -> None:
         self._ring, self._worker, self._send = ring, worker, send
         self._length = max(1, _SEGMENT_BYTES // ring.row_bytes)
         self._sent = 0
@@ -52,6 +52,6 @@ class RingStream:
         self._segments = list(zip(saved["first_rows"], saved["segments"], strict=True))
         for ring.count, name in self._segments:
             ring.append(safetensors.numpy.load(read_segment(name)))
-            pulse.beat(starting=True)
+            heartbeat.beat(starting=True)
         ring.count = self._sent = saved["sent"]
         ring.append(saved["tail"])

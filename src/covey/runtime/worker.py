@@ -2,25 +2,31 @@
 
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import Protocol, TypeAlias
 
 import torch
 
-from covey.methods.method import Method
-from covey.runtime.collector import Collector
-from covey.runtime.job import Experience, Failure, Job, Notice, Report, Send, Snapshot, Start
+from covey.methods.base import Method
+from covey.runtime.collector import Collector, Experience
+from covey.runtime.job import Failure, Job, Notice, Report, Send, Snapshot, Start
 from covey.runtime.streaming import RingStream
-from covey.seeding import Stream, derive_seed, global_generators, restore_globals, seeded_globals
 from covey.spaces import MASK
+from covey.utils.seeding import (
+    Stream,
+    derive_seed,
+    global_generators,
+    restore_globals,
+    seeded_globals,
+)
 
 Source: TypeAlias = Callable[[int], Experience | None]
 """Gives the next experience, at a step of the run. None means that there is no more."""
 
 
 class Link(Protocol):
-    """A worker's line to the rest of the run."""
+    """A worker's link to the rest of the run."""
 
     @property
     def step(self) -> int:
@@ -53,7 +59,7 @@ class Worker:
         usual = self.method.settings.rollout_steps
         return lambda step: self.collect(step, self.job.rollout_length(usual, step, workers))
 
-    def mind_the_clock(self, step: int) -> None:
+    def update_budget(self, step: int) -> None:
         """Under a time limit, schedules follow the steps that the run is now expected to take."""
         if self.job.time_limit:
             ours = torch.tensor(time.monotonic() - self.run_started)
@@ -75,7 +81,7 @@ def work(worker: Worker, source: Source, link: Link) -> None:
     """Take experience, learn and report, until either runs out or the run is stopped."""
     while not link.should_stop(worker.send_snapshot) and (experience := source(link.step)):
         rollout, episodes = experience
-        worker.mind_the_clock(link.step + rollout.steps)
+        worker.update_budget(link.step + rollout.steps)
         metrics = worker.method.update(rollout, link.step + rollout.steps)
         metrics = {name: float(value) for name, value in metrics.items()}
         for stream in worker.streams.values():
@@ -100,8 +106,8 @@ def started_worker(
         stack.enter_context(seeded_globals(derive_seed(seed, Stream.GLOBALS, index)))
         collector = None
         if has_envs:
-            envs = stack.enter_context(closing(job.build_envs(index, seed, report_failure)))
-            collector = Collector(envs, method.actor, method.settings.rollout_steps, seed, index)
+            collector = job.build_collector(method, index, seed, report_failure)
+            stack.callback(collector.close)
         if collector and saved.get("collector"):
             reasons = collector.restore(saved["collector"], job.recovery.replay_timeout)
             if reasons:

@@ -20,7 +20,7 @@ class Combinations:
     """Every way to make all of an action's choices. For a lone choice, those are its options."""
 
     def __init__(self, space: gym.Space[Any]) -> None:
-        actions = require_discrete(space)
+        actions = ActionDecoder(space)
         self._is_one_choice, choices = actions.is_one_choice, actions.choices
         self.count = math.prod(choices)
         if self.count > _MOST and not actions.is_one_choice:
@@ -47,13 +47,3 @@ class Combinations:
         of_each_choice: Any = mask[..., self._places]
         legal: Array = of_each_choice.all(-1)
         return legal
-
-
-def require_discrete(space: gym.Space[Any]) -> ActionDecoder:
-    actions = ActionDecoder(space)
-    if actions.numbers:
-        raise InputError(
-            f"This method picks the best of a list of actions, but {space} is continuous. "
-            "Use --method ppo or sac, or wrap the environment to give it discrete actions."
-        )
-    return actions

@@ -8,12 +8,12 @@ import numpy as np
 from ale_py import Action, ALEInterface, ALEState, LoggerMode, roms
 
 from covey.envs.atari.frames import FrameStack
-from covey.envs.atari.kernels import Bytes
 from covey.envs.atari.rules import Rules
 from covey.envs.atari.screen import ScreenReader
 from covey.envs.atari.settings import AtariSettings
 from covey.envs.batch import ENDS_RETURN
 from covey.envs.interfaces import Clonable, NotRestorable
+from covey.kernels.frames import Bytes
 from covey.spaces import Spaces
 
 

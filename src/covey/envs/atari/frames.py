@@ -5,10 +5,10 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from covey.envs.atari import kernels
-from covey.envs.atari.kernels import Bytes, Changes, Taps
 from covey.envs.atari.settings import AtariSettings
-from covey.ops.pictures import area_overlaps
+from covey.kernels import frames as kernels
+from covey.kernels.frames import Bytes, Changes, Taps
+from covey.ops.images import area_overlaps
 
 
 def to_planes(rgb: Bytes, color: bool) -> Bytes:

@@ -3,9 +3,9 @@
 import numpy as np
 from ale_py import ALEInterface
 
-from covey.envs.atari import kernels
 from covey.envs.atari.frames import to_planes
-from covey.envs.atari.kernels import Bytes, Changes
+from covey.kernels import frames as kernels
+from covey.kernels.frames import Bytes, Changes
 
 _EARLIER, _LATEST = 0, 1
 _NO_COLOR = 255  # the palette has even indices alone

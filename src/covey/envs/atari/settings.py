@@ -7,7 +7,7 @@ import gymnasium as gym
 import numpy as np
 
 from covey.errors import SettingError
-from covey.settings import pair, setting
+from covey.utils.settings import pair, setting
 
 _FEWEST_ROWS = 16
 

@@ -5,9 +5,9 @@ from typing import Any
 import gymnasium as gym
 
 from covey.envs.atari.frames import FrameStack
-from covey.envs.atari.kernels import Bytes
 from covey.envs.atari.settings import AtariSettings
 from covey.envs.batch import ENDS_RETURN
+from covey.kernels.frames import Bytes
 
 
 class StackedGame(gym.Wrapper[Any, Any, Any, Any]):

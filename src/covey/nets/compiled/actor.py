@@ -7,8 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from covey.jit.products import Floats
-from covey.nets.compiled.kernels import draw
+from covey.kernels.layers import draw
+from covey.kernels.products import Floats
 from covey.nets.compiled.network import CompiledNetwork
 from covey.nets.heads import CategoricalHead, GaussianHead
 from covey.nets.policy import Choice, Policy

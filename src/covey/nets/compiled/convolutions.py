@@ -6,8 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from covey.jit.products import Floats
-from covey.nets.compiled import kernels
+from covey.kernels import layers as kernels
+from covey.kernels.products import Floats
 from covey.nets.compiled.layers import LearningLayer, stack
 
 _CACHED_FLOATS = 30_000  # of the pictures in one chunk

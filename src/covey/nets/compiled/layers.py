@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 from torch import nn
 
-from covey.jit.lanes import WIDTH
-from covey.jit.products import Floats, aligned_zeros, every, multiply
-from covey.nets.compiled import kernels
+from covey.kernels import layers as kernels
+from covey.kernels.lanes import WIDTH
+from covey.kernels.products import Floats, aligned_zeros, every, multiply
 
 _NO_BIASES = np.zeros(0, np.float32)
 

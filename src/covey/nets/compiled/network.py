@@ -5,8 +5,8 @@ from typing import Any
 from numpy.typing import NDArray
 from torch import nn
 
-from covey.jit.products import Floats
-from covey.nets.compiled import kernels
+from covey.kernels import layers as kernels
+from covey.kernels.products import Floats
 from covey.nets.compiled.layers import Layer, stack
 from covey.nets.encoders import FEATURE_NOISE
 from covey.nets.inputs import ScaledInput

@@ -1,0 +1,1 @@
+"""What a method learns from and keeps: rollouts, replay and its state."""

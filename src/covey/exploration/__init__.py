@@ -1,0 +1,1 @@
+"""What is added to a policy, or to its rewards, to make it explore."""

@@ -1,0 +1,99 @@
+"""Learning by gradient descent, at a rate that falls over the run."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple, TypeAlias, TypeVar
+
+from torch import Tensor
+
+from covey import ops
+from covey.data.metrics import Metrics
+from covey.methods.base import Method, MethodSettings
+from covey.optim import OptimizerGroup
+from covey.utils.budget import Budget
+from covey.utils.settings import setting
+
+Batch = TypeVar("Batch")
+
+_LONG_RUN_SHARE = 0.4  # of the rate: where its fall slows, if the budget reaches further
+_COOLING_SHARE = 0.25  # of a short budget: a fall over the whole of it would halve what is learned
+_WARM_START_SHARE = 0.25
+_RAMP = 0.1  # of a warm start's schedule
+
+
+@dataclass(frozen=True)
+class GradientSettings(MethodSettings):
+    """Gradient descent"""
+
+    loss_reduction: str = setting(
+        "mean", "How the losses of a batch's steps are joined.", choices=("mean", "sum")
+    )
+    schedule_steps: int = setting(
+        500_000,
+        "The learning rate falls linearly, as if to reach zero at this step. See follow_budget.",
+        low=1,
+    )
+    schedule_floor: float = setting(
+        0.1, "The share of the learning rate at which its fall stops.", low=0, high=1
+    )
+
+    def lr_scale(self, step: int, budget: Budget) -> float:
+        """A run starts alike under any budget."""
+        usual = ops.linear_decay(step, self.schedule_steps, self.schedule_floor)
+        if "schedule_steps" not in budget.followers:
+            return usual
+        left = ops.linear_decay(step, budget.steps, floor=0)
+        if budget.is_warm_start:  # a new optimiser's first steps are full-length, and blind
+            ramp = min(1, step / (_RAMP * budget.fit(self, "schedule_steps")))
+            return ramp * max(self.schedule_floor, _WARM_START_SHARE * left)
+        return max(min(usual, left / _COOLING_SHARE), _LONG_RUN_SHARE * left, self.schedule_floor)
+
+
+class Loss(NamedTuple):
+    mean: Tensor
+    samples: int
+    """How many it is the mean of."""
+    metrics: Metrics
+
+    def plus(self, metrics: Metrics, term: Tensor | None = None) -> "Loss":
+        mean = self.mean if term is None else self.mean + term
+        return Loss(mean, self.samples, self.metrics | metrics)
+
+
+LossFunction: TypeAlias = Callable[[Batch, int], Loss]
+"""Runs the network on a batch, at a step of the run."""
+
+
+class GradientMethod(Method):
+    """Its `learn` hands a loss function and a batch to `gradient_step`."""
+
+    Settings: ClassVar[type[Any]] = GradientSettings
+    settings: GradientSettings
+
+    def lr_scale(self, step: int) -> float:
+        """The share of the learning rate that is left at that step."""
+        return self.settings.lr_scale(step, self.budget)
+
+    def gradient_step(
+        self,
+        loss: LossFunction[Batch],
+        batch: Batch,
+        step: int,
+        optimizers: OptimizerGroup | None = None,
+    ) -> Metrics:
+        """Take the newest weights, and move them down the loss: all of them, unless told."""
+        optimizers = optimizers or self.optimizer
+        self._take_newest_weights()
+        gradients, metrics = self.gradient(loss, batch, step, optimizers)
+        return optimizers.step(gradients, self.lr_scale(step)) | metrics
+
+    def gradient(
+        self, loss: LossFunction[Batch], batch: Batch, step: int, optimizers: OptimizerGroup
+    ) -> tuple[list[Tensor], Metrics]:
+        """The forward and backward passes: a flat gradient for each optimiser, and metrics.
+
+        This is all that a compiled learner needs to replace.
+        """
+        mean, samples, metrics = loss(batch, step)
+        is_summed = self.settings.loss_reduction == "sum"
+        return optimizers.gradients(mean * samples if is_summed else mean), metrics

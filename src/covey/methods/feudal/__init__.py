@@ -1,0 +1,1 @@
+"""FeUdal networks."""

@@ -1,0 +1,1 @@
+"""Neural episodic control."""

@@ -1,0 +1,1 @@
+"""a3c-repeat and a3c-sequence."""

@@ -1,0 +1,100 @@
+"""Soft actor-critic, with a learned temperature (Haarnoja et al. 2018).
+
+The policy climbs its critics' value of its own draws, plus α times its entropy. α moves so as to
+hold that entropy at a target.
+"""
+
+import math
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, ClassVar
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from covey.data.metrics import Metrics, mean_metrics
+from covey.data.rollout import Rollout
+from covey.data.transitions import Transitions
+from covey.methods.base import ASYNCHRONOUS
+from covey.methods.common.gradient import GradientMethod, GradientSettings, Loss
+from covey.methods.common.off_policy_critic import OffPolicyCritic, PolyakSettings
+from covey.methods.common.replay import ExperienceReplay, ReplaySettings
+from covey.methods.sac.network import SACPolicy, SquashedSettings
+from covey.ops.distributions import Squashed
+from covey.optim import OptimizerGroup
+from covey.utils.settings import setting
+
+
+@dataclass(frozen=True)
+class SACSettings(GradientSettings, SquashedSettings, ReplaySettings, PolyakSettings):
+    """SAC"""
+
+    initial_alpha: float = setting(1.0, "The first weight of the entropy (α).", above=0)
+    alpha_lr: float = setting(3e-4, "Adam's rate for log α. 0 holds it still.", low=0, high=10)
+    target_entropy: float = setting(
+        -1.0, "The entropy that α aims at, for each number of an action."
+    )
+
+
+class SAC(GradientMethod):
+    """Soft actor-critic (Haarnoja et al. 2018)."""
+
+    Settings, policy_class = SACSettings, SACPolicy
+    action_kind, sync_modes, observes_first = "continuous", ASYNCHRONOUS, True
+    fixed_settings: ClassVar = {"separate_critic": True}
+    needed_settings = ("adam_betas", "adam_eps")  # for α
+    settings: SACSettings
+    network: SACPolicy
+
+    def __init__(self, *args: Any) -> None:
+        super().__init__(*args)
+        members = self.optimizer.members
+        self.replay = ExperienceReplay(self)
+        self.critic = OffPolicyCritic(self, self.network.critics, members["critic_"])
+        self._actor_optimizer = OptimizerGroup({"": members[""]})
+        self.log_alpha = nn.Parameter(torch.full((1,), math.log(self.settings.initial_alpha)))
+        adam = replace(self.spec.optimization, optimizer="adam", lr=1.0, max_grad_norm=math.inf)
+        members["alpha_"] = self.sync.optimizer([self.log_alpha], adam)
+
+    @property
+    def alpha(self) -> float:
+        """As a share of the returns' scale."""
+        return self.log_alpha.exp().item()
+
+    def learn(self, rollout: Rollout, step: int) -> Metrics:
+        self.observe_rewards(self.network.critics.scale, rollout.rewards)
+        self.replay.add(rollout)
+        rng = np.random.default_rng((step, self.sync.worker, 1))  # apart from the replay's own
+        batches = self.replay.sample(rollout.steps, step)
+        return mean_metrics([self.learn_from(batch, step, rng) for batch in batches])
+
+    def learn_from(self, batch: Transitions, step: int, rng: np.random.Generator) -> Metrics:
+        metrics = self.critic.fit(batch, partial(self.soft_action, rng=rng), step)
+        actor_loss = partial(self.actor_loss, rng=rng)
+        metrics |= self.gradient_step(actor_loss, batch, step, self._actor_optimizer)
+        target_entropy = self.settings.target_entropy * batch.actions.shape[1]
+        excess = torch.tensor([metrics["entropy"]]) - target_entropy  # the slope along log α
+        self.optimizer.members["alpha_"].step(excess, self.settings.alpha_lr)
+        return metrics | {"alpha": self.alpha}
+
+    def soft_action(
+        self, observations: dict[str, Tensor], rng: np.random.Generator
+    ) -> tuple[Tensor, Tensor]:
+        actions, log_probs = self._draw(observations, rng)
+        return actions, -self.alpha * self.network.critics.scale.size() * log_probs
+
+    def actor_loss(self, batch: Transitions, step: int, rng: np.random.Generator) -> Loss:
+        critics, (actions, log_probs) = self.network.critics, self._draw(batch.observations, rng)
+        q = critics(self.network.scale_rows(batch.observations), actions).amin(0)
+        loss = (self.alpha * log_probs - q / critics.scale.size()).mean()
+        metrics = {"policy_loss": loss.item(), "entropy": -log_probs.detach().mean().item()}
+        return Loss(loss, len(batch), metrics)
+
+    def _draw(
+        self, observations: dict[str, Tensor], rng: np.random.Generator
+    ) -> tuple[Tensor, Tensor]:
+        policy = self.network.distribution(observations)
+        assert isinstance(policy, Squashed)
+        [actions], [log_probs] = policy.draw(rng)
+        return actions, log_probs

@@ -1,0 +1,72 @@
+"""SAC's policy: a squashed Gaussian whose noise depends on the observation, and its critics."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from torch import Tensor, nn
+
+from covey.errors import InputError
+from covey.nets.action_critics import ActionCritics, ActionCriticSettings
+from covey.nets.heads import POLICY_GAIN
+from covey.nets.layers import orthogonal
+from covey.nets.policy import Policy, Prediction
+from covey.nets.spec import PolicySpec
+from covey.ops.distributions import Gaussian, Squashed
+from covey.spaces import ActionDecoder
+from covey.utils.settings import setting
+
+_LOG_STD_RANGE = (-10.0, 2.0)
+
+
+@dataclass(frozen=True)
+class SquashedSettings(ActionCriticSettings):
+    """SAC's networks"""
+
+    critics: int = setting(2, "Action critics, of which the lowest is believed.", low=1, high=16)
+
+
+class SquashedHead(nn.Module):
+    def __init__(self, features_dim: int, size: int, initial_std: float) -> None:
+        super().__init__()
+        self.moments = orthogonal(nn.Linear(features_dim, 2 * size), POLICY_GAIN)
+        self._first_log_std = math.log(initial_std)
+
+    def forward(self, features: Tensor, mask: Tensor | None) -> Squashed:
+        mean, log_std = self.moments(features).chunk(2, dim=-1)
+        return Squashed(Gaussian(mean, (log_std + self._first_log_std).clamp(*_LOG_STD_RANGE)))
+
+
+class SACPolicy(Policy):
+    """A state's value is the lowest that a critic gives to its deterministic action."""
+
+    kind, Options = "squashed", SquashedSettings
+    has_critic = False
+
+    def __init__(self, spec: PolicySpec) -> None:
+        actions = ActionDecoder(spec.spaces.action)
+        if not actions.is_bounded:
+            raise InputError(
+                f"sac squashes its actions into their bounds, and {spec.spaces.action} lacks some. "
+                "Give the space finite bounds, or use --method ppo."
+            )
+        first_std = spec.network.initial_std
+        super().__init__(spec, lambda size: SquashedHead(size, actions.numbers, first_std))
+        self.critics = ActionCritics(self, spec.options, spec.options.critics)
+
+    def forward(
+        self,
+        observations: Mapping[str, Tensor],
+        state: Tensor | None = None,
+        reset: Tensor | None = None,
+    ) -> Prediction:
+        features, states = self.features(observations, state, reset)
+        policy = self.actor(features, None)
+        values = self.critics(self.scale_rows(observations), policy.mode().flatten(0, 1))
+        return Prediction(policy, values.amin(0).view(features.shape[:2]), states)
+
+    def value(self, observations: Mapping[str, Tensor], state: Tensor) -> Tensor:
+        return self.forward(observations, state).values
+
+    def hidden_matrices(self) -> list[nn.Parameter]:
+        return super().hidden_matrices() + self.critics.hidden_matrices()

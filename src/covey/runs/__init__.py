@@ -1,1 +1,0 @@
-"""What a run is and what it leaves: its config, its logs and its model files."""

@@ -1,0 +1,1 @@
+"""What a run writes, and how every release reads it back."""

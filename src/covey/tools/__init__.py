@@ -1,0 +1,1 @@
+"""The commands that work on an environment, an agent or runs: one folder each."""

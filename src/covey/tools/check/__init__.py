@@ -1,0 +1,44 @@
+"""`covey check`: play an environment briefly, and say what would break or slow training."""
+
+from collections.abc import Mapping
+from contextlib import closing
+from typing import Any
+
+from covey.envs.source import EnvLike, find_source
+from covey.tools.check.diagnoses import (
+    diagnose_cost,
+    diagnose_episodes,
+    diagnose_repeatability,
+    diagnose_spaces,
+)
+from covey.tools.check.findings import Checkup, Finding, Findings
+from covey.tools.check.play import Player
+from covey.utils.seeding import seeded_globals
+
+__all__ = ["Checkup", "Finding", "check"]
+
+_STEPS, _SECONDS = 3000, 5.0  # whichever comes first
+_REPLAYED_STEPS = 200
+
+
+def check(env: EnvLike, env_args: Mapping[str, Any]) -> Checkup:
+    """Play random legal actions in one copy, then the same ones in a second."""
+    source, findings = find_source(env, env_args), Findings()
+    with seeded_globals(0), closing(source.make_checked()) as first:
+        spaces = f"observations {first.observation_space}, actions {first.action_space}"
+        if not diagnose_spaces(first, findings):
+            return Checkup(source.name, spaces, [*source.notes], findings.sorted())
+        played = Player(first, findings).play(_STEPS, _SECONDS)
+        diagnose_episodes(first, played, findings)
+
+    facts = [*source.notes]
+    if played.steps:
+        facts.append(diagnose_cost(played, findings))
+    if played.steps and not played.failed:
+        with seeded_globals(0), closing(source.make_checked()) as second:
+            script = played.actions[:_REPLAYED_STEPS]
+            replayed = Player(second, Findings()).play(len(script), _SECONDS, script)
+        diagnose_repeatability(played, replayed, findings)
+    if played.has_mask:
+        facts.append("It has an action mask, so training will take legal actions only.")
+    return Checkup(source.name, spaces, facts, findings.sorted())

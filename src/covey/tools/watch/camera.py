@@ -1,0 +1,90 @@
+"""An agent's environment, built so that it gives pictures."""
+
+import inspect
+import warnings
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from gymnasium.envs.registration import EnvSpec, load_env_creator
+from numpy.typing import NDArray
+
+from covey.envs.atari.rules import Rules, is_atari
+from covey.envs.source import EnvSource, find_source
+from covey.errors import InputError
+from covey.inference.agent import Agent
+from covey.utils.user_code import describe_failure
+
+_MODE = "rgb_array"
+_USUAL_FPS = 30.0
+_ATARI_FPS = 60.0
+
+
+class Camera:
+    def __init__(self, agent: Agent) -> None:
+        if agent._env is None:
+            agent.make_env()  # which says what to give
+        assert agent._env is not None
+        source = find_source(agent._env, agent._env_args)
+        self._name = source.name
+        with warnings.catch_warnings(action="ignore"):  # a refusal is one message
+            self.env = self._build(agent, source)
+            try:
+                self.env.reset(seed=0)
+                self.picture()
+            except BaseException:
+                self.env.close()
+                raise
+        self.fps = float(getattr(self.env, "metadata", {}).get("render_fps") or _USUAL_FPS)
+        if agent._model.atari and is_atari(source):
+            self.fps = _ATARI_FPS / np.mean(Rules.of(source, agent._model.atari).skip).item()
+        meanings = getattr(self.env.unwrapped, "get_action_meanings", list)
+        self.names = [str(each) for each in meanings()]
+        """Of the actions, if the environment has any."""
+
+    def picture(self) -> NDArray[np.uint8]:
+        """[height, width, 3]"""
+        try:
+            drawn = self.env.render()
+        except NotImplementedError:
+            raise self._cannot_render("it has no render()") from None
+        except Exception as error:
+            raise self._cannot_render(f"render() raised {describe_failure(error)}") from error
+        picture = np.atleast_3d(np.asarray(drawn))
+        is_image = picture.ndim == 3 and picture.shape[2] in (1, 3, 4) and picture.size > 0
+        if not (is_image and picture.dtype.kind in "uif" and np.ndim(drawn) > 1):
+            given = f"an array of shape {np.shape(drawn)}" if np.ndim(drawn) else f"{drawn!r:.40}"
+            raise self._cannot_render(f"render() returned {given}")
+        if picture.dtype.kind == "f" and picture.max() <= 1:
+            picture = picture * 255
+        colors = np.broadcast_to(picture[..., :3], (*picture.shape[:2], 3))
+        return colors.clip(0, 255).astype(np.uint8)
+
+    def close(self) -> None:
+        self.env.close()
+
+    def _build(self, agent: Agent, source: EnvSource) -> Any:
+        """A constructor may hand unnamed keywords on to one that does not take this one."""
+        parameters = _parameters(source)
+        drawing = replace(source, args={**source.args, "render_mode": _MODE})
+        if "render_mode" in parameters:
+            return Agent(agent._model, drawing, {}).make_env()
+        if any(each.kind is each.VAR_KEYWORD for each in parameters.values()):
+            try:
+                return Agent(agent._model, drawing, {}).make_env()
+            except InputError:
+                pass
+        return agent.make_env()
+
+    def _cannot_render(self, reason: str) -> InputError:
+        return InputError(
+            f"{self._name} cannot be watched: {reason}. Give it a render() that returns a "
+            "[height, width, 3] array of bytes, as examples/environment.py does. A factory "
+            "must take render_mode and pass it on."
+        )
+
+
+def _parameters(source: EnvSource) -> dict[str, inspect.Parameter]:
+    maker: Any = source.maker.entry_point if isinstance(source.maker, EnvSpec) else source.maker
+    constructor = load_env_creator(maker) if isinstance(maker, str) else maker
+    return dict(inspect.signature(constructor).parameters)

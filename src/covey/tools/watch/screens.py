@@ -1,0 +1,113 @@
+"""Where frames go: a window, an MP4 or a GIF."""
+
+import itertools
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from fractions import Fraction
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image, ImageChops, ImageStat
+
+from covey.errors import InputError
+from covey.storage.files import replacing
+
+Screen: TypeAlias = Callable[[Image.Image], None]
+
+_FASTEST_GIF = 50  # frames a second; browsers slow a faster one to 10
+_OWN_COLORS = 190  # with the spare ones, this leaves the encoder a slot for "unchanged"
+
+
+class Closed(Exception):
+    """The user has closed the window."""
+
+
+@contextmanager
+def open_window(fps: float) -> Iterator[Screen]:
+    os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
+    import pygame
+
+    try:
+        pygame.display.init()
+        driver = pygame.display.get_driver()
+    except pygame.error:
+        driver = None
+    # With no display, SDL quietly draws to nowhere.
+    if driver in (None, "offscreen", "dummy") and driver != os.environ.get("SDL_VIDEODRIVER", ""):
+        raise InputError("There is no display for a window. Use --video FILE.mp4 or FILE.gif.")
+    clock, window = pygame.time.Clock(), None
+
+    def show(frame: Image.Image) -> None:
+        nonlocal window
+        window = window or pygame.Window("covey", frame.size)
+        window.get_surface().blit(pygame.image.frombytes(frame.tobytes(), frame.size, "RGB"))
+        window.flip()
+        for event in pygame.event.get():
+            is_escape = event.type == pygame.KEYDOWN and event.key in (pygame.K_ESCAPE, pygame.K_q)
+            if is_escape or event.type in (pygame.QUIT, pygame.WINDOWCLOSE):
+                raise Closed
+        clock.tick(fps)
+
+    try:
+        yield show
+    finally:
+        pygame.display.quit()
+
+
+@contextmanager
+def open_video(path: Path, fps: float, say: Callable[[str], None]) -> Iterator[Screen]:
+    """Frames are encoded as they come, and Ctrl-C keeps what there is."""
+    import av
+
+    is_gif, interruption = path.suffix.lower() == ".gif", None
+    rate = Fraction(min(fps, _FASTEST_GIF) if is_gif else fps).limit_denominator(1000)
+    with replacing(path) as file, av.open(file, "w", "gif" if is_gif else "mp4") as container:
+        stream: Any = container.add_stream("gif" if is_gif else "libx264", rate)
+        stream.pix_fmt = "pal8" if is_gif else "yuv420p"
+        stream.options = {} if is_gif else {"preset": "veryfast"}
+        palette, numbers = _Palette(), itertools.count()
+
+        def show(frame: Image.Image) -> None:
+            if (number := next(numbers)) == 0:
+                stream.width, stream.height = frame.size
+            pixels: Any = palette.index(frame) if is_gif else np.asarray(frame)
+            encoded = av.VideoFrame.from_ndarray(pixels, "pal8" if is_gif else "rgb24")
+            encoded.pts = number
+            container.mux(stream.encode(encoded))
+
+        try:
+            yield show
+        except (SystemExit, KeyboardInterrupt) as signal:
+            interruption = signal
+        container.mux(stream.encode())
+    say(f"Wrote {path}.")
+    if interruption:
+        raise interruption
+
+
+class _Palette:
+    """Kept for as long as it fits, since a GIF then stores only the pixels that change."""
+
+    def __init__(self) -> None:
+        self._colors, self._tolerance = Image.new("P", (1, 1)), -1.0
+        self._colors.putpalette([0, 0, 0])
+
+    def index(self, frame: Image.Image) -> tuple[NDArray[np.uint8], NDArray[np.uint8]]:
+        """Each pixel's place in the palette, and the palette as [256, 4] ARGB."""
+        indexed, error = self._fit(frame)
+        if error > self._tolerance:
+            own = (frame.quantize(_OWN_COLORS).getpalette() or [])[: 3 * _OWN_COLORS]
+            spare = itertools.product((0, 85, 170, 255), repeat=3)  # for what is yet to appear
+            self._colors.putpalette([*own, *itertools.chain(*spare)])
+            indexed, error = self._fit(frame)
+            self._tolerance = error + 0.25
+        argb = np.insert(np.array(indexed.getpalette(), np.uint8).reshape(-1, 3), 0, 255, axis=1)
+        return np.asarray(indexed), np.pad(argb, ((0, 256 - len(argb)), (0, 0)))
+
+    def _fit(self, frame: Image.Image) -> tuple[Image.Image, float]:
+        indexed = frame.quantize(palette=self._colors, dither=Image.Dither.NONE)
+        error = ImageChops.difference(indexed.convert("RGB"), frame)
+        return indexed, max(ImageStat.Stat(error).mean)

@@ -1,0 +1,1 @@
+"""Training and resuming a run: its limits, logs, checkpoints and evaluations."""

@@ -1,0 +1,177 @@
+"""Progress on standard error: one live line in a terminal, plain lines in a log."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TextColumn
+
+from covey.config.resolved import Config
+from covey.methods.base import Method
+from covey.methods.common.replay import WARMING_UP
+from covey.storage.folder import RunFolder
+from covey.storage.logs import Row
+from covey.trainer.model_selection import EvaluationResult
+from covey.utils.system import usable_cores
+from covey.utils.terminal import printable
+
+_LOG_SECONDS = 10.0
+_SLOW_RATE = 500  # steps a second; below it, more workers soon repay their start
+_ENDINGS = {
+    "steps": "Finished",
+    "time": "Time is up",
+    "target": "Reached the target",
+    "interrupted": "Interrupted",
+}
+
+
+class Display:
+    def __init__(
+        self, config: Config, method: Method, folder: RunFolder, first_step: int, quiet: bool
+    ) -> None:
+        self._first_step, self._is_quiet = first_step, quiet
+        self._config, self._method, self._folder = config, method, folder
+        # Names and paths are the user's text, never markup.
+        self._console = Console(
+            stderr=True,
+            force_jupyter=False,
+            quiet=quiet,
+            markup=False,
+            emoji=False,
+            highlight=False,
+            soft_wrap=True,
+        )
+        self._bar = Progress(
+            BarColumn(bar_width=12),
+            TextColumn("{task.description}", markup=False),
+            console=self._console,
+            refresh_per_second=2,
+            transient=True,
+            redirect_stdout=False,
+        )
+        self._task = self._bar.add_task("starting", total=None)
+        self._is_live = self._console.is_interactive and not quiet
+        self._log_due = 0.0
+        self._is_first_row = True
+        self._idle_cores = 0 if config.method.has_one_worker else usable_cores() - config.workers
+        self._evaluated: list[str] = []
+
+    def __enter__(self) -> Self:
+        for line in self._introduction():
+            self.say(line)
+        if self._is_live:
+            self._bar.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._is_live:
+            self._bar.stop()
+
+    def say(self, text: str) -> None:
+        self._console.print(printable(text))
+
+    def warn(self, text: str) -> None:
+        """Shown even when progress is not."""
+        self._console.quiet = False
+        self.say(text)
+        self._console.quiet = self._is_quiet
+
+    def update(self, row: Row) -> None:
+        run = self._config.run
+        step, seconds = int(row["step"] or 0), row["seconds"] or 0.0
+        done = min(1, max(step / (run.steps or float("inf")), seconds / (run.time or float("inf"))))
+        parts = [f"{done:.0%}", f"step {step:,}", f"score {_score(row['score'])}"]
+        if row.get("eval_score") is not None:
+            self._evaluated = [f"eval {_score(row['eval_score'])}"]
+        parts += self._evaluated
+        if WARMING_UP in row:
+            parts.append("replay is warming up")
+        if not self._is_first_row:  # whose rate is mostly start-up
+            rate = row["steps_per_second"] or 0.1
+            waits = [(run.steps - step) / rate] if run.steps else []
+            waits += [run.time - seconds] if run.time else []
+            bound = "" if run.target_score is None else "at most "
+            parts += [f"{rate:,.0f} steps/s", f"{bound}{_clock(max(0, min(waits)))} left"]
+            self._suggest_workers(rate)
+        self._is_first_row = False
+
+        if self._is_live:
+            self._bar.update(self._task, total=1, completed=done, description="  ".join(parts))
+        elif seconds >= self._log_due:
+            self._console.print("  ".join([_clock(seconds), *parts]))
+            self._log_due = seconds + (_LOG_SECONDS if self._log_due else 1)
+
+    def conclude(
+        self,
+        summary: Mapping[str, Any],
+        result: EvaluationResult | None,
+        score_range: Sequence[float],
+    ) -> None:
+        """`result` is that of the saved agent, if it was evaluated."""
+        steps, seconds, reason = summary["steps"], summary["seconds"], summary["stop_reason"]
+        target, folder = self._config.run.target_score, self._folder
+        is_met = reason == "target" or bool(result and result.meets_target)
+        is_missed = target is not None and not is_met and reason != "interrupted"
+        self.say(
+            f"{f'Missed the target of {target:g}' if is_missed else _ENDINGS[reason]}: "
+            f"score {_score(summary['score'])} after {steps:,} steps in {_clock(seconds)} "
+            f"({steps / seconds:,.0f} steps/s)."
+        )
+        if result:
+            meets = ", which meets the target" * is_met
+            self.say(f"The saved agent scores {_score(result.mean)} in evaluation{meets}.")
+        trouble = None
+        if reason == "interrupted":
+            self.say(f"To continue: {folder.resume_command}")
+        elif steps == self._first_step:
+            self.say("It was there already. To go on, give --steps or --time.")
+        elif not summary["episodes"]:
+            trouble = "No episode ended. Train for longer, or give the environment a time limit."
+        elif summary["episodes"] > 1 and len(set(score_range)) == 1 and not is_met:
+            trouble = (
+                f"Every episode scored the same, {score_range[0]:g}, so nothing shows that the "
+                "agent has learned. `covey check` may tell why."
+            )
+        elif is_missed:
+            trouble = f"To train on, give a larger --steps or --time to: {folder.resume_command}"
+        self.say(trouble or f"To evaluate the agent: covey eval {folder.shell_name}")
+        if not trouble:
+            self.say(f"To see it play: covey watch {folder.shell_name}")
+
+    def _suggest_workers(self, rate: float) -> None:
+        """Defaults never depend on a timing, so that equal seeds give equal runs."""
+        if rate < _SLOW_RATE and self._idle_cores > 0:
+            self._console.print(
+                f"Steps are slow here. --workers {usable_cores()} would use every core."
+            )
+            self._idle_cores = 0
+
+    def _introduction(self) -> list[str]:
+        config, run = self._config, self._config.run
+        weights = sum(each.numel() for each in self._method.policy.parameters())
+        limits = [f"{run.steps:,} steps"] if run.steps else []
+        limits += [_clock(run.time)] if run.time else []
+        limits += [] if run.target_score is None else [f"a score of {run.target_score:g}"]
+        learner = f" One learner, on {config.central.device}." * (config.sync == "central")
+        place = f" on the Ray cluster {config.cluster.cluster}" * bool(config.cluster.cluster)
+        return [
+            f"Training {run.method} on {config.task.source.name}: preset {run.preset}, "
+            f"seed {config.seed}, a network of {weights:,} weights.",
+            *[f"Resuming from step {self._first_step:,}."] * bool(self._first_step),
+            *config.notes,
+            f"Workers: {config.workers} ({config.sync}){place}, each with {run.envs_per_worker} "
+            f"environment{'s' * (run.envs_per_worker > 1)} and rollouts of "
+            f"{config.method_settings.rollout_steps} steps.{learner}",
+            f"Stops at {' or '.join(limits)}. Run folder: {self._folder.path}",
+        ]
+
+
+def _score(score: float | None) -> str:
+    if score is None:
+        return "none yet"
+    return f"{score:.3g}" if 0 < abs(score) < 0.1 else f"{score:,.{1 if abs(score) >= 10 else 2}f}"
+
+
+def _clock(seconds: float) -> str:
+    minutes, seconds = divmod(round(seconds), 60)
+    return f"{minutes // 60}:{minutes % 60:02}:{seconds:02}"

@@ -1,0 +1,162 @@
+"""Logging what workers report, saving agents, and saying when to stop."""
+
+import time
+from collections.abc import Callable, Sequence
+
+from covey.config.resolved import Config
+from covey.errors import Stop
+from covey.methods.base import Method
+from covey.runtime.job import Report
+from covey.storage.checkpoints import Checkpoint
+from covey.storage.folder import RunFolder
+from covey.storage.logs import Logs, Row
+from covey.storage.model_file import FrozenModel, Model
+from covey.trainer.model_selection import Evaluator, ModelSelector
+from covey.trainer.totals import Totals
+from covey.utils.seeding import kept_globals
+
+_ROW_SECONDS = 2.0
+_SAVE_SECONDS = 10.0
+_SAVING_SHARE = 0.05  # of the time, at most: nec's agents can be large
+
+
+class _Period:
+    """Comes due whenever the steps pass a multiple of `steps`."""
+
+    def __init__(self, steps: int | None, first_step: int) -> None:
+        self._steps, self._passed = steps, first_step // steps if steps else 0
+
+    def is_due(self, step: int) -> bool:
+        before, self._passed = self._passed, step // self._steps if self._steps else 0
+        return self._passed > before
+
+
+class Recorder:
+    """Goes on from `origin`. `started` is the run's beginning, by `time.monotonic`."""
+
+    def __init__(
+        self,
+        config: Config,
+        folder: RunFolder,
+        method: Method,
+        origin: Checkpoint,
+        listeners: Sequence[Callable[[Row], object]],
+        is_interrupted: Callable[[], bool],
+        started: float,
+        evaluator: Evaluator,
+        say: Callable[[str], None],
+    ) -> None:
+        self._config, self._folder, self._method = config, folder, method
+        self._listeners, self._is_interrupted, self._started = listeners, is_interrupted, started
+        self.totals = Totals(origin)
+        self._first_step = origin.step
+        self.logs = Logs(folder, config.run.log_info, origin.log_sizes)
+        self.selector = ModelSelector(
+            config, folder, origin, self.totals, self._freeze, evaluator, is_interrupted, say
+        )
+        self._stop_reason: str | None = None
+        self._row_due = self._save_due = self._save_allowed = 0.0
+        self._snapshots = _Period(config.run.snapshot_every, origin.step)
+        self._evaluations = _Period(config.run.eval_every, origin.step)
+        run = config.run
+        if run.time and origin.seconds >= run.time and origin.step:
+            self._stop("time")
+
+    @property
+    def seconds(self) -> float:
+        return time.monotonic() - self._started
+
+    def record(self, report: Report) -> None:
+        totals, run = self.totals, self._config.run
+        for offset, episode in report.episodes:
+            info = dict(zip(run.log_info, episode.info, strict=True))
+            totals.add_episode(episode, info, self._method.is_scored(episode.env))
+            worker = episode.env // run.envs_per_worker
+            self.logs.add_episode(totals.steps + offset, self.seconds, worker, episode)
+        totals.add_update(report.steps, report.metrics)
+        totals.is_masked |= report.is_masked
+
+    def poll(self) -> bool:
+        if self._stop_reason in (None, "time"):
+            self.selector.poll()
+        if self.selector.winner:
+            self._stop("target")
+        seconds, run = self.seconds, self._config.run
+        if run.steps and self.totals.steps >= run.steps:
+            self._stop("steps")
+        if run.time and seconds >= run.time and self.totals.steps > self._first_step:
+            self._stop("time")
+
+        if self._snapshots.is_due(self.totals.steps):
+            self._freeze().save(self._folder.snapshot(self.totals.steps))
+        if self._evaluations.is_due(self.totals.steps):
+            self.selector.evaluate_now()
+        # Once the run is stopping, the next row is `finish`'s, with the last evaluation in it.
+        if seconds >= self._row_due and self.totals.has_news and not self._stop_reason:
+            self._add_rows()
+            if seconds >= max(self._save_due, self._save_allowed):
+                self.save_agents()
+            if not self._stop_reason:
+                self.selector.nominate()
+        if self._is_interrupted():
+            self._stop("interrupted")
+        return self._stop_reason is not None
+
+    def evaluate_last_agent(self) -> None:
+        """Once the workers have ended. They may have trained on past the agent that won."""
+        self.selector.finish(self._freeze())
+        if winner := self.selector.winner:
+            self._stop_reason = "target"
+            self._method.restore_policy(winner.tensors)
+            self.save_agents()
+
+    def finish(self) -> str:
+        """Write the last row, and return why the run stopped."""
+        if self.totals.has_news or self.selector.evaluations:
+            self._add_rows()
+        return self._stop_reason or ("interrupted" if self._is_interrupted() else "steps")
+
+    def _stop(self, reason: str) -> None:
+        self._stop_reason = self._stop_reason or reason
+
+    def _add_rows(self) -> None:
+        """One, or one for each evaluation that has come since the last."""
+        row, evaluations = self.totals.take_row(self.seconds), self.selector.evaluations
+        self._row_due = self.seconds + _ROW_SECONDS
+        if not evaluations:
+            self._add_row(row)
+        while evaluations:
+            step, result = evaluations.pop(0)
+            self.logs.add_evaluation(step, result.mean, result.std)
+            self._add_row({**row, "eval_step": step, "eval_score": result.mean})
+
+    def _add_row(self, row: Row) -> None:
+        self.logs.add_row(row)
+        for listener in self._listeners:
+            try:
+                with kept_globals():  # which an environment in this process may be drawing from
+                    listener(dict(row))
+            except Stop:
+                self._stop("interrupted")
+
+    def save_agents(self) -> None:
+        started, agent = self.seconds, self.selector.winner or self._freeze()
+        agent.save(self._folder.agent())
+        if not self.selector.has_best:
+            agent.save(self._folder.agent(best=True))
+        self._save_due = self.seconds + _SAVE_SECONDS
+        self._save_allowed = started + (self.seconds - started) / _SAVING_SHARE
+
+    def _freeze(self) -> FrozenModel:
+        task = self._config.task
+        return Model(
+            self._method.policy,
+            self._config.spec.policy,
+            task.raw_spaces,
+            task.atari,
+            task.source.name,
+            task.source.args,
+            self._config.method.name,
+            self.totals.steps,
+            task.is_masked or self.totals.is_masked,
+        ).freeze()

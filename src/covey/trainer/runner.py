@@ -1,0 +1,225 @@
+"""Seeing a run through, from a checkpoint to its stop. `train` and `resume` both end here."""
+
+import time
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from covey.config.preflight import require_room
+from covey.config.resolved import Config
+from covey.errors import RunFailed
+from covey.inference.agent import Agent
+from covey.methods.base import Method
+from covey.runtime.job import Rollback
+from covey.runtime.modes.registry import MODES
+from covey.runtime.process.callers_state import DeferredSignals, one_compute_thread
+from covey.runtime.process.launch import Launch
+from covey.runtime.process.watchdog import watched
+from covey.runtime.sync import AsynchronousSync
+from covey.spaces.serialization import describe_space
+from covey.storage.checkpoints import Checkpoint, latest_checkpoint, save_checkpoint
+from covey.storage.files import write_atomically
+from covey.storage.folder import FolderGone, RunFolder
+from covey.storage.logs import Row
+from covey.storage.model_file import Model
+from covey.storage.origin import write_origin
+from covey.trainer.display import Display
+from covey.trainer.evaluator import BackgroundEvaluator, InlineEvaluator
+from covey.trainer.incidents import Incidents
+from covey.trainer.monitor import RunMonitor
+from covey.trainer.recorder import Recorder
+from covey.trainer.summary import write_summary
+from covey.utils.heartbeat import Hung
+from covey.utils.terminal import printable, unbreakable_output
+
+Callback = Callable[[Row], object]
+
+
+@dataclass(frozen=True)
+class Run:
+    """A finished run."""
+
+    path: Path
+    """The run folder."""
+    summary: dict[str, Any]
+    """What its summary.json holds."""
+    agent: Agent
+    """The agent as training left it."""
+
+
+def prepare_method(config: Config) -> Method:
+    """The last of the checks. Once this returns, all input has passed."""
+    require_room(config)
+    job = config.job()
+    if config.sync != "local" or config.run.eval_every:
+        job.require_portable()
+    with one_compute_thread():
+        return job.build_method(AsynchronousSync())
+
+
+def run_training(
+    config: Config,
+    folder: RunFolder,
+    method: Method,
+    origin: Checkpoint,
+    started: float,
+    callback: Callback | None,
+    quiet: bool,
+    notices: list[str],
+    launch: Launch | None,
+) -> Run:
+    """Train from `origin`, in a folder that the caller has locked. `started` is monotonic.
+
+    `launch` starts workers on a cluster, if there is one.
+    """
+    with (
+        one_compute_thread(),
+        unbreakable_output(),
+        DeferredSignals() as signals,
+        Display(config, method, folder, origin.step, quiet) as display,
+    ):
+        incidents = Incidents(folder, config.recovery.max_failures, origin.restarts, display.warn)
+        for notice in notices:
+            incidents.notice(notice)
+        listeners = [display.update, *([callback] if callback else [])]
+        began = started - origin.seconds
+        runner = _Runner(
+            config, folder, method, incidents, display.say, listeners, signals, began, launch
+        )
+        summary, recorder = runner.run(origin)
+        display.conclude(summary, recorder.selector.last, recorder.totals.score_range)
+
+    parts, source = config.spec.policy.plug_ins, config.task.source
+    model = Model.load(folder.agent(), lambda kind, *_: parts[kind])
+    return Run(folder.path, summary, Agent(model, source, source.args))
+
+
+@dataclass
+class _Runner:
+    config: Config
+    folder: RunFolder
+    method: Method
+    incidents: Incidents
+    say: Callable[[str], None]
+    listeners: list[Callback]
+    signals: DeferredSignals
+    started: float
+    launch: Launch | None
+
+    def run(self, origin: Checkpoint) -> tuple[dict[str, Any], Recorder]:
+        """Attempt after attempt, each from the last checkpoint, until one ends the run."""
+        origin = self._begin(origin)
+        while True:
+            with self._attempt(origin) as (monitor, recorder):
+                try:
+                    try:
+                        return self._train(monitor, recorder, origin), recorder
+                    except Rollback as rollback:
+                        origin = latest_checkpoint(self.folder, self.incidents.notice)
+                        self.incidents.restart(rollback.failure, back_to_step=origin.step)
+                except (Exception, Hung) as error:
+                    self._salvage(monitor, recorder, "failed")
+                    raise self._explain(error) from error
+                except BaseException:  # a second signal
+                    self._salvage(monitor, recorder, "interrupted")
+                    raise
+
+    def _begin(self, origin: Checkpoint) -> Checkpoint:
+        """A checkpoint comes first, with these settings, so that all that follows can resume."""
+        task, folder = self.config.task, self.folder
+        common = origin.common or {n: x.clone() for n, x in self.method.state().common.items()}
+        spaces = list(map(describe_space, vars(task.raw_spaces).values()))
+        origin = replace(origin, common=common, spaces=spaces, fingerprint=task.fingerprint)
+        save_checkpoint(folder, origin)
+        write_atomically(folder.config, origin.config.encode())
+        write_origin(folder, task.fingerprint)
+        folder.summary.unlink(missing_ok=True)  # it tells of a stop that is past
+        return origin
+
+    def _is_interrupted(self) -> bool:
+        return self.signals.received is not None
+
+    @contextmanager
+    def _attempt(self, origin: Checkpoint) -> Iterator[tuple[RunMonitor, Recorder]]:
+        config, folder = self.config, self.folder
+        common = self.method.state().common
+        for name, tensor in origin.common.items():
+            common[name].copy_(tensor)
+        with ExitStack() as stack:
+            evaluator: InlineEvaluator | BackgroundEvaluator
+            if config.sync == "local" and not config.run.eval_every:
+                evaluator = InlineEvaluator(config, self.incidents, self._is_interrupted)
+            else:
+                evaluator = BackgroundEvaluator(config, self.incidents)
+            stack.enter_context(closing(evaluator))
+            if config.sync == "local":
+                last_words = printable(
+                    "covey: The environment hung in native code, so the run was ended. If it was "
+                    f"only slow, raise worker_timeout. To continue: {folder.resume_command}"
+                )
+                stack.enter_context(watched(config.recovery.worker_timeout, last_words))
+            recorder = Recorder(
+                config,
+                folder,
+                self.method,
+                origin,
+                self.listeners,
+                self._is_interrupted,
+                self.started,
+                evaluator,
+                self.say,
+            )
+            stack.enter_context(closing(recorder.logs))
+            monitor = RunMonitor(
+                config.job(), folder, self.method, origin, recorder, self.incidents
+            )
+            yield monitor, recorder
+
+    def _train(self, monitor: RunMonitor, recorder: Recorder, origin: Checkpoint) -> dict[str, Any]:
+        recorder.save_agents()
+        is_settled = recorder.poll() or self._run_mode(monitor)
+        monitor.require_finite()
+        recorder.save_agents()
+        try:
+            recorder.evaluate_last_agent()
+            reason = recorder.finish()
+        finally:  # after the last row, so that a resumed run keeps it
+            has_news = recorder.totals.steps > origin.step or recorder.selector.winner
+            if is_settled and has_news:
+                monitor.checkpoint()
+        return self._summarize(recorder, reason)
+
+    def _run_mode(self, monitor: RunMonitor) -> bool:
+        mode, arguments = MODES[self.config.sync], (self.config.job(), self.method, monitor)
+        if self.launch and mode.run_on_cluster:
+            return mode.run_on_cluster(*arguments, self.launch)
+        return mode.run(*arguments)
+
+    def _salvage(self, monitor: RunMonitor, recorder: Recorder, reason: str) -> None:
+        """Save what can be saved. A fault here must not hide the one that ended the run."""
+        with suppress(Exception):
+            recorder.save_agents()
+        with suppress(Exception):
+            recorder.finish()
+        if not self.config.is_exact and recorder.totals.steps > monitor.first_step:
+            with suppress(Exception):
+                monitor.checkpoint()
+        with suppress(Exception):
+            self._summarize(recorder, reason)
+
+    def _summarize(self, recorder: Recorder, reason: str) -> dict[str, Any]:
+        seconds, restarts = time.monotonic() - self.started, self.incidents.restarts
+        facts = recorder.totals, recorder.selector, seconds, restarts, reason
+        return write_summary(self.config, self.folder, *facts)
+
+    def _explain(self, error: BaseException) -> RunFailed:
+        text = str(error)
+        if not isinstance(error, RunFailed):
+            text = f"Training failed:\n{traceback.format_exc().rstrip()}"
+            self.incidents.log(text)
+        with suppress(FolderGone):
+            text += f"\nOnce that is put right, continue with: {self.folder.resume_command}"
+        return RunFailed(text)
