@@ -3,7 +3,7 @@
 from functools import partial
 
 from ablations import compare
-from tasks import Bullseye, PicturedMaze, ReadOff, Recall
+from tasks import Bullseye, ImageMaze, ReadOff, Recall
 from trials import Trial
 
 _DISCRETE, _CONTINUOUS = ("trpo", "cem", "unreal", "feudal"), ("trpo", "qprop", "sac", "cem")
@@ -79,7 +79,7 @@ def other_ablations() -> list[Trial]:
         ),
         *compare(
             "pictured maze",
-            PicturedMaze,
+            ImageMaze,
             {"steps": 30_000, "target_score": 0.99, "workers": 1},
             {
                 "unreal": {"method": "unreal"},

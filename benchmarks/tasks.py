@@ -35,16 +35,16 @@ class Corridor(Simulation):
 
 
 class Ladder(Simulation):
-    """A climb, drawn as a picture. On each rung one action goes up, and the other to the foot.
+    """A climb, drawn as an image. On each rung one action goes up, and the other to the foot.
 
     Only the top pays, and random play gets there once in 2 ** (rungs - 1) tries.
     """
 
     action_space = Discrete(2)
 
-    def __init__(self, rungs: int = 30, limit: int = 60, pictured: bool = True) -> None:
-        self.rungs, self.limit, self.pictured = rungs, limit, pictured
-        self.observation_space = Box(0, 255, (42, 42), np.uint8) if pictured else Discrete(rungs)
+    def __init__(self, rungs: int = 30, limit: int = 60, as_image: bool = True) -> None:
+        self.rungs, self.limit, self.as_image = rungs, limit, as_image
+        self.observation_space = Box(0, 255, (42, 42), np.uint8) if as_image else Discrete(rungs)
         self.ways_up = np.random.default_rng(0).integers(2, size=rungs)
 
     def reset(self, *, seed=None, options=None):
@@ -58,9 +58,9 @@ class Ladder(Simulation):
         return self._draw(), float(at_top), at_top, self.steps == self.limit, {"rung": self.rung}
 
     def _draw(self):
-        picture, (row, column) = np.zeros((42, 42), np.uint8), divmod(self.rung, 6)
-        picture[7 * row : 7 * row + 7, 7 * column : 7 * column + 7] = 255
-        return picture if self.pictured else self.rung
+        image, (row, column) = np.zeros((42, 42), np.uint8), divmod(self.rung, 6)
+        image[7 * row : 7 * row + 7, 7 * column : 7 * column + 7] = 255
+        return image if self.as_image else self.rung
 
 
 class Maze(Simulation):
@@ -84,7 +84,7 @@ class Maze(Simulation):
         return 5 * self.row + self.column, float(is_there), is_there, self.steps == 200, {}
 
 
-class PicturedMaze(Maze):
+class ImageMaze(Maze):
     """Walls are grey, and the agent white."""
 
     observation_space = Box(0, 255, (20, 20), np.uint8)
@@ -211,7 +211,7 @@ class Sleeper(Recall):
         return super().step(action)
 
 
-def _picture(cue: int) -> np.ndarray:
+def _image(cue: int) -> np.ndarray:
     image = np.zeros((40, 60, 3), np.uint8)
     image[:, 15 * cue : 15 * cue + 15, cue % 3] = 255
     return image
@@ -229,10 +229,10 @@ def _hot(cue: int) -> np.ndarray:
 OBSERVATIONS: dict[str, Any] = {
     "vector": (Box(0, 1, (4,)), _hot),
     "large readings": (Box(0, 2e5, (1,), np.float64), lambda cue: np.array([1e5 + 10.0 * cue])),
-    "picture": (Box(0, 255, (40, 60, 3), np.uint8), _picture),
+    "image": (Box(0, 255, (40, 60, 3), np.uint8), _image),
     "channels first": (
         Box(0, 255, (3, 40, 60), np.uint8),
-        lambda c: _picture(c).transpose(2, 0, 1),
+        lambda c: _image(c).transpose(2, 0, 1),
     ),
     "discrete": (Discrete(4, start=-7), lambda cue: cue - 7),
     "multi-discrete": (MultiDiscrete([2, 3]), _bits),

@@ -71,7 +71,7 @@ def value_ablations() -> list[Trial]:
         ),
         *compare(
             "8-rung ladder, one-step targets",
-            partial(Ladder, rungs=8, limit=8, pictured=False),
+            partial(Ladder, rungs=8, limit=8, as_image=False),
             {"steps": 60_000, "target_score": 0.8, "n_step": 1, "replay_ratio": 2},
             {name: {"method": name} for name in ("dqn", "dqn-per")},
             episodes=1,

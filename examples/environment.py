@@ -1,4 +1,4 @@
-"""An environment of your own: nested observations, two kinds of action, a mask and a picture.
+"""An environment of your own: nested observations, two kinds of action, a mask and an image.
 
 covey check examples/environment.py:Courier
 covey train examples/environment.py:Courier --steps 50k --set log_info=is_success --out runs/town
@@ -44,11 +44,11 @@ class Courier(gym.Env):
 
     def render(self):
         """For `covey watch`: any [height, width, 3] array of bytes will do."""
-        picture = np.full((64, 64, 3), 240, np.uint8)
+        image = np.full((64, 64, 3), 240, np.uint8)
         for place, color in ((self.address, (40, 160, 70)), (self.position, (220, 60, 50))):
             x, y = (place / self.size * 60).astype(int)
-            picture[60 - y : 64 - y, x : x + 4] = color
-        return picture
+            image[60 - y : 64 - y, x : x + 4] = color
+        return image
 
     def _observe(self):
         return {"position": np.float32(self.position), "address": np.float32(self.address)}

@@ -53,8 +53,10 @@ def test_the_environment_gets_the_same_values_every_time():
     expected = repr(sorted(args.items()))
     run = covey.train(Holder, env_args=args, steps=16, quiet=True)
     agents = [run.agent, covey.resume(run.path, env=Holder, steps=32, quiet=True).agent]
-    agents += [covey.load(each, env=Holder) for each in (run.path, run.path / "best.safetensors")]
-    assert {each.make_env().given for each in agents} == {expected}
+    agents += [
+        covey.load(source, env=Holder) for source in (run.path, run.path / "best.safetensors")
+    ]
+    assert {agent.make_env().given for agent in agents} == {expected}
 
 
 def test_a_value_of_the_users_own_class_is_asked_for_again():

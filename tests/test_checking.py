@@ -44,7 +44,7 @@ def slow(*returned):
 def test_a_sound_environment_passes(env):
     checkup = check(env, {})
     expected = ("Text", "It is slow")  # the second is the machine's doing
-    assert [f for f in checkup.findings if not any(each in f.problem for each in expected)] == []
+    assert [f for f in checkup.findings if not any(words in f.problem for words in expected)] == []
     assert "A step costs" in checkup.facts[0]
 
 
@@ -102,7 +102,7 @@ def test_a_sound_environment_passes(env):
     ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_each_fault_is_named_with_its_fix(env, breaks, problem, fix):
-    [finding] = (each for each in check(env, {}).findings if problem in each.problem)
+    [finding] = (finding for finding in check(env, {}).findings if problem in finding.problem)
     assert finding.breaks_training == breaks
     assert fix in finding.fix
 

@@ -25,7 +25,7 @@ _SHORTENED = {
 
 
 @pytest.mark.parametrize(
-    "page", [each for each in PAGES if _BLOCK.search(each.read_text())], ids=lambda page: page.name
+    "page", [page for page in PAGES if _BLOCK.search(page.read_text())], ids=lambda page: page.name
 )
 def test_a_pages_examples_run_in_order(page, monkeypatch):
     """The first page that a user follows runs as written. Elsewhere the budgets are cut."""

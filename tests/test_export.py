@@ -21,8 +21,8 @@ from covey.methods.registry import METHODS
 from covey.spaces import ActionDecoder, MaskFinder, MaskReader, ObservationReader
 from covey.tools.export import export_onnx
 
-READINGS = Box(-3, 3, (4,), np.float64)
-PICTURE = Box(0, 255, (20, 30, 3), np.uint8)
+FEATURES = Box(-3, 3, (4,), np.float64)
+IMAGE = Box(0, 255, (20, 30, 3), np.uint8)
 UNEQUAL = Box(np.float32([0, -1]), np.float32([5, 1]))
 NESTED = Dict(
     arm=Tuple([Discrete(3, start=-1), MultiDiscrete([[2, 3]], np.int32, start=[[1, 0]])]),
@@ -82,7 +82,7 @@ def opinionated(env, method, **settings):
 def assert_plays_alike(agent, file, steps=20, envs=3):
     """In a batch of environments whose episodes start at different times."""
     session = onnxruntime.InferenceSession(file)
-    inputs = {each.name: each for each in session.get_inputs()}
+    inputs = {node.name: node for node in session.get_inputs()}
     players, games = [agent.fork() for _ in range(envs)], [agent.make_env() for _ in range(envs)]
     fields, decoder = (
         ObservationReader(agent.observation_space).fields,
@@ -96,13 +96,13 @@ def assert_plays_alike(agent, file, steps=20, envs=3):
     for step in range(steps):
         masks = [MaskFinder(game)(*pair) for game, pair in zip(games, shown, strict=True)]
         feed = {
-            f.name: np.array([reduce(getitem, f.path, each) for each, _ in shown], f.space.dtype)
+            f.name: np.array([reduce(getitem, f.path, value) for value, _ in shown], f.space.dtype)
             for f in fields
         }
-        feed |= {name: each for name, each in carried.items() if name in inputs}
+        feed |= {name: value for name, value in carried.items() if name in inputs}
         if "mask" in inputs:
-            feed["mask"] = np.array([MaskReader(agent.action_space)(each) for each in masks])
-        names = [each.name for each in session.get_outputs()]
+            feed["mask"] = np.array([MaskReader(agent.action_space)(mask) for mask in masks])
+        names = [output.name for output in session.get_outputs()]
         outputs = dict(zip(names, session.run(None, feed), strict=True))
         carried["state"] = outputs.get("next_state", np.zeros((envs, 0)))
         for row, (player, game) in enumerate(zip(players, games, strict=True)):
@@ -122,17 +122,17 @@ def assert_plays_alike(agent, file, steps=20, envs=3):
     return list(inputs), names
 
 
-MASK_INSIDE = Dict(action_mask=MultiBinary(7), readings=READINGS)
-NESTED_MASK = Dict(action_mask=Dict(gear=MultiBinary(3), lamps=MultiBinary(2)), x=READINGS)
+MASK_INSIDE = Dict(action_mask=MultiBinary(7), features=FEATURES)
+NESTED_MASK = Dict(action_mask=Dict(gear=MultiBinary(3), lamps=MultiBinary(2)), x=FEATURES)
 CASES = {
     "ppo": (NESTED, MIXED, True, {"recurrent": True}),
     "a3c": (NESTED_MASK, Dict(lamps=MultiBinary(2), **MIXED), False, {}),
     "dueling": (MASK_INSIDE, MultiDiscrete([3, 4]), False, {"recurrent": True}),
-    "sac": (PICTURE, UNEQUAL, False, {"encoder": f"{EXAMPLES}/encoder.py:Residual"}),
-    "a3c-repeat": (READINGS, Discrete(4, start=3), True, {"recurrent": True}),
-    "a3c-sequence": (READINGS, MIXED, True, {"max_sequence": 3}),
-    "unreal": (READINGS, Discrete(4), False, {"sees_reward": True}),
-    "feudal": (READINGS, UNEQUAL, False, {}),
+    "sac": (IMAGE, UNEQUAL, False, {"encoder": f"{EXAMPLES}/encoder.py:Residual"}),
+    "a3c-repeat": (FEATURES, Discrete(4, start=3), True, {"recurrent": True}),
+    "a3c-sequence": (FEATURES, MIXED, True, {"max_sequence": 3}),
+    "unreal": (FEATURES, Discrete(4), False, {"sees_reward": True}),
+    "feudal": (FEATURES, UNEQUAL, False, {}),
 }
 
 
@@ -151,7 +151,7 @@ def test_each_kind_of_policy_plays_alike(method):
 def test_those_are_all_the_kinds_of_policy():
     def kind(method):
         actions = UNEQUAL if method in ("sac", "qprop") else Discrete(3)
-        config = resolve(partial(Noise, PICTURE, actions), {}, {"method": method})
+        config = resolve(partial(Noise, IMAGE, actions), {}, {"method": method})
         spec = config.spec.policy
         return getattr(spec.variant or spec.planning, "kind", None)
 
@@ -200,8 +200,8 @@ class Branching(torch.nn.Linear):
         super().__init__(4, 4)
         self.features_dim = 4
 
-    def forward(self, readings):
-        return super().forward(readings if readings.sum() > 0 else -readings)
+    def forward(self, features):
+        return super().forward(features if features.sum() > 0 else -features)
 
 
 def test_refusals_name_the_cure(cartpole_run):

@@ -14,7 +14,7 @@ from covey.cli.compat.tools import TENSORFLOW_RL, TOOLS
 from covey.cli.train import train_command
 from covey.config.resolve import resolve
 
-OWN = [flag for each in train_command.params for flag in each.opts if flag[0] == "-"]
+OWN = [flag for param in train_command.params for flag in param.opts if flag[0] == "-"]
 NATURE = [[32, 8, 4, 0], [64, 4, 2, 0], [64, 3, 1, 0]]
 MG2033 = {
     **{"env_class": "GymEnv", "env_name": "PongNoFrameskip-v4", "env_seed": 42, "num_envs": 4},
@@ -40,7 +40,7 @@ def settings_of(command):
     _, printed, *notes = translated(command).lines
     given = train_command.make_context("train", shlex.split(printed)[2:]).params
     env, env_args, settings = (given.pop(name) for name in ("env", "env_args", "settings"))
-    flags = {name: each for name, each in given.items() if each is not None and name != "out"}
+    flags = {name: value for name, value in given.items() if value is not None and name != "out"}
     return tomllib.loads(resolve(env, env_args, settings | flags).to_text()), "\n".join(notes)
 
 
@@ -103,7 +103,7 @@ def settings_of(command):
             {"steps": 500, "rmsprop_eps": 0.01, "hidden_sizes": [512], "clip_rewards": False},
         ),
     ],
-    ids=lambda each: each[:24] if isinstance(each, str) else "",
+    ids=lambda case: case[:24] if isinstance(case, str) else "",
 )
 def test_an_old_command_means_that_tools_run(command, expected):
     Path("old.yaml").write_text(YAML)

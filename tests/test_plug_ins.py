@@ -46,9 +46,9 @@ def test_an_encoder_is_built_from_and_fed_a_flat_dictionary_with_channels_first(
             self.frozen = nn.Parameter(torch.ones(2, 2), requires_grad=False)
 
         def forward(self, fields):
-            assert {name: each.shape[1:] for name, each in fields.items()} == shapes
+            assert {name: field.shape[1:] for name, field in fields.items()} == shapes
             assert all(
-                each.dtype == torch.float32 and each.is_contiguous() for each in fields.values()
+                value.dtype == torch.float32 and value.is_contiguous() for value in fields.values()
             )
             return self.layers(fields["inner.0"])
 

@@ -26,12 +26,12 @@ def write_run(path, returns, env="Task-v0", **settings):
     path = Path(path)
     path.mkdir(parents=True)
     (path / "config.toml").write_text(tomli_w.dumps({"env": env, "method": "ppo", **settings}))
-    rows = [f"{10 * n},{2 * n},0,{n % 2},{each},10,0\n" for n, each in enumerate(returns, 1)]
+    rows = [f"{10 * n},{2 * n},0,{n % 2},{score},10,0\n" for n, score in enumerate(returns, 1)]
     (path / "episodes.csv").write_text(
         "step,seconds,worker,env,return,length,truncated\n" + "".join(rows)
     )
     losses = [{"step": n, "seconds": n / 5, "value_loss": 1 / n, "entropy": 0.5} for n in (10, 20)]
-    (path / "metrics.jsonl").write_text("".join(json.dumps(each) + "\n" for each in losses))
+    (path / "metrics.jsonl").write_text("".join(json.dumps(loss) + "\n" for loss in losses))
     return path
 
 
@@ -81,7 +81,7 @@ def test_only_runs_that_differ_in_nothing_but_the_seed_are_averaged(other):
 def test_the_mean_and_its_band_lie_among_the_runs_as_they_are_drawn():
     curves = [Curve(np.array([n, 100.0 + n]), np.array([10.0 + n, n])) for n in range(20)]
     at, mean, low, high = band_of(drawn := on_one_grid(curves))
-    lines = np.array([np.interp(at, *each) for each in drawn])
+    lines = np.array([np.interp(at, *line) for line in drawn])
     assert mean == pytest.approx(20.45 - at / 10)
     assert (lines.min(0) < low).all()
     assert high - mean == pytest.approx(2.093 * 1.1 * np.arange(20).std(ddof=1) / 20**0.5, 1e-3)
@@ -211,5 +211,5 @@ def test_the_page_in_a_browser():
         }
         for width in (1200, 380):
             page.set_viewport_size({"width": width, "height": 800})
-            assert all(each.bounding_box()["height"] > 150 for each in page.locator("svg").all())
+            assert all(chart.bounding_box()["height"] > 150 for chart in page.locator("svg").all())
             assert page.evaluate("document.documentElement.scrollWidth") == width

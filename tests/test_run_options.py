@@ -26,7 +26,7 @@ def test_eval_every_records_what_evaluating_each_snapshot_gives():
     for row in rows:
         snapshot = covey.load(run.path / "snapshots" / f"agent-{row['step']}.safetensors")
         assert float(row["mean"]) == covey.evaluate(snapshot, 2).mean
-    logged = [each["eval_score"] for each in read_metrics(run.path) if "eval_score" in each]
+    logged = [row["eval_score"] for row in read_metrics(run.path) if "eval_score" in row]
     assert logged == [float(row["mean"]) for row in rows]
     assert not psutil.Process().children()
 
@@ -131,7 +131,7 @@ def test_an_agent_that_does_not_fit_is_refused(env, settings, message, cartpole_
 def test_seeds_write_a_folder_each():
     done = covey_command("train", "CartPole-v1", "--seeds", "1-2,7", "--steps", 1, "--out", "all")
     assert done.returncode == 0, done.stderr
-    seeds = {each.name: read_summary(each)["seed"] for each in Path("all").glob("*/")}
+    seeds = {path.name: read_summary(path)["seed"] for path in Path("all").glob("*/")}
     assert seeds == {"seed-1": 1, "seed-2": 2, "seed-7": 7}
     with pytest.raises(InputError, match="seed-7 already holds a run"):
         covey.train_seeds(Counter, [6, 7], out="all")
@@ -182,7 +182,7 @@ def test_a_notebook_trains_its_own_classes_on_worker_processes():
         manager.shutdown_kernel(now=True)
     assert reply["content"]["status"] == "ok", reply["content"]
     streams = {
-        name: "".join(each["text"] for each in printed if each.get("name") == name)
+        name: "".join(line["text"] for line in printed if line.get("name") == name)
         for name in ("stdout", "stderr")
     }
     assert streams["stdout"] == "steps True True\n"

@@ -31,7 +31,7 @@ def test_the_saved_agent_acts_as_the_trained_one_did(name, sync, monkeypatch):
         def update(self, rollout, step):
             metrics = Method.update(self, rollout, step)
             if step == steps:
-                kept = {name: each.clone() for name, each in self.policy.state_dict().items()}
+                kept = {name: tensor.clone() for name, tensor in self.policy.state_dict().items()}
                 self.actor(step)  # which must not be what puts the saved agent right
                 actor = self._current_actor()
                 state, rng, actions = actor.initial_state(1), np.random.default_rng(7), []

@@ -33,7 +33,7 @@ class Seer(gym.Env):
         from covey.runs.config import Config
 
         if not hasattr(Seer, "gamma"):
-            config = next(each for each in gc.get_objects() if type(each) is Config)
+            config = next(held for held in gc.get_objects() if type(held) is Config)
             Seer.gamma = config.method_settings.gamma
         time.sleep(0.1 * (self.gamma < 0.5))
         while pathlib.Path("hold").exists() and self.gamma == 0.7:
@@ -44,7 +44,7 @@ class Seer(gym.Env):
 
 
 def study_in(folder):
-    first = [json.loads(each) for each in (folder / JOURNAL).read_text().splitlines()][1]
+    first = [json.loads(line) for line in (folder / JOURNAL).read_text().splitlines()][1]
     return open_study(folder, first["user_attr"]["covey"]["request"], 0)
 
 
@@ -76,7 +76,7 @@ def test_a_killed_sweep_goes_on_prunes_and_writes_the_best_config(monkeypatch):
 
     in_process(*command, "--trials", 4)
     study = study_in(Path("sweep"))
-    values = {each.params["gamma"]: each.value for each in judged(study)}
+    values = {trial.params["gamma"]: trial.value for trial in judged(study)}
     assert values == {
         "0.99": pytest.approx(0.99),
         "0.8": pytest.approx(0.8),
@@ -125,8 +125,8 @@ def test_a_sweep_of_format_1_goes_on():
         "sweep", "CartPole-v1", "--time", "0.01", "--seeds", "1-2", "--trials", 3, "--out", "sweep"
     )
     study = study_in(Path("sweep"))
-    assert [each.state for each in study.trials] == [TrialState.COMPLETE] * 3
-    assert len({each.params["lr"] for each in study.trials}) == 3
+    assert [trial.state for trial in study.trials] == [TrialState.COMPLETE] * 3
+    assert len({trial.params["lr"] for trial in study.trials}) == 3
     assert read_summary(Path("sweep/trial-2/seed-2"))["seed"] == 2
     best = tomllib.loads(Path("sweep/best.toml").read_text())
     [(*_, run), *_] = study.user_attrs["confirmation-3"]
@@ -143,7 +143,7 @@ def test_searches_are_read_by_the_settings_own_kind():
     search = {"lr": "1e-4..1e-2", "epochs": "2..8", "schedule_steps": "5k,1M"}
     search |= {"hidden_sizes": "[8],[8, 8]", "activation": "relu, tanh", "recurrent": "true,false"}
     space = read_space(search, METHODS["ppo"])
-    assert {name: each.corners for name, each in space.items()} == {
+    assert {name: dimension.corners for name, dimension in space.items()} == {
         "lr": [1e-4, 1e-2],
         "epochs": [2, 8],
         "schedule_steps": [5000, 10**6],

@@ -53,26 +53,26 @@ def test_a_video_shows_the_game_beside_the_agents_view(file, pong_run, capsys):
     assert np.abs(frames[30] - frames[60])[:, :320].max() > 50
 
 
-@pytest.mark.parametrize("run", sorted(each.name for each in FIXTURES.glob("[cp][ae]*")))
+@pytest.mark.parametrize("run", sorted(path.name for path in FIXTURES.glob("[cp][ae]*")))
 def test_every_kind_of_agent_can_be_watched(run):
     assert len(film(covey.load(FIXTURES / run))) == 4
 
 
-def test_the_example_gives_its_environment_a_picture():
+def test_the_example_gives_its_environment_an_image():
     run = covey.train(
         f"{EXAMPLES}/environment.py:Courier", method="a3c-sequence", steps=1, quiet=True
     )
     assert (np.abs(film(run.agent)[0] - (220, 60, 50)).sum(2) < 12).any()
 
 
-@pytest.mark.parametrize("picture", [np.full((7, 5), 0.5), np.full((501, 333, 4), 127, np.int32)])
-def test_any_usual_picture_will_do(picture):
+@pytest.mark.parametrize("image", [np.full((7, 5), 0.5), np.full((501, 333, 4), 127, np.int32)])
+def test_any_usual_image_will_do(image):
     class Drawn(Counter):
         def __init__(self, **others):
             super().__init__(**others)
 
         def render(self, mode="human"):  # as in the old Gym
-            return {"rgb_array": picture}[mode]
+            return {"rgb_array": image}[mode]
 
     frame = film(covey.train(Drawn, steps=1, quiet=True).agent, "film.mp4")[0]
     assert np.abs(frame[200, 100] - 127).max() < 4
@@ -83,12 +83,12 @@ def test_bars_hold_probabilities_actions_and_action_values():
     choices = MultiCategorical(Categorical(torch.tensor([[[[0.25, 0.75]]]]).log()))
     policy = Joint([choices, Gaussian(torch.zeros(1, 1, 1), torch.zeros(1))], [1, 1])
     bars = bars_of(policy, {"gear": 6, "push": np.float32([3])}, space, [])
-    assert [(each.label, each.text, each.is_taken) for each in bars] == [
+    assert [(bar.label, bar.text, bar.is_taken) for bar in bars] == [
         ("gear 5", "25%", False),
         ("gear 6", "75%", True),
         ("push", "3", True),
     ]
-    assert [each.length for each in bars] == pytest.approx([0.25, 0.75, 0.75])
+    assert [bar.length for bar in bars] == pytest.approx([0.25, 0.75, 0.75])
 
     legal, space = torch.tensor([[[True, True, False]]]), Discrete(3)
     values = ActionValues(torch.tensor([[[1.0, 3.0, 9.0]]]), legal, Combinations(space))
@@ -103,11 +103,11 @@ def test_following_takes_up_weights_that_training_saves_in_mid_episode(monkeypat
     covey.train("CartPole-v1", method="a3c", steps=256, out="run", quiet=True)
     headings, draw = [], Panel.draw
 
-    def draw_and_train(panel, picture, lines, *rest):
+    def draw_and_train(panel, image, lines, *rest):
         headings.append(lines[:2])
         if len(headings) == 2:
             covey.resume("run", steps=512, quiet=True)
-        return draw(panel, picture, lines, *rest)
+        return draw(panel, image, lines, *rest)
 
     monkeypatch.setattr(Panel, "draw", draw_and_train)
     in_process("watch", "run", "--follow", "--video", "film.gif", "--max-steps", 4)

@@ -44,7 +44,7 @@ class Stop(Exception):
 
 def unknown(kind: str, name: str, known: Iterable[str], cure: str = "") -> InputError:
     """The error for a name that is not among `known`, with the nearest one that is."""
-    by_lowercase = {each.lower(): each for each in known}
+    by_lowercase = {option.lower(): option for option in known}
     nearest = difflib.get_close_matches(name.lower(), by_lowercase, n=1)
     guess = f" Did you mean {by_lowercase[nearest[0]]!r}?" if nearest else ""
     cure = cure or f"Choose from: {', '.join(by_lowercase.values())}."

@@ -103,7 +103,7 @@ def test_a_run_moves_to_a_private_cluster_and_back_with_the_same_bits(quiz, isol
 
     covey.resume(RUN, steps=640, cluster="none", quiet=True)
     moved, unbroken = (
-        safetensors.torch.load_file(f"{each}/agent.safetensors") for each in (RUN, "unbroken")
+        safetensors.torch.load_file(f"{run}/agent.safetensors") for run in (RUN, "unbroken")
     )
     torch.testing.assert_close(moved, unbroken, rtol=0, atol=0)
 
@@ -139,7 +139,9 @@ def test_what_a_cluster_cannot_do_is_said_and_its_workers_end_with_the_driver(
     with running(isolation, *flags, "--steps", "1e9", variables=nodes.variables) as process:
         wait_for_both_workers(process)
         workers = [
-            each for each in nodes.processes() if "covey.runtime.process.child" in each.cmdline()
+            process
+            for process in nodes.processes()
+            if "covey.runtime.process.child" in process.cmdline()
         ]
         assert len(workers) == 2
         process.kill()

@@ -16,7 +16,10 @@ from covey.utils.user_files import copy_of
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        *(({"cluster": each}, "HOST:PORT") for each in ("auto", "ray://a:1", "a:0", "a:70000", "")),
+        *(
+            ({"cluster": address}, "HOST:PORT")
+            for address in ("auto", "ray://a:1", "a:0", "a:70000", "")
+        ),
         ({"sync": "hogwild", "method": "a3c"}, "one machine only.*uses server"),
         ({"method": "nec"}, "one worker"),
         ({"method": "a3c-cts"}, "too large to send"),
@@ -46,7 +49,7 @@ def test_only_what_is_imported_travels(tmp_path):
     import_source("sim/env.py")
     pack_files([], tmp_path / "luggage")
     sent = copy_of(tmp_path / "sim", tmp_path / "luggage")
-    assert {each.relative_to(sent).as_posix() for each in sent.rglob("*.py")} == set(sources)
+    assert {file.relative_to(sent).as_posix() for file in sent.rglob("*.py")} == set(sources)
 
 
 def test_a_missing_extra_is_named(monkeypatch):

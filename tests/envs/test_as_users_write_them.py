@@ -89,20 +89,20 @@ def test_every_command_refuses_changed_spaces_and_leaves_the_agent(levers, chang
 def test_what_would_be_learned_wrongly_is_refused_by_train_and_check_alike(env, words):
     with pytest.raises(InputError, match=words):
         covey.train(env)
-    assert [words in each.problem for each in check(env, {}).findings if each.breaks_training] == [
-        True
-    ]
+    assert [
+        words in finding.problem for finding in check(env, {}).findings if finding.breaks_training
+    ] == [True]
 
 
 def test_a_bare_number_serves_for_a_box_of_one():
     env = partial(Cue, Dict(x=Box(0, 1, (1,))), lambda cue: {"x": float(cue)})
     assert covey.evaluate(covey.train(env, steps=4000, seed=1, quiet=True).agent).mean == 1
-    assert not any(each.breaks_training for each in check(env, {}).findings)
+    assert not any(finding.breaks_training for finding in check(env, {}).findings)
 
 
 @pytest.mark.parametrize(("env", "is_flat"), [("MountainCar-v0", True), ("CartPole-v1", False)])
 def test_check_tells_of_a_constant_reward_unless_lengths_differ(env, is_flat):
-    assert any("constant" in each.problem for each in check(env, {}).findings) == is_flat
+    assert any("constant" in finding.problem for finding in check(env, {}).findings) == is_flat
 
 
 class Dice(Counter):

@@ -19,7 +19,7 @@ def test_an_end_resets_in_the_same_step_and_keeps_the_final_observation():
 
 
 def first_observations(indices, seed):
-    """[episode, environment, reading]"""
+    """[episode, environment, feature]"""
     envs = EnvBatch(lambda _: gym.make("CartPole-v1", max_episode_steps=1), indices, seed)
     seen = []
     for _ in range(3):

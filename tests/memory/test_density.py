@@ -9,10 +9,10 @@ from covey.ops.values import count_bonus
 from covey.runtime.sync import AsynchronousSync
 from covey.spaces import Spaces
 
-PICTURE = Box(0, 255, (42, 42), np.uint8)
+IMAGE = Box(0, 255, (42, 42), np.uint8)
 
 
-def model(name="cts", space=PICTURE, stack=1, **settings):
+def model(name="cts", space=IMAGE, stack=1, **settings):
     spaces = Spaces(space, Discrete(2))
     return PseudoCounts(name, DensitySettings(**settings), spaces, stack, AsynchronousSync())
 
@@ -73,16 +73,16 @@ def test_no_gain_means_no_bonus():
     assert count_bonus(torch.tensor([0.0, -1.0]), torch.tensor([-5.0, -5.0])).tolist() == [0, 0]
 
 
-def test_pictures_are_resized_by_area():
+def test_images_are_resized_by_area():
     assert area_overlaps(3, 2).tolist() == [[2, 1, 0], [0, 1, 2]]
 
 
 @pytest.mark.parametrize(
     ("space", "stack", "pixel", "level"),
     [
-        (PICTURE, 1, 255, 7),
-        (PICTURE, 1, 31, 0),
-        (PICTURE, 1, 32, 1),
+        (IMAGE, 1, 255, 7),
+        (IMAGE, 1, 31, 0),
+        (IMAGE, 1, 32, 1),
         (Box(0, 255, (20, 30, 3), np.uint8), 1, [0, 255, 0], 4),
         (Box(0, 255, (20, 30, 3), np.uint8), 3, [255, 255, 64], 2),
         (Box(-1, 1, (2, 20, 30)), 1, [[[1]], [[0]]], 5),
@@ -97,4 +97,4 @@ def test_the_model_sees_the_newest_frame_in_grey(space, stack, pixel, level):
 
     counts = model("pixel-counts", Dict(dial=Discrete(2), eye=space), stack, density_size=3)
     counts.reward(Seen)
-    assert counts.counts.sum((0, 1)).tolist() == [9 * (each == level) for each in range(8)]
+    assert counts.counts.sum((0, 1)).tolist() == [9 * (shade == level) for shade in range(8)]

@@ -32,8 +32,8 @@ class World:
         return frame * self.stack if old is None else old[2:] + frame
 
     def batch(self, stacks, *shape):
-        pictures = np.array(stacks, np.uint8).reshape(*shape, 1, 1, 2 * self.stack)
-        return {"obs": pictures, MASK: pictures[..., 0, 0, -1:] % 3 != np.arange(3)}
+        images = np.array(stacks, np.uint8).reshape(*shape, 1, 1, 2 * self.stack)
+        return {"obs": images, MASK: images[..., 0, 0, -1:] % 3 != np.arange(3)}
 
     def play(self, length):
         shape = (length, len(self.shown))
@@ -63,7 +63,7 @@ class World:
     def stacks_in(self, slots):
         seen = self.replay.observations(slots)
         assert torch.equal(seen[MASK], seen["obs"][..., 0, 0, -1:] % 3 != torch.arange(3))
-        return [tuple(each) for each in seen["obs"].reshape(len(slots), 2 * self.stack).tolist()]
+        return [tuple(stack) for stack in seen["obs"].reshape(len(slots), 2 * self.stack).tolist()]
 
     def drawable(self):
         return np.flatnonzero(self.replay.weights(np.arange(self.replay.ring.capacity)))
@@ -81,7 +81,7 @@ def test_windows_equal_a_scan_of_every_step_however_the_ring_wraps(seed, envs, s
         rewards, discounts, ends = world.replay.windows(slots, steps, GAMMA)
         found = list(zip(rewards.tolist(), discounts.tolist(), world.stacks_in(ends), strict=True))
         assert found == [world.window(start, steps) for start in starts]
-        assert world.replay.actions(slots).tolist() == [world.steps[each][0] for each in starts]
+        assert world.replay.actions(slots).tolist() == [world.steps[start][0] for start in starts]
         newest = list(world.steps)[-10 * envs :]
         assert set(newest) <= set(starts)
     assert world.replay.ring.count > world.replay.ring.capacity
@@ -145,6 +145,6 @@ def test_a_stack_of_four_takes_little_more_than_one_frame():
     spaces = Spaces(Box(0, 255, (42, 40, 4), np.uint8), Discrete(18))
     replay = Replay(spaces, 4, envs=1, capacity=1024)
     arrays = [*replay.ring.columns.values(), *replay.index.values()]
-    size = sum(each.nbytes for each in arrays) / 1024
+    size = sum(array.nbytes for array in arrays) / 1024
     assert size == pytest.approx(bytes_per_row(spaces, 4), abs=1)
     assert size < 1.04 * 42 * 40

@@ -132,7 +132,7 @@ def test_separate_networks_have_their_own_gradients_rates_and_clipping():
     assert actor.any()
     assert critic.any()
     assert not no_critic.any()
-    norms = [each.norm().item() for each in gradients(max_grad_norm=1e-3)]
+    norms = [gradient.norm().item() for gradient in gradients(max_grad_norm=1e-3)]
     assert norms == pytest.approx([1e-3, 1e-3])
 
 

@@ -74,8 +74,8 @@ def test_a_critic_with_the_wrong_sign_is_kept_dropped_or_turned_round(kind, eta)
 def test_a_flat_critic_leaves_trpos_direction():
     method, rollout, old = qprop(0)
     ours, plain = (
-        gradient_of(each(method, rollout, old, rollout.rewards), method, rollout)
-        for each in (type(method).surrogate, TRPO.surrogate)
+        gradient_of(surrogate(method, rollout, old, rollout.rewards), method, rollout)
+        for surrogate in (type(method).surrogate, TRPO.surrogate)
     )
     assert_close(ours / ours.norm(), plain / plain.norm())
 

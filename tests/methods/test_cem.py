@@ -97,9 +97,7 @@ def test_two_workers_search_as_one_with_all_their_environments():
     runs = [
         covey.train("CartPole-v1", workers=n, envs_per_worker=4 // n, **options) for n in (1, 2)
     ]
-    alone, together = (
-        safetensors.torch.load_file(each.path / "agent.safetensors") for each in runs
-    )
+    alone, together = (safetensors.torch.load_file(run.path / "agent.safetensors") for run in runs)
     assert_close(alone, together)
     assert alone["actor.logits.weight"].all()
 

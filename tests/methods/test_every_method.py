@@ -31,7 +31,7 @@ CASES = [
     ]
     for name in methods_that_take(*needs)
 ] + [
-    (name, partial(ReadOff, sees="picture", does="box"), settings)
+    (name, partial(ReadOff, sees="image", does="box"), settings)
     for name in ("qprop", "sac")
     for settings in ({}, {"preset": "paper"})
 ]
@@ -55,7 +55,9 @@ def resumes_exactly(name, env, settings, leave_out=None):
     rebuilt.actor(48)
     if method.update(rollout, 64) != rebuilt.update(rollout, 64):
         return False
-    ours, theirs = (all_arrays(each) | each.policy.state_dict() for each in (method, rebuilt))
+    ours, theirs = (
+        all_arrays(learner) | learner.policy.state_dict() for learner in (method, rebuilt)
+    )
     return all(ours[key].numpy().tobytes() == theirs[key].numpy().tobytes() for key in ours)
 
 

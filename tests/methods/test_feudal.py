@@ -90,11 +90,11 @@ def test_each_level_is_trained_by_its_own_loss_alone(monkeypatch):
     def reaches(loss, module):
         weights = list(module.parameters())
         slopes = torch.autograd.grad(loss, weights, retain_graph=True, materialize_grads=True)
-        return any(each.any() for each in slopes)
+        return any(slope.any() for slope in slopes)
 
-    worker_loss, core = sum(each.sum() for each in terms), network.core
-    assert [reaches(worker_loss, each) for each in (core.worker, core.manager)] == [True, False]
-    assert [reaches(manager_loss, each) for each in (core.worker, core.manager)] == [False, True]
+    worker_loss, core = sum(term.sum() for term in terms), network.core
+    assert [reaches(worker_loss, level) for level in (core.worker, core.manager)] == [True, False]
+    assert [reaches(manager_loss, level) for level in (core.worker, core.manager)] == [False, True]
 
 
 def test_the_intrinsic_reward_is_the_workers_and_the_other_discount_the_managers(monkeypatch):

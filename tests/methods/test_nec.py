@@ -84,7 +84,7 @@ def test_replay_moves_the_encoder_the_keys_and_the_values_towards_the_returns():
     update()
     method.memory.values[0, :3] += torch.tensor([1.0, 3.0, 2.0])
     method.memory.keys[0, :3] += 0.1
-    before = {name: each.clone() for name, each in all_arrays(method).items()}
+    before = {name: array.clone() for name, array in all_arrays(method).items()}
     losses = [method.learn_from(np.arange(3), 0)["value_loss"] for _ in range(20)]
     assert losses[-1] < losses[0] / 4
     for name in ("weights", "actor.values.keys", "actor.values.values"):

@@ -32,7 +32,7 @@ def set_weights(method, **values):
     with torch.no_grad():
         for name, weight in method.network.named_parameters():
             weight.copy_(torch.tensor(values.get(name.replace(".", "_"), 0.0)))
-    flat = [each.flatten() for each in method.optimizer.members[""].parameters]
+    flat = [weight.flatten() for weight in method.optimizer.members[""].parameters]
     all_arrays(method)["weights"].copy_(torch.cat(flat).detach())
 
 
@@ -53,7 +53,7 @@ def test_a_repeat_is_discounted_by_the_steps_that_it_lasted(env_args, rollout_st
         method.update(collect(), 0) for _ in range(min(3, env_args["length"]) // rollout_steps)
     ]
     *waiting, complete = losses
-    assert [each["value_loss"] for each in waiting] == [0] * len(waiting)
+    assert [row["value_loss"] for row in waiting] == [0] * len(waiting)
     assert complete["value_loss"] == pytest.approx((8 - target) ** 2 / 2)
     assert complete["policy_loss"] == pytest.approx(math.log(2) * (target - 8))
 
@@ -118,7 +118,7 @@ def test_folding_equals_a_plain_scan_of_the_steps(options):
             d.next_observations["obs"],
         )
         for t, env in durations.nonzero().tolist():
-            folded[env].append([*(each[t, env].tolist() for each in fields), memory[t, env]])
+            folded[env].append([*(field[t, env].tolist() for field in fields), memory[t, env]])
 
     assert any(decision[3] > 5 for column in scanned for decision in column)
     for ours, theirs in zip(folded, scanned, strict=True):

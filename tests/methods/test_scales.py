@@ -1,4 +1,4 @@
-"""Learning is the same at any scale of readings, rewards and batches, and after a stray value."""
+"""Learning is the same at any scale of features, rewards and batches, and after a stray value."""
 
 from functools import partial
 
@@ -45,7 +45,7 @@ def test_one_large_reward_is_forgotten(method):
     ],
     ids=str,
 )
-def test_readings_and_rewards_of_any_size_are_learned(method, quirks):
+def test_features_and_rewards_of_any_size_are_learned(method, quirks):
     assert score_after(method, **quirks) > 0.95
 
 
@@ -100,9 +100,9 @@ def test_the_network_is_no_larger_for_a_billion_states_and_still_tells_them_apar
         env = partial(Cue, Discrete(states, start=-3), lambda cue: states - 5 + cue)
         return covey.train(env, steps=5000, seed=1, quiet=True).agent
 
-    agents = [train(each) for each in (1000, 10**9)]
-    assert [covey.evaluate(each).mean for each in agents] == [1, 1]
-    assert len({sum(x.numel() for x in each._model.policy.parameters()) for each in agents}) == 1
+    agents = [train(size) for size in (1000, 10**9)]
+    assert [covey.evaluate(agent).mean for agent in agents] == [1, 1]
+    assert len({sum(x.numel() for x in agent._model.policy.parameters()) for agent in agents}) == 1
     codes = agents[0]._model.policy.inputs[0](torch.arange(-3, 997))
     assert len(codes.unique(dim=0)) == 1000
 
@@ -119,7 +119,7 @@ def test_a_stack_of_colour_frames_is_convolved(method):
     assert torch.equal(policy.inputs[0].field.as_images(stack), torch.cat([*stack], dim=2))
 
 
-def test_the_normaliser_of_pictures_outlasts_a_screen():
+def test_the_normaliser_of_images_outlasts_a_screen():
     """What is saved must serve the whole game, and not only the level that came last."""
     method, _ = build_method(
         partial(Cue, Box(0, 255, (16, 16), np.uint8), lambda _: np.zeros((16, 16), np.uint8))

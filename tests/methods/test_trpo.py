@@ -38,7 +38,7 @@ def test_the_fisher_matrix_of_bare_logits():
     method, collect = build_method(lambda: Counter(1), **LINEAR)
     all_arrays(method)["weights"].copy_(torch.tensor([0, 0, math.log(3), 0]))
     multiply, chances = method.fisher(collect(), 0), torch.tensor([0.75, 0.25])
-    matrix = torch.stack([multiply(each) for each in torch.eye(4)])
+    matrix = torch.stack([multiply(axis) for axis in torch.eye(4)])
     assert_close(matrix[2:, 2:], chances.diag() - chances.outer(chances))
 
 
@@ -72,7 +72,7 @@ def test_every_step_stays_within_its_bound_though_full_ones_would_not(env):
         assert kl == pytest.approx(history[-1]["kl"], abs=1e-6)
         after = torch.nn.utils.parameters_to_vector(method.policy.actor.parameters())
         assert (before != after).all()  # log σ among them
-    assert any(each["halvings"] for each in history)
+    assert any(metrics["halvings"] for metrics in history)
 
 
 @pytest.mark.parametrize("flaw", ["misleads", "is flat"])

@@ -24,17 +24,17 @@ SHORT = partial(Ladder, rungs=3, limit=4)
 @pytest.mark.parametrize("stack", [1, 4])
 def test_a_cell_is_paid_the_mean_change_of_its_newest_pixels(stack):
     [field] = ObservationReader(Box(0, 200, (84, 84, stack), np.uint8)).fields
-    pictures = torch.full((2, 1, 84, 84, stack), 150, dtype=torch.uint8)
-    pictures[1, 0, 2 + 4 : 2 + 8, 2 + 12 : 2 + 16, -1] = 50  # darker, where bytes would wrap
-    pictures[1, 0, :2], pictures[1, ..., :-1] = 0, 0  # the border and the older frames
+    images = torch.full((2, 1, 84, 84, stack), 150, dtype=torch.uint8)
+    images[1, 0, 2 + 4 : 2 + 8, 2 + 12 : 2 + 16, -1] = 50  # darker, where bytes would wrap
+    images[1, 0, :2], images[1, ..., :-1] = 0, 0  # the border and the older frames
     head, expected = PixelControl(field, stack, 5, 6), torch.zeros(20, 20)
     expected[1, 3] = 0.5
-    assert torch.equal(head.rewards({"obs": pictures}).view(20, 20), expected)
+    assert torch.equal(head.rewards({"obs": images}).view(20, 20), expected)
     assert head(torch.zeros(2, 1, 5)).shape == (2, 1, 400, 6)
 
 
 @pytest.mark.parametrize("shape", [(16, 16, 1), (42, 40, 3), (3, 17, 90), (210, 160, 3)])
-def test_the_grid_fits_any_picture(shape):
+def test_the_grid_fits_any_image(shape):
     [field] = ObservationReader(Box(0, 255, shape, np.uint8)).fields
     head = PixelControl(field, 1, 5, 2)
     rewards = head.rewards({"obs": torch.zeros(3, 2, *shape, dtype=torch.uint8)})
@@ -95,7 +95,7 @@ def test_each_task_changes_the_encoders_gradient_and_none_leaves_a3cs(task):
     told = {OUTCOMES: rollout.states[..., method.network.memory_size :]}
     rollout = replace(rollout, observations=rollout.observations | told)
     descend(plain, 0, *advantage_terms(plain, rollout))
-    first_layers = (all_arrays(each)["adam.mean"][:256] for each in (method, plain))
+    first_layers = (all_arrays(learner)["adam.mean"][:256] for learner in (method, plain))
     assert torch.equal(*first_layers) == (task is None)
 
 

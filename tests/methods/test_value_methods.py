@@ -253,7 +253,7 @@ def test_an_agents_value_is_its_best_legal_actions_in_reward_units():
     [
         ("Pendulum-v1", {"method": "dqn"}, "is continuous. Use --method ppo"),
         ("Pendulum-v1", {"method": "pgq"}, "is continuous. Use --method ppo"),
-        ("CartPole-v1", {"method": "dqn-cts"}, "counts pictures.*such as dqn"),
+        ("CartPole-v1", {"method": "dqn-cts"}, "counts images.*such as dqn"),
         ("CartPole-v1", {"bonus": "ctss"}, "cts"),
         ("CartPole-v1", {"method": "nec", "workers": 2}, "one worker.*--method dqn"),
         ("CartPole-v1", {"method": "dqn", "settings": {"recurrent": True}}, "nstep-q"),

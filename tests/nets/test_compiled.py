@@ -28,7 +28,9 @@ from covey.optim.rules import make_orthogonal
 from covey.spaces import Spaces
 from covey.utils.settings import declared
 
-[ACTIVATIONS] = (each.choices for each in declared(NetworkSettings) if each.name == "activation")
+[ACTIVATIONS] = (
+    setting.choices for setting in declared(NetworkSettings) if setting.name == "activation"
+)
 FRAMES = Box(0, 255, (42, 40, 2), np.uint8)
 PAPER = {"conv_layers": ((16, 8, 4, 0), (32, 4, 2, 0)), "normalize_observations": False}
 ODD = {"conv_layers": ((5, 3, 1, 2), (17, 2, 3, 0)), "hidden_sizes": (33, 7)}
@@ -68,8 +70,8 @@ def test_same_actions_probabilities_and_state_after_every_refresh(space, actions
         actor = current_actor()
         assert isinstance(actor, CompiledActor)
         ours, reference = (
-            each.act(seen, state, rng_seed and np.random.default_rng(rng_seed))
-            for each in (actor, policy)
+            player.act(seen, state, rng_seed and np.random.default_rng(rng_seed))
+            for player in (actor, policy)
         )
         for mine, theirs in zip(ours, reference, strict=True):
             assert mine.dtype == theirs.dtype
@@ -108,11 +110,11 @@ def test_convolutions_have_the_same_maps_and_gradients(shape, settings):
     batches = [torch.randn(size, *shape).permute(0, 3, 1, 2) for size in (19, 16)]
 
     def results(encoder):
-        maps = [encoder(each) for each in batches]  # two passes, and then one backward
-        loss, weights = sum(each.sin().mean() for each in maps), list(encoder.parameters())
+        maps = [encoder(batch) for batch in batches]  # two passes, and then one backward
+        loss, weights = sum(map.sin().mean() for map in maps), list(encoder.parameters())
         first = torch.autograd.grad(loss, weights, retain_graph=True)
         slopes = torch.autograd.grad(loss, weights, create_graph=True)
-        second = torch.autograd.grad(sum(each.square().sum() for each in slopes), weights)
+        second = torch.autograd.grad(sum(slope.square().sum() for slope in slopes), weights)
         return *maps, *first, *second, copy.deepcopy(encoder)(batches[0])
 
     for mine, theirs in zip(results(ours), results(reference), strict=True):
@@ -165,13 +167,13 @@ def test_every_compiled_path_agrees_with_pytorch_over_random_settings(network, s
     space.seed(0)
     spaces = Spaces(space, actions)
     ours, reference = (
-        PolicySpec(spaces, replace(network, compile=each), planning, variant=variant).build()
-        for each in (True, False)
+        PolicySpec(spaces, replace(network, compile=compile), planning, variant=variant).build()
+        for compile in (True, False)
     )
     seen = spaces.blank_observations(batch) | {
         "obs": np.array([space.sample() for _ in range(batch)])
     }
-    rows = {name: torch.from_numpy(each)[None] for name, each in seen.items()}
+    rows = {name: torch.from_numpy(field)[None] for name, field in seen.items()}
     ours.observe({"obs": rows["obs"].flip(2)}, lambda alone: [alone])
     for parameter in ours.parameters():
         parameter.data.add_(torch.randn_like(parameter), alpha=0.2)
@@ -190,10 +192,10 @@ def test_every_compiled_path_agrees_with_pytorch_over_random_settings(network, s
 
     def gradient(policy):
         parts = torch.autograd.grad(policy.encode(rows).sin().sum(), [*policy.encoder.parameters()])
-        return torch.cat([each.flatten() for each in parts])
+        return torch.cat([part.flatten() for part in parts])
 
     assert (gradient(ours) - gradient(reference)).norm() <= 1e-2 * gradient(reference).norm() + 1e-4
-    for matrix in (each.detach().flatten(1).contiguous() for each in ours.hidden_matrices()):
+    for matrix in (matrix.detach().flatten(1).contiguous() for matrix in ours.hidden_matrices()):
         expected = orthogonalize(matrix)
         make_orthogonal(matrix)
         assert (matrix - expected).norm() < 1e-2 * expected.norm()

@@ -64,12 +64,12 @@ def test_a_fixed_range_maps_black_and_white_to_its_ends(pixel_range):
     assert scaler(frames)[:, 0, 0, 0].tolist() == pytest.approx(pixel_range)
 
 
-def test_channels_first_and_last_give_the_same_picture():
-    picture = torch.rand(1, 3, 40, 60)
-    first = make_input(Box(0, 1, (3, 40, 60)))(picture)
-    last = make_input(Box(0, 1, (40, 60, 3)))(picture.permute(0, 2, 3, 1))
-    assert_close(first, picture)
-    assert_close(last, picture)
+def test_channels_first_and_last_give_the_same_image():
+    image = torch.rand(1, 3, 40, 60)
+    first = make_input(Box(0, 1, (3, 40, 60)))(image)
+    last = make_input(Box(0, 1, (40, 60, 3)))(image.permute(0, 2, 3, 1))
+    assert_close(first, image)
+    assert_close(last, image)
 
 
 def test_categories_become_one_hot_from_their_start():

@@ -64,11 +64,11 @@ def test_advantages_are_the_discounted_sums_of_errors_within_an_episode(seed, ga
 
 def v_trace_of_fixture(ratios, terminated=(0, 0, 0), truncated=(0, 0, 0), middle=2.0, lam=1.0):
     columns = ([1.0, 0, 2], [1.0, 4, 2], [4.0, middle, 6])
-    ends = (torch.tensor(each, dtype=torch.bool) for each in (terminated, truncated))
+    ends = (torch.tensor(flags, dtype=torch.bool) for flags in (terminated, truncated))
     tensors = [
-        each.unsqueeze(1) for each in (*map(torch.tensor, columns), *ends, torch.tensor(ratios))
+        column.unsqueeze(1) for column in (*map(torch.tensor, columns), *ends, torch.tensor(ratios))
     ]
-    return [each.flatten().tolist() for each in ops.v_trace(*tensors, 0.5, lam)]
+    return [result.flatten().tolist() for result in ops.v_trace(*tensors, 0.5, lam)]
 
 
 def test_v_trace_matches_a_case_worked_by_hand():

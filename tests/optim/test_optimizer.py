@@ -77,7 +77,7 @@ def test_only_long_gradients_are_clipped(gradient, clipped):
 def test_a_gradient_that_is_not_finite_touches_nothing(bad):
     optimizer = make_optimizer([nn.Parameter(torch.zeros(2))])
     assert optimizer.step(torch.tensor([1, bad]))["dropped_updates"] == 1
-    assert not any(each.any() for each in (optimizer.weights, *optimizer.statistics.values()))
+    assert not any(tensor.any() for tensor in (optimizer.weights, *optimizer.statistics.values()))
 
 
 def test_the_network_changes_only_on_pull():
@@ -97,4 +97,4 @@ def test_damping_shortens_muons_step_when_the_gradient_fades(damping, share):
         weights = torch.zeros(4)
         rule.apply(weights, size * torch.eye(2).flatten(), lr=1)
         steps.append(weights.norm().item())
-    assert [each / steps[0] for each in steps] == pytest.approx([1, share, 1], rel=1e-3)
+    assert [step / steps[0] for step in steps] == pytest.approx([1, share, 1], rel=1e-3)

@@ -54,7 +54,7 @@ def test_a_run_follows_its_folder_or_stops_and_never_writes_in_its_successor(fat
     theirs = {}
 
     def files():
-        return {each: each.read_bytes() for each in Path("x").rglob("*") if each.is_file()}
+        return {path: path.read_bytes() for path in Path("x").rglob("*") if path.is_file()}
 
     def make_way(row):
         if not theirs:

@@ -71,7 +71,7 @@ def test_three_interruptions_leave_the_total_at_the_budget():
         raise covey.Stop
 
     runs = [start(steps=640, callback=stop)]
-    runs += [covey.resume("run", callback=each, quiet=True) for each in (stop, stop, None)]
+    runs += [covey.resume("run", callback=limit, quiet=True) for limit in (stop, stop, None)]
     ends = [(run.summary["steps"], run.summary["stop_reason"]) for run in runs]
     assert ends == [(16, "interrupted"), (32, "interrupted"), (48, "interrupted"), (640, "steps")]
     require_orderly_logs(runs[0].path)
@@ -131,14 +131,14 @@ def test_logs_are_trimmed_to_the_checkpoint_and_torn_lines_go():
     require_orderly_logs(run.path)
     assert len(read_episodes(run.path)) == 240 // 3
     events = EventAccumulator(str(run.path / "tensorboard")).Reload().Scalars("entropy")
-    assert [each.step for each in events] == [row["step"] for row in read_metrics(run.path)]
+    assert [event.step for event in events] == [row["step"] for row in read_metrics(run.path)]
 
 
 def test_three_checkpoints_are_kept_and_none_holds_a_pickle():
     run = start(settings={"checkpoint_every": 1e-9})
     assert [step for _, step in checkpoints(run.path)] == [128, 144, 160]
     for folder in (run.path / "checkpoints").iterdir():
-        assert {each.name for each in folder.iterdir()} == {"manifest.json", "state.safetensors"}
+        assert {path.name for path in folder.iterdir()} == {"manifest.json", "state.safetensors"}
         assert json.loads((folder / "manifest.json").read_text())["format_version"] == 2
 
 

@@ -157,6 +157,6 @@ def test_a_large_array_of_mostly_zeros_is_saved_small_and_exactly():
     counts[3, 4], counts[999, 999] = 7, -0.0
     RUN.mkdir()
     save_checkpoint(RunFolder(RUN), Checkpoint("", common={"counts": counts}))
-    assert sum(each.stat().st_size for each in RUN.glob("checkpoints/*/*")) < 2000
+    assert sum(path.stat().st_size for path in RUN.glob("checkpoints/*/*")) < 2000
     loaded = latest_checkpoint(RunFolder(RUN), print).common["counts"]
     assert (loaded.shape, loaded.numpy().tobytes()) == (counts.shape, counts.numpy().tobytes())

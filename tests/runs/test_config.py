@@ -119,12 +119,16 @@ def test_every_game_gets_the_same_defaults():
 @pytest.mark.parametrize("preset", presets.read_all())
 def test_presets_name_real_settings(preset):
     tables = {
-        key: each for key, each in presets.read_all()[preset].items() if isinstance(each, dict)
+        key: table for key, table in presets.read_all()[preset].items() if isinstance(table, dict)
     }
     for method, by_trait in tables.items():
         served = METHODS.keys() & tables if method == "all" else [method]
-        groups = (*COMMON_GROUPS, AtariSettings, *(METHODS[each].kind.Settings for each in served))
-        known = {each.name for group in groups for each in declared(group)}
+        groups = (
+            *COMMON_GROUPS,
+            AtariSettings,
+            *(METHODS[method].kind.Settings for method in served),
+        )
+        known = {setting.name for group in groups for setting in declared(group)}
         assert all(set(table) <= known for table in by_trait.values())
 
 

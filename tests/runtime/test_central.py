@@ -49,7 +49,7 @@ def test_actors_collect_while_the_learner_works_until_the_queue_is_full():
 def test_rollouts_side_by_side_keep_each_environments_own_rows():
     _, collect = build_method("CartPole-v1", method="impala", envs_per_worker=1, recurrent=True)
     parts = [collect() for _ in range(4)]
-    merged = side_by_side([Experience(each, []) for each in parts]).rollout
+    merged = side_by_side([Experience(part, []) for part in parts]).rollout
     assert merged.ended.sum() > 3
     for env, part in enumerate(parts):
         assert_close(vars(column_of(merged, env)), vars(part))

@@ -78,7 +78,7 @@ def test_changes_made_at_once_are_merged_and_only_news_is_fetched():
         server.hand_in(worker, 10, changed, everything, versions)
     step, _, _, news = server.fetch(0, versions)
     assert step == 130
-    assert {key: each.tolist() for key, each in news.items()} == {
+    assert {key: array.tolist() for key, array in news.items()} == {
         name: 7,
         "bonus.counts": [[[3, 3]]],
         "critic.value_range": [-2, 3],

@@ -67,7 +67,7 @@ def test_spaces_survive_strict_json_with_their_order(space):
         ((128,), np.uint8, None),
     ],
 )
-def test_pictures_are_told_from_readings(shape, dtype, image_shape):
+def test_images_are_told_from_features(shape, dtype, image_shape):
     assert Field((), Box(0, 1, shape, dtype)).image_shape == image_shape
 
 

@@ -162,13 +162,13 @@ class Simulator(Counter):
 
 
 class Lamp(Cue):
-    """`Cue`, shown as the lit half of a colour picture."""
+    """`Cue`, shown as the lit half of a colour image."""
 
     def __init__(self, side=16):
         def show(cue):
-            picture = np.zeros((side, side, 3), np.uint8)
-            picture[:, cue * side // 2 : (cue + 1) * side // 2] = 255
-            return picture
+            image = np.zeros((side, side, 3), np.uint8)
+            image[:, cue * side // 2 : (cue + 1) * side // 2] = 255
+            return image
 
         super().__init__(Box(0, 255, (side, side, 3), np.uint8), show)
 

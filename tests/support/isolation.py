@@ -33,7 +33,7 @@ class Isolation:
 
     def addresses(self):
         """A namespace hides an attempt to leave, but the trace shows it."""
-        text = "".join(each.read_text() for each in self._folder.glob("trace-*"))
+        text = "".join(trace.read_text() for trace in self._folder.glob("trace-*"))
         return set(re.findall(r'(?:inet_addr\(|inet_pton\(AF_INET6, )"([^"]+)"', text))
 
     def outside_addresses(self):

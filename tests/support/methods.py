@@ -32,7 +32,7 @@ def plain(name):
     """Those of `PLAIN` that a method takes, and its name."""
     entry = METHODS[name]
     groups = (*COMMON_GROUPS, entry.method_class.Settings)
-    known = {each.name for group in groups for each in declared(group)} - set(entry.fixed)
+    known = {setting.name for group in groups for setting in declared(group)} - set(entry.fixed)
     return {key: value for key, value in PLAIN.items() if key in known} | {"method": name}
 
 
@@ -62,7 +62,7 @@ def column_of(rollout, env):
 
     def cut(name, value):
         if isinstance(value, dict):
-            return {key: cut(name, each) for key, each in value.items()}
+            return {key: cut(name, field) for key, field in value.items()}
         if name == "final_observations":
             return value[is_its]
         return value[[env]] if name in ("last_observations", "initial_state") else value[:, [env]]
@@ -76,7 +76,7 @@ def small_settings(name):
     wanted = {"replay_warmup": 0, "replay_size": 400, "batch_size": 8, "replay_ratio": 0.5}
     wanted |= {"n_step": 3, "target_steps": 40, "memory_size": 30, "repeat_warmup": 0}
     wanted |= {"replayed_steps": 3, "horizon": 2, "dilation": 3, "population": 2}
-    known = {each.name for each in declared(entry.method_class.Settings)}
+    known = {setting.name for setting in declared(entry.method_class.Settings)}
     settings = {key: value for key, value in wanted.items() if key in known}
     if "bonus" in entry.fixed:
         settings |= {"density_size": 6, "density_levels": 3}

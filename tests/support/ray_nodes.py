@@ -28,8 +28,8 @@ class RayNodes:
         self.address = self._process.stdout.readline().strip()
         token = {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN_PATH": f"{folder}/token"}
         self.variables = os.environ | token
-        for each in cores:
-            self.order(f"add {each}")
+        for core in cores:
+            self.order(f"add {core}")
 
     def order(self, line):
         print(line, file=self._process.stdin, flush=True)

@@ -35,7 +35,7 @@ class _Commands(click.Group):
         if args[0] == train_command.name:
             from covey.cli.compat import translate
 
-            own = [flag for each in train_command.params for flag in each.opts if flag[0] == "-"]
+            own = [flag for param in train_command.params for flag in param.opts if flag[0] == "-"]
             if translation := translate(args[1:], own):
                 with unbreakable_output():
                     echo("\n".join(translation.lines), err=True)
@@ -87,7 +87,7 @@ def main() -> NoReturn:
 
 def _as_a_setting(error: click.NoSuchOption) -> str | None:
     """The right spelling, if the flag is a guess at a setting's name."""
-    flags = [each for one in error.ctx.command.params for each in one.opts] if error.ctx else []
+    flags = [opt for one in error.ctx.command.params for opt in one.opts] if error.ctx else []
     if "--set" not in flags:
         return None
     from covey.cli.compat.guesses import spelling_of

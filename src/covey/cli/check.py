@@ -27,7 +27,7 @@ def check_command(env: str, env_args: dict[str, Any]) -> int:
     echo("\n".join([f"{checkup.env}: {' '.join(checkup.spaces.split())}", *checkup.facts]))
     for breaks_training, problem, fix in checkup.findings:
         echo(f"\n{'Problem' if breaks_training else 'Warning'}: {problem}\n    Fix: {fix}")
-    is_broken = any(each.breaks_training for each in checkup.findings)
+    is_broken = any(finding.breaks_training for finding in checkup.findings)
     verdict = "It can be trained on." if checkup.findings else "Nothing wrong was found."
     echo(f"\n{'Training would fail on it.' if is_broken else verdict}")
     return int(is_broken)

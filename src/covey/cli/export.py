@@ -26,4 +26,4 @@ def export_command(file: str, mask: bool, **source: Any) -> None:
         sides = export_onnx(agent._model, Path(file), mask)
     echo(f"Wrote {file}.")
     for side, values in sides.items():
-        echo("\n".join(f"  {side:7}{each}" for each in values))
+        echo("\n".join(f"  {side:7}{value}" for value in values))

@@ -14,7 +14,7 @@ Command = TypeVar("Command", bound=Callable[..., Any])
 
 def flags_for(group: type, *names: str) -> Callable[[Command], Command]:
     """A flag for each named setting. Values arrive as text, for the setting itself to check."""
-    settings = {each.name: each for each in declared(group)}
+    settings = {setting.name: setting for setting in declared(group)}
 
     def decorate(command: Command) -> Command:
         for name in reversed(names):

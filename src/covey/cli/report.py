@@ -35,4 +35,4 @@ def report_command(
     for group in report(runs, out, table, per_env, warn=partial(echo, err=True)):
         count = f"{len(group.runs)} run{'s' * (len(group.runs) > 1)}"
         echo(f"{group.env}, {group.label}: score {final_score(group)} ({count})")
-    echo(f"Wrote {' and '.join(str(each) for each in (out, table) if each)}.")
+    echo(f"Wrote {' and '.join(str(path) for path in (out, table) if path)}.")

@@ -31,7 +31,7 @@ def watch_command(
     asked = given({name: flags.pop(name) for name in ("episodes", "seed", "max_steps", "fps")})
     run = Path(flags["path"])
     if follow and run.is_file():
-        raise InputError(f"--follow needs a run folder, but {run} is a file. Give its folder.")
+        raise InputError(f"--follow needs a run folder, but {run} is a file.", "Give its folder.")
     viewing = WatchRequest(
         build(EvaluationSettings, {"episodes": 1} | asked),
         is_endless=video is None and "episodes" not in asked,

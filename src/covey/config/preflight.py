@@ -31,7 +31,8 @@ def require_room(config: Config) -> None:
     if needed > allowed:
         raise InputError(
             f"With {workers} workers this run needs {needed} open files, but the limit is "
-            f"{allowed}. Raise it with `ulimit -n {2 * needed}`, or use fewer --workers."
+            f"{allowed}.",
+            f"Raise it with `ulimit -n {2 * needed}`, or use fewer --workers.",
         )
 
 
@@ -40,9 +41,9 @@ def _require_memory(config: Config, workers: int, children: int) -> None:
     spec, envs = config.spec.policy, workers * config.run.envs_per_worker
     arrays = ObservationReader(spec.spaces.observation).allocate(1).values()
     # Learning holds each observation as it came, and again as floats.
-    row = _ROW_BYTES + sum(each.nbytes + 4 * each.size for each in arrays)
+    row = _ROW_BYTES + sum(array.nbytes + 4 * array.size for array in arrays)
     rollouts = envs * (_ENV_BYTES + row * (config.method_settings.rollout_steps + 1))
-    weights = sum(each.nbytes for each in (spec.outline() or {}).values())
+    weights = sum(tensor.nbytes for tensor in (spec.outline() or {}).values())
     needs = {
         f"{children} processes": (children * _PROCESS_BYTES, "use fewer --workers"),
         "rollouts": (rollouts, "lower --envs-per-worker or rollout_steps"),
@@ -65,7 +66,8 @@ def _require_memory(config: Config, workers: int, children: int) -> None:
         parts = [f"{_megabytes(size)} for {what}" for what, (size, _) in needs.items() if size]
         raise InputError(
             f"This run needs at least {_megabytes(total)} of memory ({', '.join(parts)}), but "
-            f"{_megabytes(free)} is free. Free some, or {max(needs.values())[1]}."
+            f"{_megabytes(free)} is free.",
+            f"Free some, or {max(needs.values())[1]}.",
         )
 
 

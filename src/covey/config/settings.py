@@ -64,7 +64,9 @@ class RunSettings:
         for part in ("encoder", "bonus"):
             if getattr(self, f"{part}_args") and not getattr(self, part):
                 raise SettingError(
-                    f"{part}_args", f"{part}_args has no {part} to go to. Name one with --{part}."
+                    f"{part}_args",
+                    f"{part}_args has no {part} to go to.",
+                    f"Name one with --{part}.",
                 )
         columns = [*EPISODE_COLUMNS, *self.log_info]
         if len(set(columns)) < len(columns) or len(self.log_info) > _MOST_INFO_FIELDS:

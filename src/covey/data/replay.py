@@ -64,7 +64,7 @@ class Replay:
         arrays = {"heads": self._heads, "top_weight": self._top_weight}
         for name in ("following", "is_whole", "returns", "tree"):
             arrays[name] = getattr(self._chains, name)
-        return {name: torch.from_numpy(each) for name, each in arrays.items()}
+        return {name: torch.from_numpy(array) for name, array in arrays.items()}
 
     @property
     def can_draw(self) -> bool:
@@ -140,8 +140,8 @@ class Replay:
             for name in self._fields
         }
         return {
-            name: torch.from_numpy(each.reshape(rows + each.shape[1:]))
-            for name, each in batch.items()
+            name: torch.from_numpy(field.reshape(rows + field.shape[1:]))
+            for name, field in batch.items()
         }
 
     def actions(self, slots: Slots) -> Tensor:
@@ -196,8 +196,8 @@ class Replay:
     def _go_on(self, shown: Observations) -> NDArray[np.bool_]:
         """Which environments are where they were left. After a restart, some may not be."""
         is_same: NDArray[np.bool_] = self._heads != NONE
-        for name, each in shown.items():
-            is_equal = self.ring.columns[name][self._heads] == each[0]
+        for name, field in shown.items():
+            is_equal = self.ring.columns[name][self._heads] == field[0]
             is_same &= is_equal.reshape(len(is_same), -1).all(1)
         return is_same
 

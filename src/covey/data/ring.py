@@ -15,10 +15,10 @@ class RingBuffer:
     def __init__(self, example: Mapping[str, NDArray[Any]], capacity: int) -> None:
         """`example` is one row. Memory is taken only as rows arrive."""
         self.capacity, self.count = capacity, 0
-        self.row_bytes = sum(each.nbytes for each in example.values())
+        self.row_bytes = sum(value.nbytes for value in example.values())
         self.columns: Columns = {
-            name: np.zeros((capacity, *each.shape[1:]), each.dtype)
-            for name, each in example.items()
+            name: np.zeros((capacity, *column.shape[1:]), column.dtype)
+            for name, column in example.items()
         }
 
     @property

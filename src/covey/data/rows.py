@@ -27,4 +27,4 @@ def blank_row(spaces: Spaces, frame_stack: int) -> Columns:
 
 
 def bytes_per_row(spaces: Spaces, frame_stack: int) -> int:
-    return _INDEX_BYTES + sum(each.nbytes for each in blank_row(spaces, frame_stack).values())
+    return _INDEX_BYTES + sum(column.nbytes for column in blank_row(spaces, frame_stack).values())

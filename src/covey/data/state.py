@@ -58,7 +58,7 @@ class Component:
 
 def optimizer_state(optimizer: Optimizer, prefix: str = "") -> State:
     weights = {f"{prefix}weights": optimizer.weights}
-    statistics = {prefix + name: each for name, each in optimizer.statistics.items()}
+    statistics = {prefix + name: statistic for name, statistic in optimizer.statistics.items()}
     if optimizer.settings.shared_optimizer:
         return State(replicated=weights | statistics)
     return State(replicated=weights, private=statistics)

@@ -17,8 +17,8 @@ def require_fit(name: str, spaces: Spaces, trained: Spaces, trained_on: str) -> 
         raise InputError(
             f"The agent does not fit the environment. {name} has observations "
             f"{spaces.observation} and actions {spaces.action}, but it was trained on "
-            f"{trained.observation} and {trained.action}. Use an environment like {trained_on} "
-            "as it was then, or start a new run."
+            f"{trained.observation} and {trained.action}.",
+            f"Use an environment like {trained_on} as it was then, or start a new run.",
         )
 
 
@@ -36,7 +36,7 @@ def in_order(env: gym.Env[Any, Any], trained: Spaces) -> gym.Env[Any, Any]:
 
 
 def _names(spaces: Spaces) -> list[str]:
-    return [leaf.name for each in (spaces.observation, spaces.action) for leaf in leaves_of(each)]
+    return [leaf.name for space in (spaces.observation, spaces.action) for leaf in leaves_of(space)]
 
 
 def _ordered(space: gym.Space[Any], like: gym.Space[Any]) -> gym.Space[Any]:
@@ -57,7 +57,7 @@ class _Reordered(gym.Wrapper[Any, Any, Any, Any]):
         for leaf in leaves_of(env.action_space):
             first = sum(map(len, places.values()))
             places[leaf.name] = range(first, first + sum(options_of(leaf.space)))
-        self._places = [each for leaf in leaves_of(spaces.action) for each in places[leaf.name]]
+        self._places = [place for leaf in leaves_of(spaces.action) for place in places[leaf.name]]
         if env.has_wrapper_attr("action_masks"):
             ask = env.get_wrapper_attr("action_masks")
             self.action_masks = lambda: self._moved(ask())

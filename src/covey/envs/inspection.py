@@ -32,8 +32,8 @@ def layers_of(env: Any) -> Iterator[Any]:
 def is_simulation(env: Any) -> bool:
     """Whether its actions are known to move nothing real."""
     layers = list(layers_of(env))
-    is_declared = any(getattr(each, "metadata", {}).get("simulation") is True for each in layers)
-    return is_declared or all(type(each).__module__.startswith(_SIMULATORS) for each in layers)
+    is_declared = any(getattr(layer, "metadata", {}).get("simulation") is True for layer in layers)
+    return is_declared or all(type(layer).__module__.startswith(_SIMULATORS) for layer in layers)
 
 
 def require_no_running_statistics(env: Any) -> None:
@@ -43,8 +43,9 @@ def require_no_running_statistics(env: Any) -> None:
         if has_statistics and getattr(layer, "update_running_mean", True):
             raise InputError(
                 f"{type(layer).__name__} keeps running statistics that no saved agent would have, "
-                "so the agent would play far worse than it trained. Remove that wrapper: covey "
-                "normalises observations and rewards by itself, and saves what it needs."
+                "so the agent would play far worse than it trained.",
+                "Remove that wrapper: covey normalises observations and rewards by itself, and "
+                "saves what it needs.",
             )
 
 
@@ -65,9 +66,9 @@ def fingerprint(env: Any, maker: Any, args: Mapping[str, Any]) -> str:
     sources += [file.read_bytes() for file in users_files(set(files))]
 
     spec, arguments = getattr(env, "spec", None), dict[str, Any]()
-    for each in (getattr(spec, "kwargs", {}), args):
+    for table in (getattr(spec, "kwargs", {}), args):
         with suppress(InputError):  # a registration may hold any object
-            arguments |= encode_arguments(shareable(each))
+            arguments |= encode_arguments(shareable(table))
     facts = [getattr(spec, name, None) for name in ("id", "max_episode_steps")]
     facts += [type(list(layers_of(env))[-1]).__name__, sorted(arguments.items())]
     facts += sorted(set(map(_normalized, sources)))

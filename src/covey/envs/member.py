@@ -158,9 +158,9 @@ def read_reward(reward: Any) -> float:
     try:
         return float(reward.item() if isinstance(reward, np.ndarray) else reward)
     except (TypeError, ValueError):
-        raise InputError(f"The reward is {reward!r}. Return one number.") from None
+        raise InputError(f"The reward is {reward!r}.", "Return one number.") from None
 
 
 def require_info(info: Any) -> None:
     if not isinstance(info, Mapping):
-        raise InputError(f"info is {info!r}. Return a dictionary, even an empty one.")
+        raise InputError(f"info is {info!r}.", "Return a dictionary, even an empty one.")

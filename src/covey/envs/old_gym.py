@@ -33,7 +33,7 @@ class EitherApi(gym.Wrapper[Any, Any, Any, Any]):
             self._inner if env is self._inner else getattr(self._inner, "unwrapped", self._inner)
         )
         parameters = inspect.signature(innermost.reset).parameters
-        takes_any = any(each.kind is each.VAR_KEYWORD for each in parameters.values())
+        takes_any = any(value.kind is value.VAR_KEYWORD for value in parameters.values())
         self._takes_seed = "seed" in parameters or takes_any
         self.has_four_values = False
 
@@ -75,7 +75,7 @@ class EitherApi(gym.Wrapper[Any, Any, Any, Any]):
         return observation, reward, bool(done) and not timed_out, timed_out, info
 
     def render(self) -> Any:
-        """The old Gym asks for a picture here, and not in the constructor."""
+        """The old Gym asks for an image here, and not in the constructor."""
         if not hasattr(self._inner, "render"):
             raise NotImplementedError
         if "mode" in inspect.signature(self._inner.render).parameters:

@@ -45,7 +45,7 @@ def probe(source: EnvSource, is_new_run: bool = True) -> Probe:
             raise
         except (Exception, Hung) as error:
             raise InputError(
-                f"{source.name} could not be reset: {describe_failure(error)}. Fix that first."
+                f"{source.name} could not be reset: {describe_failure(error)}.", "Fix that first."
             ) from error
         reader.write(observation, reader.allocate(1), 0)
         is_masked = mask is not None and bool(actions.choices)

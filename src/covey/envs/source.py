@@ -88,7 +88,8 @@ class EnvSource:
         if not all(isinstance(space, gym.Space) for space in spaces):
             raise InputError(
                 f"{self.name} gave a {type(env).__name__}, which lacks a Gymnasium "
-                "observation_space or action_space. Return a gymnasium.Env that sets both."
+                "observation_space or action_space.",
+                "Return a gymnasium.Env that sets both.",
             )
         return env
 
@@ -172,6 +173,6 @@ def _factory(candidate: Any) -> Factory:
 
 def _wants_factory(given: str) -> InputError:
     return InputError(
-        f"covey builds its own copies of the environment, so it cannot take {given}. "
-        "Give something that builds a single one, such as: lambda: MyEnv(...)"
+        f"covey builds its own copies of the environment, so it cannot take {given}.",
+        "Give something that builds a single one, such as: lambda: MyEnv(...)",
     )

@@ -25,7 +25,7 @@ class Boltzmann:
     def act(
         self, observations: Observations, state: Tensor, rng: np.random.Generator | None
     ) -> Choice:
-        row = {name: torch.from_numpy(each[None]) for name, each in observations.items()}
+        row = {name: torch.from_numpy(field[None]) for name, field in observations.items()}
         values, _, [state] = self.policy(row, state)
         softmax = values.softmax(self.temperature)
         drawn = softmax.mode() if rng is None else softmax.sample(rng)

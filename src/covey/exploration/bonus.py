@@ -52,11 +52,13 @@ class Bonus(Component):
             self._module.to(torch.get_default_device())
         self._optimizer = None
         if hasattr(self._bonus, "loss"):
-            weights = [each for each in self._module.parameters() if each.requires_grad]
+            weights = [
+                parameter for parameter in self._module.parameters() if parameter.requires_grad
+            ]
             if not weights:
                 raise InputError(
-                    f"The bonus {self._name} has a loss but no weights to train. "
-                    "Make it a torch.nn.Module, or remove the loss."
+                    f"The bonus {self._name} has a loss but no weights to train.",
+                    "Make it a torch.nn.Module, or remove the loss.",
                 )
             adam = OptimizerSettings(optimizer="adam", lr=settings.bonus_lr, max_grad_norm=10)
             self._optimizer = sync.optimizer(weights, adam)

@@ -78,22 +78,23 @@ class PseudoCounts(nn.Module):
 
 
 class _Downsampler:
-    """From [T, B, ...] observations to [T * B, size, size] levels of their first picture."""
+    """From [T, B, ...] observations to [T * B, size, size] levels of their first image."""
 
     def __init__(self, name: str, settings: DensitySettings, spaces: Spaces, stack: int) -> None:
-        pictures = [f for f in ObservationReader(spaces.observation).fields if f.image_shape]
-        if not pictures:
+        images = [f for f in ObservationReader(spaces.observation).fields if f.image_shape]
+        if not images:
             raise InputError(
-                f"The {name} bonus counts pictures, and {spaces.observation} has none. Use the "
-                "method without it, such as dqn or a3c, or give --bonus a curiosity module."
+                f"The {name} bonus counts images, and {spaces.observation} has none.",
+                "Use the method without it, such as dqn or a3c, or give --bonus a curiosity "
+                "module.",
             )
-        self._field, self._levels = pictures[0], settings.density_levels
+        self._field, self._levels = images[0], settings.density_levels
         assert isinstance(self._field.space, Box)
         assert self._field.image_shape
         self._black, white = float(self._field.space.low.min()), float(self._field.space.high.max())
         if not 0 < white - self._black < np.inf:
             raise InputError(
-                f"The {name} bonus must know black and white. Give {self._field.name} bounds."
+                f"The {name} bonus must know black and white.", f"Give {self._field.name} bounds."
             )
         height, width, channels = self._field.image_shape
         colors = channels // stack // self._field.frames
@@ -106,8 +107,8 @@ class _Downsampler:
         )
 
     def __call__(self, observations: dict[str, Any]) -> Tensor:
-        pictures = self._field.as_images(observations[self._field.name].flatten(0, 1))
-        newest = pictures[..., -len(self._grey) :]
+        images = self._field.as_images(observations[self._field.name].flatten(0, 1))
+        newest = images[..., -len(self._grey) :]
         grey = ((newest.float() - self._black) * self._grey).sum(-1)
         small: Tensor = (self._rows @ grey @ self._columns.T).round().clamp(0, 255)
         return (small * (self._levels / 256)).to(torch.uint8)

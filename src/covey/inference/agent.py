@@ -107,7 +107,8 @@ class Agent:
             deterministic = self.deterministic
         if self._awaits_reward:
             raise InputError(
-                "This agent was trained with sees_reward. Call agent.hear(reward) after each step."
+                "This agent was trained with sees_reward.",
+                "Call agent.hear(reward) after each step.",
             )
         batch = self._prepare(observation, mask, self._frames)
         actions, _, self._state = self._model.policy.act(

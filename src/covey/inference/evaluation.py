@@ -83,7 +83,9 @@ def evaluate(
         max_steps: Cut an episode short here, in case the environment has no time limit.
     """
     if not isinstance(agent, Agent):
-        raise InputError(f"evaluate takes an Agent, not {agent!r}. Get one from covey.load(path).")
+        raise InputError(
+            f"evaluate takes an Agent, not {agent!r}.", "Get one from covey.load(path)."
+        )
     plan = build(EvaluationSettings, {"episodes": episodes, "seed": seed, "max_steps": max_steps})
     deterministic = agent.deterministic if deterministic is None else deterministic
     with closing(outcomes(agent.fork(), plan, deterministic)) as endless:

@@ -1,6 +1,6 @@
 """Compiled loops from the emulator's screen to stacked frames.
 
-Pictures here are planes, [channels, height, width], so that the inner loops run over plain rows.
+Images here are planes, [channels, height, width], so that the inner loops run over plain rows.
 """
 
 import numpy as np
@@ -13,7 +13,7 @@ Bytes = NDArray[np.uint8]
 Changes = NDArray[np.uint32]
 """For each row of the screen, a bit for each run of 8 pixels."""
 Taps = tuple[NDArray[np.uint32], NDArray[np.float32]]
-"""For each line of a resized picture, its source lines and their whole-number weights."""
+"""For each line of a resized image, its source lines and their whole-number weights."""
 
 
 @compiled

@@ -44,7 +44,7 @@ def _addresses(context: Any, builder: Any, signature: Any, arguments: Any) -> li
     start = builder.gep(
         context.make_array(signature.args[0])(context, builder, array).data, [index]
     )
-    return [builder.gep(start, [each]) for each in cgutils.unpack_tuple(builder, offsets)]
+    return [builder.gep(start, [offset]) for offset in cgutils.unpack_tuple(builder, offsets)]
 
 
 def _places(array: Any, offsets: Any) -> tuple[Any, ...]:
@@ -54,7 +54,7 @@ def _places(array: Any, offsets: Any) -> tuple[Any, ...]:
 def _take(_: Any, array: Any, index: Any, offsets: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         addresses = _addresses(context, builder, signature, arguments)
-        return cgutils.pack_array(builder, [builder.load(each) for each in addresses])
+        return cgutils.pack_array(builder, [builder.load(address) for address in addresses])
 
     return types.UniTuple(array.dtype, len(offsets))(*_places(array, offsets)), emit
 
@@ -62,8 +62,8 @@ def _take(_: Any, array: Any, index: Any, offsets: Any) -> Any:
 def _load(_: Any, array: Any, index: Any, offsets: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         blocks = [
-            builder.load(builder.bitcast(each, _BLOCK.as_pointer()), align=4)
-            for each in _addresses(context, builder, signature, arguments)
+            builder.load(builder.bitcast(address, _BLOCK.as_pointer()), align=4)
+            for address in _addresses(context, builder, signature, arguments)
         ]
         return _pick(builder, blocks[0], blocks[-1], range(len(blocks) * WIDTH))
 
@@ -72,9 +72,9 @@ def _load(_: Any, array: Any, index: Any, offsets: Any) -> Any:
 
 def _store(_: Any, array: Any, index: Any, offsets: Any, lanes: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        for n, each in enumerate(_addresses(context, builder, signature, arguments)):
+        for n, address in enumerate(_addresses(context, builder, signature, arguments)):
             block = _pick(builder, arguments[3], arguments[3], range(n * WIDTH, (n + 1) * WIDTH))
-            builder.store(block, builder.bitcast(each, _BLOCK.as_pointer()), align=4)
+            builder.store(block, builder.bitcast(address, _BLOCK.as_pointer()), align=4)
 
     return types.none(*_places(array, offsets), lanes), emit
 
@@ -104,7 +104,7 @@ def at_most(lanes: Any, high: float) -> Any:
 
 def _define(operation: Callable[..., Any], emit: Callable[[Any, Any, Any], Any]) -> None:
     def result(left: Any, right: Any) -> _Lanes | None:
-        return next((each for each in (left, right) if isinstance(each, _Lanes)), None)
+        return next((operand for operand in (left, right) if isinstance(operand, _Lanes)), None)
 
     def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         def as_lanes(value: Any, kind: Any) -> Any:

@@ -23,7 +23,7 @@ def scale_rows(
     targets: Offsets,
     out: Floats,
 ) -> None:
-    """Standardise each row of pixels into `out`. `centre` and `scale` have one picture's rows."""
+    """Standardise each row of pixels into `out`. `centre` and `scale` have one image's rows."""
     limit = np.float32(clip)
     for row in range(len(rows)):
         own, target = row % len(centre), np.uint64(targets[row])

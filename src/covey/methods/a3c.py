@@ -88,8 +88,8 @@ class A3C(AdvantageActorCritic):
         actions, is_greedy = self.network.spaces.action, self.settings.epsilon_greedy
         if is_greedy and not ActionDecoder(actions).is_one_choice:
             raise InputError(
-                f"epsilon_greedy needs Discrete actions, but these are {actions}. "
-                "Use --set epsilon_greedy=false, and actions are sampled from the policy."
+                f"epsilon_greedy needs Discrete actions, but these are {actions}.",
+                "Use --set epsilon_greedy=false, and actions are sampled from the policy.",
             )
         self._options = Combinations(actions) if is_greedy else None
 

@@ -31,7 +31,8 @@ class PGQSettings(AdvantageSettings, ReplaySettings):
             raise SettingError(
                 "entropy_weight",
                 "pgq reads action values off the policy in units of entropy_weight, which must "
-                "therefore be above 0. Raise it, or use --method a3c.",
+                "therefore be above 0.",
+                "Raise it, or use --method a3c.",
             )
 
 

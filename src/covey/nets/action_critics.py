@@ -63,4 +63,4 @@ class ActionCritics(nn.Module):
 
     def hidden_matrices(self) -> list[nn.Parameter]:
         weights = (*self.encoders.parameters(), *self.bodies.parameters())
-        return [each for each in weights if each.ndim > 1]
+        return [weight for weight in weights if weight.ndim > 1]

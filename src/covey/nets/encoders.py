@@ -14,7 +14,7 @@ _SMALLEST_COMPILED_BATCH = 16
 
 
 class ConvEncoder(nn.Module):
-    """Convolutions over one picture, flattened."""
+    """Convolutions over one image, flattened."""
 
     def __init__(self, shape: tuple[int, ...], settings: NetworkSettings) -> None:
         super().__init__()
@@ -24,8 +24,8 @@ class ConvEncoder(nn.Module):
             height, width = ((n + 2 * padding - kernel) // stride + 1 for n in (height, width))
             if min(height, width) < 1:
                 raise InputError(
-                    f"conv_layers shrink a {shape[0]}x{shape[1]} image to nothing. "
-                    "Use larger images, or smaller kernels and strides."
+                    f"conv_layers shrink a {shape[0]}x{shape[1]} image to nothing.",
+                    "Use larger images, or smaller kernels and strides.",
                 )
             self.layers.append(orthogonal(nn.Conv2d(channels, filters, kernel, stride, padding)))
             self.layers.append(activation(settings.activation))
@@ -74,7 +74,7 @@ class MlpEncoder(nn.Sequential):
 
 
 class Encoder(nn.Module):
-    """Convolves each picture, joins the results to the other fields, and applies dense layers."""
+    """Convolves each image, joins the results to the other fields, and applies dense layers."""
 
     def __init__(self, shapes: Sequence[tuple[int, ...]], settings: NetworkSettings) -> None:
         super().__init__()

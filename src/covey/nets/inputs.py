@@ -15,9 +15,9 @@ from covey.spaces.serialization import MOST_INPUTS, MOST_ONE_HOT
 
 _CLIP = 10.0  # in standard deviations
 _PIXEL_NOISE = 0.02  # of the range from black to white: stops still pixels being blown up
-_READING_NOISE = 1e-7  # of a reading's mean: any less deviation is rounding
+_FEATURE_NOISE = 1e-7  # of a feature's mean: any less deviation is rounding
 _LEAST_NOISE = 1e-30
-_STRAY = 100.0  # in standard deviations: a reading further out counts as this far
+_STRAY = 100.0  # in standard deviations: a feature further out counts as this far
 _IMAGE_SAMPLES = 64  # successive frames are so alike that more add only cost
 _DIGITS = ((1, 64), (64, 64), (64**2, 64), (64**3, 64), (1, 61), (1, 59), (1, 53), (1, 47))
 """The (divisor, modulus) of each: four in base 64, and four remainders that part their ties."""
@@ -51,8 +51,8 @@ class OneHotInput(nn.Module):
         self.shape: tuple[int, ...] = (sum(counts.tolist()),)
         if self.shape[0] > MOST_INPUTS:
             raise InputError(
-                f"{space} is too large for one-hot vectors. Use covey's own encoder, with "
-                "compact_inputs=true."
+                f"{space} is too large for one-hot vectors.",
+                "Use covey's own encoder, with compact_inputs=true.",
             )
         offsets = counts.cumsum() - counts - starts
         self.register_buffer("offsets", torch.from_numpy(offsets), persistent=False)
@@ -67,7 +67,7 @@ class OneHotInput(nn.Module):
 
 
 class ScaledInput(nn.Module):
-    """Pictures to [N, channels, height, width] and readings to [N, size], centred and scaled."""
+    """Images to [N, channels, height, width] and features to [N, size], centred and scaled."""
 
     centre: Tensor
     scale: Tensor
@@ -107,7 +107,7 @@ class ScaledInput(nn.Module):
         if count and not self.image_shape:
             samples = _without_strays(samples, moments)
         moments.update(samples, count, gather)
-        noise = _READING_NOISE * moments.mean.abs() + _LEAST_NOISE
+        noise = _FEATURE_NOISE * moments.mean.abs() + _LEAST_NOISE
         if self.image_shape:  # whose space may have no bounds, or far wider ones than it uses
             seen = (moments.mean.abs() + moments.variance.sqrt()).max().item()
             noise += _PIXEL_NOISE * (self._span if 100 * seen > self._span else seen)
@@ -122,7 +122,7 @@ class ScaledInput(nn.Module):
 
 
 def _without_strays(samples: Tensor, moments: RunningMoments) -> Tensor:
-    """One wild reading would swell its variance, and so hide all later ones, for good."""
+    """One wild feature would swell its variance, and so hide all later ones, for good."""
     if moments.count.item():
         centre, deviation = moments.mean.float(), moments.variance.sqrt().float()
     else:

@@ -26,7 +26,7 @@ def widening(inputs: int, units: int) -> nn.Linear:
     """A layer with more units than inputs, whose units bend at different points of the inputs.
 
     With the usual small weights and zero biases, a tanh network starts out nearly linear and
-    exactly odd. It is then slow to tell a middling reading from an extreme one.
+    exactly odd. It is then slow to tell a middling feature from an extreme one.
     """
     layer = orthogonal(nn.Linear(inputs, units), gain=math.sqrt(2 * units / inputs))
     if not is_outline():

@@ -34,7 +34,7 @@ class RunningMoments(nn.Module):
     @torch.no_grad()
     def update(self, samples: Tensor, count: int, gather: Gather) -> None:
         """Take in `samples`, shaped [N, ...], which stand for `count` steps."""
-        if samples.ndim < 4:  # the squares of readings may not fit a float, as those of pixels do
+        if samples.ndim < 4:  # the squares of features may not fit a float, as those of pixels do
             samples = samples.double()
         mean = samples.mean(0)
         variance = (samples - mean).square_().mean(0)

@@ -218,11 +218,11 @@ class Policy(nn.Module):
         return self._scale({name: rows.flatten(0, 1) for name, rows in observations.items()})
 
     def build_encoder(self, settings: NetworkSettings) -> Encoder | UserEncoder:
-        shapes: list[Any] = [each.shape for each in self.inputs]
+        shapes: list[Any] = [scaler.shape for scaler in self.inputs]
         if self._plugin is None:
             return Encoder(shapes, settings)
         blanks = [torch.zeros(2, *shape) for shape in shapes]
-        blanks = [each.permute(0, 3, 1, 2) if each.ndim == 4 else each for each in blanks]
+        blanks = [blank.permute(0, 3, 1, 2) if blank.ndim == 4 else blank for blank in blanks]
         return UserEncoder(self._plugin, self._reader.fields, blanks)
 
     def _choose(

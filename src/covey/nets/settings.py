@@ -34,7 +34,7 @@ class NetworkSettings:
         False, "The critic has a network and an optimiser of its own, and shares no weights."
     )
     normalize_observations: bool = setting(
-        True, "Standardise each pixel or reading by its running mean and variance."
+        True, "Standardise each pixel or feature by its running mean and variance."
     )
     normalizer_memory: int = setting(
         10**9,
@@ -81,8 +81,10 @@ class NetworkSettings:
 
     def binding(self) -> dict[str, Any]:
         """The settings that trained weights depend on."""
-        return {name: each for name, each in flatten(self).items() if name not in _FREE_OF_WEIGHTS}
+        return {
+            name: value for name, value in flatten(self).items() if name not in _FREE_OF_WEIGHTS
+        }
 
     def breaks(self, saved: "NetworkSettings") -> list[str]:
         """The settings that keep weights trained under `saved` from serving here."""
-        return [name for name, each in self.binding().items() if each != getattr(saved, name)]
+        return [name for name, value in self.binding().items() if value != getattr(saved, name)]

@@ -16,7 +16,7 @@ from covey.utils.user_code import Plugin, describe_failure
 class UserEncoder(nn.Module):
     """The module gets one tensor, or for a nested space a flat dictionary with keys like "a.b".
 
-    Pictures have their channels first, in the space that it is built from too.
+    Images have their channels first, in the space that it is built from too.
     """
 
     def __init__(self, plugin: Plugin, fields: Sequence[Field], blanks: Sequence[Tensor]) -> None:
@@ -50,13 +50,13 @@ class UserEncoder(nn.Module):
                 shape = tuple(self(blanks).shape)
         except Exception as error:
             raise InputError(
-                f"The encoder {name} failed on a batch of observations: {describe_failure(error)}. "
-                "It is fed floats, with channels first and categories one-hot."
+                f"The encoder {name} failed on a batch of observations: {describe_failure(error)}.",
+                "It is fed floats, with channels first and categories one-hot.",
             ) from error
         if shape != (len(blanks[0]), self.features_dim):
             raise InputError(
-                f"The encoder {name} returned the shape {shape} for {len(blanks[0])} observations. "
-                f"Return [observations, features_dim], where features_dim is {self.features_dim}."
+                f"The encoder {name} returned the shape {shape} for {len(blanks[0])} observations.",
+                f"Return [observations, features_dim], where features_dim is {self.features_dim}.",
             )
 
 

@@ -110,19 +110,19 @@ def _log_tanh_slope(x: Tensor) -> Tensor:
 class MultiCategorical:
     """Several independent choices. `each` has logits shaped [..., choices, options]."""
 
-    each: Categorical
+    choices: Categorical
 
     def sample(self, rng: np.random.Generator) -> Tensor:
-        return self.each.sample(rng)
+        return self.choices.sample(rng)
 
     def mode(self) -> Tensor:
-        return self.each.mode()
+        return self.choices.mode()
 
     def log_prob(self, actions: Tensor) -> Tensor:
-        return self.each.log_prob(actions).sum(-1)
+        return self.choices.log_prob(actions).sum(-1)
 
     def entropy(self) -> Tensor:
-        return self.each.entropy().sum(-1)
+        return self.choices.entropy().sum(-1)
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 def flatten_in_place(parameters: Sequence[nn.Parameter]) -> Tensor:
     """A buffer with the parameters' values, of which they are views from now on."""
-    flat = torch.empty(sum(each.numel() for each in parameters))
+    flat = torch.empty(sum(parameter.numel() for parameter in parameters))
     for parameter, view in zip(parameters, views_like(parameters, flat), strict=True):
         parameter.data = view.copy_(parameter.detach())
     return flat
@@ -16,8 +16,8 @@ def flatten_in_place(parameters: Sequence[nn.Parameter]) -> Tensor:
 
 def views_like(parameters: Sequence[nn.Parameter], flat: Tensor) -> list[Tensor]:
     """`flat`'s last axis, cut into the parameters' shapes and layouts (channels-last too)."""
-    runs = flat.split([each.numel() for each in parameters], dim=-1)
+    runs = flat.split([parameter.numel() for parameter in parameters], dim=-1)
     return [
-        run.as_strided(flat.shape[:-1] + each.shape, flat.stride()[:-1] + each.stride())
-        for run, each in zip(runs, parameters, strict=True)
+        run.as_strided(flat.shape[:-1] + parameter.shape, flat.stride()[:-1] + parameter.stride())
+        for run, parameter in zip(runs, parameters, strict=True)
     ]

@@ -1,4 +1,4 @@
-"""Greying and resizing pictures."""
+"""Greying and resizing images."""
 
 import torch
 from torch import Tensor
@@ -11,6 +11,6 @@ HALF = 0.5 + 1e-9
 
 def area_overlaps(source: int, target: int) -> Tensor:
     """[target, source]: how much of each new line each old line covers. Rows sum to `source`."""
-    # In units of 1 / (source * target) of the picture, every edge is a whole number.
+    # In units of 1 / (source * target) of the image, every edge is a whole number.
     new, old = torch.arange(target).unsqueeze(1) * source, torch.arange(source) * target
     return (torch.minimum(new + source, old + target) - torch.maximum(new, old)).clamp(min=0)

@@ -31,18 +31,22 @@ class Optimizer:
         self.settings = settings
         self._combine = combine
         matrices = list(hidden_matrices) if settings.optimizer == "muon" else []
-        others = [each for each in parameters if all(each is not taken for taken in matrices)]
-        matrices, others = ([p for p in each if p.requires_grad] for each in (matrices, others))
+        others = [
+            parameter
+            for parameter in parameters
+            if all(parameter is not taken for taken in matrices)
+        ]
+        matrices, others = ([p for p in group if p.requires_grad] for group in (matrices, others))
         self.parameters = matrices + others
 
-        split = sum(each.numel() for each in matrices)
-        size = split + sum(each.numel() for each in others)
+        split = sum(matrix.numel() for matrix in matrices)
+        size = split + sum(weight.numel() for weight in others)
         elementwise = RMSProp if settings.optimizer == "rmsprop" else Adam
         self._rules: list[tuple[Rule, slice]] = [
             (elementwise(size - split, settings), slice(split, size))
         ]
         if matrices:
-            shapes = [(len(each), each[0].numel()) for each in matrices]
+            shapes = [(len(matrix), matrix[0].numel()) for matrix in matrices]
             self._rules.append((Muon(shapes, settings), slice(0, split)))
 
         self._working_copy = flatten_in_place(self.parameters)
@@ -60,11 +64,11 @@ class Optimizer:
         needs no lock and no care for a target network.
         """
         self.output_scale = scale
-        ends = accumulate(each.numel() for each in self.parameters)
+        ends = accumulate(parameter.numel() for parameter in self.parameters)
         self._outputs = [
             slice(end - parameter.numel(), end)
             for parameter, end in zip(self.parameters, ends, strict=True)
-            if any(parameter is each for each in outputs)
+            if any(parameter is output for output in outputs)
         ]
 
     @property
@@ -79,7 +83,11 @@ class Optimizer:
 
     @property
     def statistics(self) -> dict[str, Tensor]:
-        return {name: each for rule, _ in self._rules for name, each in rule.statistics.items()}
+        return {
+            name: statistic
+            for rule, _ in self._rules
+            for name, statistic in rule.statistics.items()
+        }
 
     def pull(self) -> None:
         """Bring the network up to date with `weights`."""

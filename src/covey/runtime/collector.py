@@ -79,7 +79,7 @@ class Collector:
             observations[name][length] = rows
 
         def stacked(records: list[Any], field: str) -> Tensor:
-            return torch.from_numpy(np.array([getattr(each, field) for each in records]))
+            return torch.from_numpy(np.array([getattr(record, field) for record in records]))
 
         finals = [step.final_observations for step in steps]
         lost = stacked(steps, "lost")

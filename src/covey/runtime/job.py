@@ -38,8 +38,9 @@ class Job:
             pack(self)
         except Exception as error:  # pickling runs the user's code, which may raise anything
             raise InputError(
-                f"The environment's factory, or a plug-in, cannot be sent to another process "
-                f"({error}). Create such objects inside the factory, or use --sync local."
+                "The environment's factory, or a plug-in, cannot be sent to another process "
+                f"({error}).",
+                "Create such objects inside the factory, or use --sync local.",
             ) from error
 
     def rollout_length(self, usual: int, step: int, workers: int = 1) -> int:

@@ -69,8 +69,8 @@ class Worker:
     def send_snapshot(self) -> None:
         private = self.method.state().private
         content = {
-            "private": {name: each.to("cpu", copy=True) for name, each in private.items()},
-            "appended": {name: each.snapshot() for name, each in self.streams.items()},
+            "private": {name: tensor.to("cpu", copy=True) for name, tensor in private.items()},
+            "appended": {name: stream.snapshot() for name, stream in self.streams.items()},
             **global_generators(),
             "collector": self.collector and self.collector.snapshot(),
         }

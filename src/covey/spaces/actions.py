@@ -25,15 +25,18 @@ class ActionDecoder:
         for field in self.fields:
             if not isinstance(field.space, Box | Discrete | MultiBinary | MultiDiscrete):
                 raise InputError(
-                    f"covey cannot choose an action from {field.space}. Use Discrete, "
-                    "MultiDiscrete, MultiBinary or Box, alone or inside a Dict or Tuple."
+                    f"covey cannot choose an action from {field.space}.",
+                    "Use Discrete, MultiDiscrete, MultiBinary or Box, alone or inside a Dict or "
+                    "Tuple.",
                 )
         self.choices = [count for field in self.fields for count in options_of(field.space)]
         """How many options each discrete choice has."""
         self.numbers = sum(math.prod(f.shape) for f in self.fields if isinstance(f.space, Box))
         self.width = len(self.choices) + self.numbers
         if self.width == 0:
-            raise InputError(f"The action space {space} is empty. Give the agent something to do.")
+            raise InputError(
+                f"The action space {space} is empty.", "Give the agent something to do."
+            )
         self.is_one_choice = len(self.choices) == self.width == 1
         self.shape = () if self.is_one_choice else (self.width,)
         """Of a row. A lone choice is a bare index."""

@@ -26,7 +26,8 @@ class Combinations:
         if self.count > _MOST and not actions.is_one_choice:
             raise InputError(
                 f"The actions {space} have {self.count:,} combinations, and this method learns a "
-                f"value for each, up to {_MOST:,}. Use --method ppo, which makes each choice apart."
+                f"value for each, up to {_MOST:,}.",
+                "Use --method ppo, which makes each choice apart.",
             )
         options = np.stack(np.unravel_index(np.arange(self.count), choices), axis=1)
         self.actions: NDArray[np.int64] = options.reshape(self.count, *actions.shape)

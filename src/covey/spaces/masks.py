@@ -49,12 +49,13 @@ class MaskReader:
         if legal is None or len(legal) != self.size or self.size == 0:
             raise InputError(
                 f"An action mask for {self._space} needs {self.size} entries, one for each "
-                f"discrete option, but it is {mask!r}. Make it true for each that is legal."
+                f"discrete option, but it is {mask!r}.",
+                "Make it true for each that is legal.",
             )
         if not (ended or legal.any()):
             raise InputError(
-                "The action mask has nothing legal. Keep at least one entry true, or end the "
-                "episode there."
+                "The action mask has nothing legal.",
+                "Keep at least one entry true, or end the episode there.",
             )
         # As in Gymnasium's own sampling, a choice with nothing legal takes its first option.
         legal[self._firsts] |= ~np.logical_or.reduceat(legal, self._firsts)
@@ -67,9 +68,9 @@ def _flatten(space: gym.Space[Any] | None, mask: Any) -> NDArray[np.bool_]:
     elif isinstance(space, Tuple) and isinstance(mask, tuple) and len(mask) == len(space):
         parts = [_flatten(*pair) for pair in zip(space.spaces, mask, strict=True)]
     elif mask is None and space is not None:  # this part of a nested action is free
-        return np.ones(sum(sum(options_of(each.space)) for each in leaves_of(space)), bool)
+        return np.ones(sum(sum(options_of(leaf.space)) for leaf in leaves_of(space)), bool)
     elif isinstance(mask, list | tuple) and not np.isscalar(mask[0]):
-        parts = [_flatten(None, each) for each in mask]
+        parts = [_flatten(None, part) for part in mask]
     else:
         parts = [np.ravel(mask).astype(float) != 0]
     legal = np.concatenate(parts)

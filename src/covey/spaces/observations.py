@@ -44,7 +44,7 @@ class Field:
 
     @property
     def image_shape(self) -> tuple[int, int, int] | None:
-        """(height, width, channels) if this field is a picture."""
+        """(height, width, channels) if this field is an image."""
         if not isinstance(self.space, Box) or len(self.shape) not in (2, 3, 4):
             return None
         if self.channels_first:
@@ -78,7 +78,7 @@ class Field:
 
     @property
     def dtype(self) -> type[np.generic]:
-        """How a batch stores it. Bytes stay bytes, so that pictures stay small."""
+        """How a batch stores it. Bytes stay bytes, so that images stay small."""
         if self.is_categorical:
             return np.int64
         return np.uint8 if self.space.dtype == np.uint8 else np.float32
@@ -94,8 +94,8 @@ class ObservationReader:
         self.left_out = [leaf for leaf in leaves if not isinstance(leaf.space, usable)]
         if not self.fields:
             raise InputError(
-                f"covey cannot learn from the observation space {space}. Use Box, Discrete, "
-                "MultiDiscrete or MultiBinary, alone or inside a Dict or Tuple."
+                f"covey cannot learn from the observation space {space}.",
+                "Use Box, Discrete, MultiDiscrete or MultiBinary, alone or inside a Dict or Tuple.",
             )
         self._layout = [
             (field.name, field.path, field.shape, _value_check(field)) for field in self.fields
@@ -121,7 +121,8 @@ class ObservationReader:
             except (LookupError, TypeError, ValueError) as error:
                 raise InputError(
                     f"{name} does not fit the observation space, which gives it the shape {shape} "
-                    f"({error}). Pass the observation alone, and keep it within its space."
+                    f"({error}).",
+                    "Pass the observation alone, and keep it within its space.",
                 ) from None
             raise InputError(f"{name} {problem}")
 
@@ -148,7 +149,7 @@ def _value_check(field: Field) -> Callable[[Any], str | None] | None:
                 f"holds {values[~is_inside].flat[0]}, which is outside its space, {space}. "
                 "Widen observation_space, or keep the observation within it."
             )
-        # Rounding is no loss to a picture that spans many shades.
+        # Rounding is no loss to an image that spans many shades.
         is_dim = not field.image_shape or values.max() < 2
         if values.dtype.kind == "f" and is_dim and (fractions := values[values % 1 != 0]).size:
             return (

@@ -46,7 +46,7 @@ def rebuild_spaces(observation: dict[str, Any], action: dict[str, Any]) -> list[
 
 def require_storable(observation: gym.Space[Any], action: gym.Space[Any]) -> None:
     if problem := _excess(describe_space(observation), describe_space(action)):
-        raise InputError(f"The environment is too large: {problem}. Shrink it with a wrapper.")
+        raise InputError(f"The environment is too large: {problem}.", "Shrink it with a wrapper.")
 
 
 def _excess(*descriptions: dict[str, Any]) -> str | None:
@@ -61,7 +61,7 @@ def _size(data: dict[str, Any], is_compact: bool) -> int:
     most = MOST_ONE_HOT if is_compact else math.inf
 
     def counts(name: str) -> list[int]:
-        return [abs(operator.index(each)) for each in np.array(data[name], object).flat]
+        return [abs(operator.index(entry)) for entry in np.array(data[name], object).flat]
 
     match data["type"]:
         case "Box":
@@ -69,7 +69,7 @@ def _size(data: dict[str, Any], is_compact: bool) -> int:
         case "MultiBinary":
             return math.prod(counts("n"))
         case "Discrete" | "MultiDiscrete":
-            return int(sum(min(each, most) for each in counts("nvec" if "nvec" in data else "n")))
+            return int(sum(min(count, most) for count in counts("nvec" if "nvec" in data else "n")))
         case "Dict":
             return sum(_size(child, is_compact) for _, child in data["items"])
         case "Tuple":
@@ -99,7 +99,7 @@ def _rebuild(data: dict[str, Any]) -> gym.Space[Any]:
 
 
 def _describe_bound(bound: NDArray[Any]) -> list[Any]:
-    """One number if all are equal, as in a picture. JSON has no infinity, so that is text."""
+    """One number if all are equal, as in an image. JSON has no infinity, so that is text."""
     values = bound.ravel()[:1] if (bound == bound.flat[:1]).all() else bound.ravel()
     return [value if np.isfinite(value) else str(value) for value in values.tolist()]
 

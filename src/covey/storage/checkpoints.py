@@ -88,9 +88,9 @@ def save_checkpoint(folder: RunFolder, checkpoint: Checkpoint) -> None:
             _remove(path)
     sync_folder(folder.checkpoints)
 
-    kept = [each for each in older if (each / _MANIFEST).exists()][: _KEPT - 1]
-    for each in set(older) - set(kept):
-        _remove(each)
+    kept = [earlier for earlier in older if (earlier / _MANIFEST).exists()][: _KEPT - 1]
+    for stale in set(older) - set(kept):
+        _remove(stale)
 
 
 def _remove(path: Path) -> None:
@@ -189,7 +189,7 @@ def _with_whole_replay(
 def _newest_first(folder: RunFolder) -> list[Path]:
     """By number, since a run that rolls back passes the same steps again."""
     paths = folder.checkpoints.glob("*")
-    ours = [each for each in paths if CHECKPOINT_NAME.fullmatch(each.name)]
+    ours = [path for path in paths if CHECKPOINT_NAME.fullmatch(path.name)]
     return sorted(ours, key=_number, reverse=True)
 
 

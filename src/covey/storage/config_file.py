@@ -46,7 +46,8 @@ class ConfigFile:
         if len(text) > LARGEST_TEXT or _is_too_deep(values):
             raise InputError(
                 f"{', '.join(_TABLES)} are saved with the run, and these are too large or too "
-                "deeply nested for a config. Put the data in a file, and pass its path."
+                "deeply nested for a config.",
+                "Put the data in a file, and pass its path.",
             )
         return text
 
@@ -100,15 +101,16 @@ class ConfigFile:
         for name, value in values.items():
             if isinstance(value, dict) and name not in _TABLES:
                 raise InputError(
-                    f"{file._place(name)}: there is a table [{name}]. Settings go at the top, "
-                    f"under no heading; the only tables are {', '.join(_TABLES)}."
+                    f"{file._place(name)}: there is a table [{name}].",
+                    "Settings go at the top, under no heading; the only tables are "
+                    f"{', '.join(_TABLES)}.",
                 )
         if is_whole and version == 1:
             file = replace(file, settings=upgrade_settings(values), notes=differences(values))
         try:
             return file._as_meant(RunFolder(path.parent))
         except ValueError as error:
-            raise InputError(f"In {path}, {error}. Correct it, or remove it.") from None
+            raise InputError(f"In {path}, {error}.", "Correct it, or remove it.") from None
 
     def _as_meant(self, folder: RunFolder) -> "ConfigFile":
         """With arguments as Python has them, and a run's paths leading into its own project."""
@@ -133,7 +135,7 @@ def _is_too_deep(value: Any, room: int = _DEEPEST) -> bool:
     if not isinstance(value, dict | list):
         return False
     inner = value.values() if isinstance(value, dict) else value
-    return not room or any(_is_too_deep(each, room - 1) for each in inner)
+    return not room or any(_is_too_deep(item, room - 1) for item in inner)
 
 
 def _show_line(text: str, error: ValueError) -> str:

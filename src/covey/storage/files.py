@@ -64,19 +64,19 @@ def prepare_output(path: Path, flag: str, suffixes: Sequence[str]) -> None:
         raise InputError(f"{flag} takes a file that ends in {' or '.join(suffixes)}, not {path}.")
     folder = RunFolder(path.parent)
     if path in (folder.episodes, folder.evaluations) and folder.config.exists():
-        raise InputError(f"{path} is part of a run. Give {flag} another name.")
+        raise InputError(f"{path} is part of a run.", f"Give {flag} another name.")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=path.parent).close()
     except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror}. Change {flag}.") from None
+        raise InputError(f"Cannot write {path}: {error.strerror}.", f"Change {flag}.") from None
 
 
 def unused_name(path: Path, is_ours: Callable[[Path], bool] = lambda _: False) -> Path:
     """For an output that the user did not name: `path`, or else the same with a number."""
     numbered = (path.with_stem(f"{path.stem}-{number}") for number in itertools.count(2))
     names = itertools.chain([path], numbered)
-    return next(each for each in names if not os.path.lexists(each) or is_ours(each))
+    return next(name for name in names if not os.path.lexists(name) or is_ours(name))
 
 
 def read_text(path: Path) -> str:
@@ -85,9 +85,9 @@ def read_text(path: Path) -> str:
         with path.open(encoding="utf-8-sig") as file:
             text = file.read(LARGEST_TEXT + 1)
     except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
+        raise InputError(f"Cannot read {path}: {error.strerror}.", "Check the path.") from None
     except UnicodeDecodeError:
-        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+        raise InputError(f"{path} is not UTF-8 text.", "Save it as UTF-8.") from None
     if len(text) > LARGEST_TEXT:
         raise InputError(
             f"{path} is too long for a config: the most is {LARGEST_TEXT:,} characters."
@@ -106,6 +106,6 @@ def as_cell(value: float | str | None) -> float | str | None:
 def require_known_format(path: Path, version: object, newest: int) -> None:
     if version not in range(1, newest + 1):
         raise InputError(
-            f"{path} has format_version {version!r}, and this covey reads up to {newest}. "
-            "Upgrade covey to open it."
+            f"{path} has format_version {version!r}, and this covey reads up to {newest}.",
+            "Upgrade covey to open it.",
         )

@@ -115,7 +115,7 @@ class RunFolder:
         return self.snapshots / f"agent-{step}.safetensors"
 
     def require_run(self) -> None:
-        if any(each.exists() for each in (self.metrics, self.config, self.checkpoints)):
+        if any(path.exists() for path in (self.metrics, self.config, self.checkpoints)):
             return
         cure = "Give the folder that `covey train` wrote."
         if inner := sorted(self.path.glob(f"*/{self.config.name}")):
@@ -142,12 +142,12 @@ class RunFolder:
                 tempfile.TemporaryFile(dir=self.path).close()
             except filelock.Timeout:
                 raise FolderTaken(
-                    f"{self.path} is in use by another covey process. Stop that one first."
+                    f"{self.path} is in use by another covey process.", "Stop that one first."
                 ) from None
             except OSError as error:
                 raise InputError(
-                    f"Cannot write to {self.path}: {error.strerror}. "
-                    "Make it writable, or copy it to where it can be."
+                    f"Cannot write to {self.path}: {error.strerror}.",
+                    "Make it writable, or copy it to where it can be.",
                 ) from None
             yield stack.enter_context(self.held())
 
@@ -155,20 +155,21 @@ class RunFolder:
         """It may hold the user's files, unless a run would write one of those names."""
         if self.has_begun:
             raise FolderTaken(
-                f"{self.path} already holds a run, and a run is never overwritten. "
-                f"Choose another --out, or continue it with: {self.resume_command}"
+                f"{self.path} already holds a run, and a run is never overwritten.",
+                f"Choose another --out, or continue it with: {self.resume_command}",
             )
         files = [self.config, self.metrics, self.episodes, self.evaluations, self.summary]
         files += [self.agent(), self.agent(best=True), self.incidents, self.origin, self.seeds]
         taken = list(filter(os.path.lexists, files))
-        taken += [each for each in [self.path / _LOCK] if each.exists() and each.stat().st_size]
+        taken += [lock for lock in [self.path / _LOCK] if lock.exists() and lock.stat().st_size]
         for inner in (self.tensorboard, self.segments, self.snapshots, self.checkpoints):
             entries = inner.iterdir() if inner.is_dir() else filter(os.path.lexists, [inner])
-            taken += (each for each in entries if not CHECKPOINT_NAME.fullmatch(each.name))
+            taken += (entry for entry in entries if not CHECKPOINT_NAME.fullmatch(entry.name))
         if taken:
             raise FolderTaken(
                 f"{taken[0]} is in the way: a run writes there, and covey replaces nothing that "
-                "is not its own. Move it, or choose another --out."
+                "is not its own.",
+                "Move it, or choose another --out.",
             )
 
     @contextmanager
@@ -185,7 +186,8 @@ class RunFolder:
             self.path.mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise InputError(
-                f"Cannot make the run folder {self.path}: {error.strerror}. Choose another --out."
+                f"Cannot make the run folder {self.path}: {error.strerror}.",
+                "Choose another --out.",
             ) from None
 
     def remove_if_empty(self) -> None:

@@ -108,8 +108,10 @@ class Logs:
             folder.episodes,
             *[folder.evaluations] * has_own_evaluations(folder),
         ]
-        paths += (each for each in folder.tensorboard.glob("*") if _OWN_EVENTS.fullmatch(each.name))
-        return {each.relative_to(folder.path).as_posix(): each for each in paths if each.exists()}
+        paths += (
+            events for events in folder.tensorboard.glob("*") if _OWN_EVENTS.fullmatch(events.name)
+        )
+        return {path.relative_to(folder.path).as_posix(): path for path in paths if path.exists()}
 
 
 def _trim(path: Path, size: int, keep_empty: bool) -> None:

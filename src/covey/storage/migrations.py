@@ -30,7 +30,7 @@ def differences(settings: Mapping[str, Any]) -> list[str]:
     is_racing = get("sync") in ("hogwild", "server") and get("workers") != 1
     applies = {
         "one stray reward no longer sets the scale of errors": get("normalize_returns"),
-        "tiny readings are standardised, and stray ones tamed": get("normalize_observations"),
+        "tiny features are standardised, and stray ones clipped": get("normalize_observations"),
         "the losses from replay have one weight, whatever the batch": (
             "q_weight" in settings or "pixel_weight" in settings
         ),
@@ -57,9 +57,9 @@ def upgrade_policy(tensors: Mapping[str, "Tensor"]) -> dict[str, "Tensor"]:
     """The last layers of action values predicted in the reward scale's unit, and now in rewards."""
     upgraded = _upgrade_statistics(tensors)
     layers = {name.rpartition(".")[0] for name in tensors}
-    outputs = [each for each in layers if re.fullmatch(r"critics\.heads\.\d+", each)]
+    outputs = [layer for layer in layers if re.fullmatch(r"critics\.heads\.\d+", layer)]
     for stream in ("actor.values.preferences.", "actor.values.state_value."):
-        outputs += sorted(each for each in layers if each.startswith(stream))[-1:]
+        outputs += sorted(layer for layer in layers if layer.startswith(stream))[-1:]
     for name in (f"{layer}.{kind}" for layer in outputs for kind in ("weight", "bias")):
         upgraded[name] = tensors[name] * _unit(tensors)
     return upgraded
@@ -76,7 +76,7 @@ def upgrade_state(common: Mapping[str, "Tensor"], method: "Method") -> dict[str,
 
 
 def _unit(tensors: Mapping[str, "Tensor"]) -> float:
-    [unit] = (each for name, each in tensors.items() if name.endswith(".scale.unit"))
+    [unit] = (tensor for name, tensor in tensors.items() if name.endswith(".scale.unit"))
     return unit.item()
 
 

@@ -72,8 +72,9 @@ class Model:
                 raise  # it has its own cure
             reason = str(error).splitlines()[0] if str(error) else type(error).__name__
             raise InputError(
-                f"{path} is damaged or is not a covey model file ({reason}). Copy it again, or "
-                "use the run's other agent: agent.safetensors or best.safetensors."
+                f"{path} is damaged or is not a covey model file ({reason}).",
+                "Copy it again, or use the run's other agent: agent.safetensors or "
+                "best.safetensors.",
             ) from error
 
     def _describe(self) -> dict[str, Any]:
@@ -128,8 +129,8 @@ class Model:
             if not (plugin := next(iter(spec.plug_ins.values()), None)):
                 raise
             raise InputError(
-                f"The saved weights do not fit the {plugin.kind} {plugin.name}. "
-                "Give the one that the agent was trained with, as it was then."
+                f"The saved weights do not fit the {plugin.kind} {plugin.name}.",
+                "Give the one that the agent was trained with, as it was then.",
             ) from None
         return replace(cls(policy, spec, raw, atari, *facts), is_masked=bool(data.get("is_masked")))
 
@@ -153,7 +154,7 @@ class FrozenModel(NamedTuple):
 
     def save(self, path: Path, score: float | None = None) -> None:
         """`score` is its evaluation's. A file is for sharing, so it gets no credential."""
-        data = _with_arguments(self.description, lambda each: encode_arguments(shareable(each)))
+        data = _with_arguments(self.description, lambda args: encode_arguments(shareable(args)))
         text = json.dumps(data | {"format_version": FORMAT_VERSION, "score": score}, default=str)
         metadata = {"covey": text, "sha256": _checksum(text, self.tensors)}
         write_atomically(path, safetensors.torch.save(self.tensors, metadata))
@@ -176,9 +177,13 @@ def open_model(path: Path, best: bool, encoder: Any, method: Any) -> Model:
     if not file.is_file():
         runs = sorted(path.glob("*/config.toml"))
         inner = f", such as {runs[0].parent}" if runs else ""
-        raise InputError(f"There is no agent at {file}. Give a model file or a run folder{inner}.")
+        raise InputError(
+            f"There is no agent at {file}.", f"Give a model file or a run folder{inner}."
+        )
     if best and not is_run:
-        raise InputError(f"--best chooses within a run folder, but {path} is a file. Leave it out.")
+        raise InputError(
+            f"--best chooses within a run folder, but {path} is a file.", "Leave it out."
+        )
 
     config = ConfigFile()
     with suppress(InputError):  # the agent plays without it, unless it has a credential to give
@@ -242,8 +247,8 @@ def shapes_of(tensors: Mapping[str, Tensor]) -> dict[str, torch.Size]:
 
 def never_imported(need: str, flag: str) -> InputError:
     return InputError(
-        f"This agent {need}, and a model file alone never imports code. "
-        f"If you trust it, name it yourself: --{flag}, or {flag}=... in Python."
+        f"This agent {need}, and a model file alone never imports code.",
+        f"If you trust it, name it yourself: --{flag}, or {flag}=... in Python.",
     )
 
 

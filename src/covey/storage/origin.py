@@ -45,5 +45,7 @@ def followed(reference: str, folder: RunFolder) -> str:
     elif not then and member and here.is_relative_to(project := Path.cwd()):
         # An older run does not say where it was. The user stands in the project, then as now.
         is_inside = path.is_relative_to(project)
-        places = [project / path.relative_to(each) for each in path.parents[::-1] if not is_inside]
+        places = [
+            project / path.relative_to(parent) for parent in path.parents[::-1] if not is_inside
+        ]
     return f"{next(filter(Path.exists, places), path)}{colon}{member}"

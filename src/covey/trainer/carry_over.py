@@ -46,14 +46,14 @@ def new_limits(
 ) -> dict[str, Any]:
     """New limits replace their namesakes, and lift any others that have been reached."""
     old, new = (
-        build(RunSettings, {name: each[name] for name in _LIMITS if name in each})
-        for each in (saved, given)
+        build(RunSettings, {name: values[name] for name in _LIMITS if name in values})
+        for values in (saved, given)
     )
     step, seconds = checkpoint.step, checkpoint.seconds
     if new.steps and new.steps < step and new.steps != old.steps:
         raise InputError(
-            f"--steps is the new total, and the run is at step {step:,} already. "
-            f"For {new.steps:,} more, give --steps {step + new.steps}."
+            f"--steps is the new total, and the run is at step {step:,} already.",
+            f"For {new.steps:,} more, give --steps {step + new.steps}.",
         )
     if new == RunSettings():
         return {}
@@ -96,7 +96,9 @@ def carried_over(
     checkpoint = _upgraded(checkpoint, method, then.get("target_score"))
     _require_same_network(checkpoint, saved, config, method, changed, is_regrouped)
     if config.run.eval_every and not has_own_evaluations(folder):
-        raise InputError(f"{folder.evaluations} is not covey's, and eval_every writes it. Move it.")
+        raise InputError(
+            f"{folder.evaluations} is not covey's, and eval_every writes it.", "Move it."
+        )
 
     checkpoint = replace(checkpoint, config=config.to_text())
     if config.run.target_score != then.get("target_score"):
@@ -149,19 +151,20 @@ def _require_same_network(
     state, snapshots = method.state(), [] if is_regrouped else checkpoint.workers.values()
     broken = config.spec.policy.network.breaks(build(NetworkSettings, saved.settings))
     is_reshaped = _layout(state.common) != _layout(checkpoint.common) or any(
-        not _layout(each["private"]).items() <= _layout(state.private).items() for each in snapshots
+        not _layout(snapshot["private"]).items() <= _layout(state.private).items()
+        for snapshot in snapshots
     )
     if broken or is_reshaped or "log_info" in changed:
         new = ", ".join(broken or (name for name in changed if name not in FREE))
         cause = f"the new {new}" if new else "the environment or a plug-in"
         raise InputError(
-            f"The checkpoint does not fit {cause}. Put that back as it was, or start a new run."
+            f"The checkpoint does not fit {cause}.", "Put that back as it was, or start a new run."
         )
 
 
 def _as_saved(value: Any) -> Any:
-    return [_as_saved(each) for each in value] if isinstance(value, tuple) else value
+    return [_as_saved(item) for item in value] if isinstance(value, tuple) else value
 
 
 def _layout(tensors: Mapping[str, Tensor]) -> dict[str, object]:
-    return {name: (each.shape, each.dtype) for name, each in tensors.items()}
+    return {name: (tensor.shape, tensor.dtype) for name, tensor in tensors.items()}

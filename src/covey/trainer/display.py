@@ -148,7 +148,7 @@ class Display:
 
     def _introduction(self) -> list[str]:
         config, run = self._config, self._config.run
-        weights = sum(each.numel() for each in self._method.policy.parameters())
+        weights = sum(parameter.numel() for parameter in self._method.policy.parameters())
         limits = [f"{run.steps:,} steps"] if run.steps else []
         limits += [_clock(run.time)] if run.time else []
         limits += [] if run.target_score is None else [f"a score of {run.target_score:g}"]

@@ -53,12 +53,12 @@ class EvaluationTask:
             played = list(itertools.islice(games, self.episodes))
             while _may_be_luck(played, target) and len(played) < _MOST_ROUNDS * self.episodes:
                 played += itertools.islice(games, self.episodes)
-        scores = [each.score for each in played]
+        scores = [game.score for game in played]
         meets_target = target is not None and statistics.fmean(scores) >= target
-        is_cut = any(each.length == request.cap < EvaluationSettings.max_steps for each in played)
+        is_cut = any(game.length == request.cap < EvaluationSettings.max_steps for game in played)
         if meets_target and is_cut:  # only whole episodes may certify
             return self(replace(request, cap=EvaluationSettings.max_steps), each_step)
-        scores, steps = scores[: self.episodes], sum(each.length for each in played)
+        scores, steps = scores[: self.episodes], sum(game.length for game in played)
         return EvaluationResult(
             statistics.fmean(scores), statistics.pstdev(scores), steps, meets_target
         )
@@ -66,7 +66,7 @@ class EvaluationTask:
 
 def _may_be_luck(played: list[Outcome], target: float | None) -> bool:
     """Whether they reach the target, though their true mean may not be near it."""
-    scores = [each.score for each in played]
+    scores = [game.score for game in played]
     if target is None or (mean := statistics.fmean(scores)) < target:
         return False
     return bool(

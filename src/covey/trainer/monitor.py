@@ -83,7 +83,7 @@ class RunMonitor:
     def checkpoint(self) -> None:
         totals, selector = self._recorder.totals, self._recorder.selector
         # Copied before the check, since workers may be writing.
-        common = {name: each.clone() for name, each in self._method.state().common.items()}
+        common = {name: tensor.clone() for name, tensor in self._method.state().common.items()}
         self.require_finite()
         checkpoint = replace(
             self._origin,
@@ -107,8 +107,10 @@ class RunMonitor:
 
 def has_finite_weights(method: Method) -> bool:
     """Checks copies: PyTorch finds NaN by reading a number twice, and workers write in between."""
-    policy = (each.clone() for each in method.policy.state_dict().values())
+    policy = (tensor.clone() for tensor in method.policy.state_dict().values())
     # Beside the policy, a method may well keep an infinity, as a best score so far.
-    others = (each.clone() for each in method.state().common.values() if each.is_floating_point())
-    has_nan = any(each.isnan().any() for each in others)
-    return not has_nan and all(each.isfinite().all() for each in policy)
+    others = (
+        tensor.clone() for tensor in method.state().common.values() if tensor.is_floating_point()
+    )
+    has_nan = any(tensor.isnan().any() for tensor in others)
+    return not has_nan and all(tensor.isfinite().all() for tensor in policy)

@@ -38,7 +38,7 @@ def hand_over_replay(
         for piece in pieces_for(worker, job.workers, replay.ring.capacity, replays):
             replay.take_over(piece)
         shares[str(worker)] = {
-            "private": {f"{_NAME}.{name}": each for name, each in replay.index.items()},
+            "private": {f"{_NAME}.{name}": tensor for name, tensor in replay.index.items()},
             "appended": {_NAME: RingStream(replay.ring, worker, write).snapshot()},
         }
     return shares

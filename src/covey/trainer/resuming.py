@@ -94,15 +94,15 @@ def relaunch(
             begun = [seed for seed in seeds if folder.of_seed(seed).has_begun]
             if not begun:
                 raise InputError(
-                    f"The seeds {seeds} of {folder.path} stopped before the first had begun. "
-                    "Repeat the command that started them."
+                    f"The seeds {seeds} of {folder.path} stopped before the first had begun.",
+                    "Repeat the command that started them.",
                 )
-            for seed in (*begun, *(each for each in seeds if each not in begun)):
+            for seed in (*begun, *(seed for seed in seeds if seed not in begun)):
                 if seed in begun:
                     run = _go_on(folder.of_seed(seed), env, env_args, given, callback, quiet, [])
                 else:  # like the first, which by now has any new settings
                     like, out = folder.of_seed(begun[0]).config, folder.of_seed(seed).path
-                    own = {name: each for name, each in given.items() if name != "time"}
+                    own = {name: value for name, value in given.items() if name != "time"}
                     own["seed"] = seed
                     run = launch(env, env_args, own, like, out, callback=callback, quiet=quiet)
                 runs.append(run)
@@ -111,8 +111,8 @@ def relaunch(
 
 def _unlisted_set(folder: RunFolder) -> list[list[int]]:
     """The seeds in a folder that was written before there was a list of them."""
-    numbers = (each.name.removeprefix("seed-") for each in folder.path.glob("seed-*"))
-    seeds = sorted(int(each) for each in numbers if each.isascii() and each.isdigit())
+    numbers = (path.name.removeprefix("seed-") for path in folder.path.glob("seed-*"))
+    seeds = sorted(int(number) for number in numbers if number.isascii() and number.isdigit())
     return [seeds] if seeds else []
 
 
@@ -175,7 +175,8 @@ def _read_config(folder: RunFolder, saved: ConfigFile, given: list[str]) -> Conf
             flags = {"env": "--env", "env_args": "--env-arg KEY=VALUE"}
             raise InputError(
                 f"{folder.config} has {name} = {now.get(name)!r}, but the run was trained with "
-                f"{then.get(name)!r}. To change it, give {flags.get(name, f'--set {name}=VALUE')}. "
-                f"To leave it as it was, {undo}."
+                f"{then.get(name)!r}. To change it, give "
+                f"{flags.get(name, f'--set {name}=VALUE')}.",
+                f"To leave it as it was, {undo}.",
             )
     return file

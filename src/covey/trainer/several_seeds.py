@@ -40,7 +40,7 @@ def train_seeds(
         parent.require_unused()
     for seed in numbers:  # now, not hours in
         parent.of_seed(seed).require_unused()
-    made = [each for each in (parent.path, *parent.path.parents) if not each.exists()]
+    made = [path for path in (parent.path, *parent.path.parents) if not path.exists()]
     parent.make()
     claim_seeds(parent, numbers)
     with parent.held():
@@ -51,8 +51,8 @@ def train_seeds(
         except InputError:
             if not parent.of_seed(numbers[0]).has_begun:  # a refusal leaves nothing behind
                 claim_seeds(RunFolder(parent.path), numbers, give_up=True)
-                for each in made:
-                    RunFolder(each).remove_if_empty()
+                for empty in made:
+                    RunFolder(empty).remove_if_empty()
             raise
 
 
@@ -72,7 +72,7 @@ def read_seeds(seeds: Iterable[int] | str) -> list[int]:
         groups.append(seeds)
 
     numbers: list[int] = []
-    for seed in (each for group in groups for each in group):
+    for seed in (number for group in groups for number in group):
         number = build(RunSettings, {"seed": seed}).seed
         if number is None or number in numbers or len(numbers) == _MOST_SEEDS:
             raise refusal

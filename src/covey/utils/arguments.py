@@ -58,8 +58,8 @@ def encode_arguments(arguments: Mapping[str, Any]) -> dict[str, Any]:
     except (TypeError, RecursionError):
         raise InputError(
             "env_args, encoder_args and bonus_args are saved with the run, so they must be data: "
-            "numbers, text, None, paths, dates, arrays, or collections of those. For others, use "
-            "a factory: lambda: MyEnv(...)"
+            "numbers, text, None, paths, dates, arrays, or collections of those.",
+            "For others, use a factory: lambda: MyEnv(...)",
         ) from None
 
 
@@ -91,11 +91,11 @@ def require_whole(arguments: Mapping[str, Any], cure: str) -> None:
 def _holds_credential(value: Any, name: str) -> bool:
     words = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower()
     if isinstance(value, Mapping):
-        return any(_holds_credential(each, f"{name} {key}") for key, each in value.items())
+        return any(_holds_credential(item, f"{name} {key}") for key, item in value.items())
     if isinstance(value, list | tuple | set | frozenset | deque):
         label = value[0] if isinstance(value, list | tuple) and len(value) == 2 else None
         name = f"{name} {label}" if isinstance(label, str) else name  # as a header is written
-        return any(_holds_credential(each, name) for each in value)
+        return any(_holds_credential(item, name) for item in value)
     if isinstance(value, bytes):
         value = value.decode("latin-1")
     if not isinstance(value, str):  # a small number by such a name is a key on a grid
@@ -103,7 +103,7 @@ def _holds_credential(value: Any, name: str) -> bool:
         return isinstance(value, Withheld) or (is_long and bool(_CREDENTIAL_NAME.search(words)))
     # A query string, a connection string or a command line has names of its own.
     inner = re.findall(r"(?<![\w-])(-*[\w-]+)[\"']?\s*[=:]|(?<![\w-])(--[\w-]+)", value.lower())
-    names = " ".join([words, *("".join(each) for each in inner)])
+    names = " ".join([words, *("".join(groups) for groups in inner)])
     return bool(value and (_CREDENTIAL_NAME.search(names) or _CREDENTIAL_TEXT.search(value)))
 
 
@@ -125,20 +125,20 @@ def _encode_exactly(value: Any) -> Any:
     if kind in (bool, int, float, str):
         return value
     if kind is list:
-        return [encode(each) for each in value]
+        return [encode(item) for item in value]
     if value is None:
         return {"$none": True}
     if isinstance(value, Withheld):
         return {"$withheld": value.hint}
     if isinstance(value, dict) and kind.__module__ in ("builtins", "collections"):
-        pairs = [[encode(key), encode(each)] for key, each in value.items()]
+        pairs = [[encode(key), encode(item)] for key, item in value.items()]
         is_plain = all(type(key) is str and key[:1] != "$" for key, _ in pairs)
         # TOML would move any inner table to the end.
-        is_flat = not any(isinstance(each, dict | list) for _, each in pairs[:-1])
+        is_flat = not any(isinstance(item, dict | list) for _, item in pairs[:-1])
         return dict(pairs) if is_plain and is_flat else {"$dict": pairs}
     if _COLLECTIONS.get(name) is kind:
         items = sorted(value, key=repr) if isinstance(value, set | frozenset) else value
-        return {f"${name}": [encode(each) for each in items]}
+        return {f"${name}": [encode(item) for item in items]}
     if numpy and isinstance(value, numpy.ndarray | numpy.generic):
         if value.dtype.kind not in "biufcSU":
             raise TypeError(name)
@@ -160,7 +160,7 @@ def _encode_exactly(value: Any) -> Any:
 
 def _decode(data: Any) -> Any:
     if isinstance(data, list):
-        return [_decode(each) for each in data]
+        return [_decode(item) for item in data]
     if not isinstance(data, dict):
         return data
     if len(data) == 1:
@@ -190,4 +190,4 @@ def _decode(data: Any) -> Any:
                 return _TEXTS[name](content)
             case name if name in _FIELDS:
                 return _FIELDS[name][0](*_decode(list(content)))
-    return {key: _decode(each) for key, each in data.items()}
+    return {key: _decode(item) for key, item in data.items()}

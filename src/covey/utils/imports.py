@@ -16,8 +16,8 @@ def is_users(path: Path) -> bool:
 
 def users_files(files: Iterable[Path]) -> set[Path]:
     """Those of them that are the user's, and all of the user's that they import, even lazily."""
-    roots = [each for each in (Path(entry).absolute() for entry in sys.path) if is_users(each)]
-    own = [each for each in files if each.suffix == ".py" and is_users(each) and each.is_file()]
+    roots = [root for root in (Path(entry).absolute() for entry in sys.path) if is_users(root)]
+    own = [file for file in files if file.suffix == ".py" and is_users(file) and file.is_file()]
     return with_imports(own, roots, is_users_code=True)
 
 
@@ -34,7 +34,9 @@ def with_imports(files: Iterable[Path], roots: Sequence[Path], is_users_code: bo
         for level, parts in _imports(file.read_bytes()):
             for root in file.parents[level - 1 : level] if level else roots:
                 depths = range(not level, len(parts) + 1) if is_users_code else [len(parts)]
-                waiting += (each for n in depths for each in _sources(root.joinpath(*parts[:n])))
+                waiting += (
+                    source for n in depths for source in _sources(root.joinpath(*parts[:n]))
+                )
     return found
 
 

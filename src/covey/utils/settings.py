@@ -63,7 +63,7 @@ class Setting:
         try:
             return self._convert(self.parse(value) if self.parse else value, self.kind)
         except InputError as error:
-            raise SettingError(self.name, str(error)) from None
+            raise SettingError(self.name, error.cause, error.cure) from None
         except (ValueError, ArithmeticError):
             about = f" ({self.help})" if self.help else ""
             raise SettingError(
@@ -145,9 +145,9 @@ def build(group: type[Group], values: Mapping[str, Any]) -> Group:
     """Make a group from the entries of `values` that it declares, checking each."""
     return group(
         **{
-            each.name: each.check(values[each.name])
-            for each in declared(group)
-            if each.name in values
+            setting.name: setting.check(values[setting.name])
+            for setting in declared(group)
+            if setting.name in values
         }
     )
 
@@ -218,7 +218,7 @@ def _quantity(text: str, units: Mapping[str, int]) -> Decimal:
 
 
 def _without_none(kind: UnionType) -> Any:
-    return next(each for each in typing.get_args(kind) if each is not NoneType)
+    return next(member for member in typing.get_args(kind) if member is not NoneType)
 
 
 def _describe(kind: Any, plural: bool = False) -> str:

@@ -25,7 +25,7 @@ def split_reference(reference: str) -> tuple[str, str]:
 def import_source(where: str) -> ModuleType:
     """Import a Python file, or a module from the installed ones or the current folder."""
     if (is_file := where.endswith(".py")) and not copy_of(Path(where)).is_file():
-        raise InputError(f"There is no file {where}. Check the path and the current folder.")
+        raise InputError(f"There is no file {where}.", "Check the path and the current folder.")
     if not is_file and str(Path.cwd()) not in sys.path:
         sys.path.append(str(Path.cwd()))
     try:
@@ -33,8 +33,8 @@ def import_source(where: str) -> ModuleType:
             return import_file(Path(where)) if is_file else importlib.import_module(where)
     except Exception as error:
         raise InputError(
-            f"{where} could not be imported: {describe_failure(error)}. "
-            "Fix that, or install what is missing."
+            f"{where} could not be imported: {describe_failure(error)}.",
+            "Fix that, or install what is missing.",
         ) from error
 
 
@@ -69,8 +69,8 @@ class Plugin:
             raise
         except Exception as error:
             raise InputError(
-                f"The {self.kind} {self.name} could not be built: {describe_failure(error)}. "
-                f"Fix that, or check {self.kind}_args."
+                f"The {self.kind} {self.name} could not be built: {describe_failure(error)}.",
+                f"Fix that, or check {self.kind}_args.",
             ) from error
 
 
@@ -102,11 +102,11 @@ def bracketed_name(target: Any) -> str:
 
 def unfindable(kind: str, name: str, flag: str) -> InputError:
     return InputError(
-        f"The {kind} was the Python object {name}, which a name cannot find again. "
-        f"Give it with --{flag} file.py:Name, or {flag}=... in Python."
+        f"The {kind} was the Python object {name}, which a name cannot find again.",
+        f"Give it with --{flag} file.py:Name, or {flag}=... in Python.",
     )
 
 
 def no_such_member(module: ModuleType, where: str, member: str) -> InputError:
-    public = [each for each in vars(module) if not each.startswith("_")]
+    public = [name for name in vars(module) if not name.startswith("_")]
     return unknown("name", member, public, f"{where} must define that class or function.")

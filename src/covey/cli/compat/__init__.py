@@ -36,7 +36,7 @@ def translate(arguments: Sequence[str], own_flags: Sequence[str]) -> Translation
         draft.command = "resume" if Path(draft.folder or "", "config.toml").exists() else "train"
     command = _training(draft, own_flags) if draft.command == "train" else _continuing(draft)
     lines = [f"That command is {tool.name}'s. In covey it is:", f"  covey {shlex.join(command)}"]
-    return Translation(command, lines + [f"Note: {each}" for each in draft.notes])
+    return Translation(command, lines + [f"Note: {note}" for note in draft.notes])
 
 
 def _training(draft: Draft, own_flags: Sequence[str]) -> list[str]:
@@ -107,7 +107,9 @@ def _continuing(draft: Draft) -> list[str]:
     trained_on = ConfigFile.read(config).env if config.exists() else None
     if env and not (trained_on or "").endswith(env):  # a file's name is saved with its whole path
         if draft.command == "resume" and trained_on:
-            raise InputError(f"{run} holds a run of {trained_on}, not {env}. Use another folder.")
+            raise InputError(
+                f"{run} holds a run of {trained_on}, not {env}.", "Use another folder."
+            )
         flags["--env"] = [env]
     if draft.command == "resume":
         if draft.wants_window or draft.wants_video:
@@ -131,10 +133,10 @@ def _find_run(draft: Draft) -> Path:
         if Path(named).with_name("config.toml").exists():
             return Path(named).parent
         raise InputError(
-            f"{named} is a pickle, which covey never loads. Give a covey run's folder."
+            f"{named} is a pickle, which covey never loads.", "Give a covey run's folder."
         )
     env = draft.named_env or draft.settings.get("env")
-    for file in sorted(Path("runs").glob("*/config.toml"), key=lambda each: -each.stat().st_mtime):
+    for file in sorted(Path("runs").glob("*/config.toml"), key=lambda path: -path.stat().st_mtime):
         with suppress(InputError):
             config = ConfigFile.read(file)
             recipe = (config.settings.get("preset"), config.settings.get("method"))
@@ -143,7 +145,8 @@ def _find_run(draft: Draft) -> Path:
     raise InputError(
         f"That is {draft.tool.name}'s way to go on from a saved agent, but runs/ has no "
         f"{draft.method} run{f' of {env}' * bool(env)} from its commands. covey cannot read its "
-        "checkpoints. Train one first, or use covey eval, watch or resume with a run's folder."
+        "checkpoints.",
+        "Train one first, or use covey eval, watch or resume with a run's folder.",
     )
 
 

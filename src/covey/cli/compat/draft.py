@@ -159,7 +159,7 @@ class Draft:
     def numbers(self, flag: str) -> list[float]:
         self.used.add(flag)
         values = self.old[flag] if isinstance(self.old[flag], list) else [self.old[flag]]
-        return [_as_number(each, self.places[flag], True) for each in values or [""]]
+        return [_as_number(text, self.places[flag], True) for text in values or [""]]
 
 
 def _as_number(text: Any, name: str, positive: bool) -> float:

@@ -16,8 +16,12 @@ def spelling_of(flag: str, own_flags: Sequence[str]) -> str | None:
     settings = [name for method in built_in_methods() for name in settings_of(method, True)]
     old = [tool.spellings[flag].meaning for tool in TOOLS if flag in tool.spellings]
     name = flag.lstrip("-").replace("-", "_")
-    own = [each.lstrip("-").replace("-", "_") for each in own_flags]
-    names = [each for each in (name, _OTHER_NAMES.get(name), *old) if each in (*settings, "env")]
+    own = [flag.lstrip("-").replace("-", "_") for flag in own_flags]
+    names = [
+        spelling
+        for spelling in (name, _OTHER_NAMES.get(name), *old)
+        if spelling in (*settings, "env")
+    ]
     names += difflib.get_close_matches(name, [*own, *settings], n=1, cutoff=0.7)
     if not names:
         return None

@@ -16,7 +16,7 @@ _LARGEST_CONFIG = 100_000  # characters
 
 
 def tool_of(arguments: Sequence[str], own_flags: Sequence[str]) -> Tool | None:
-    words = [part for each in arguments for part in _split(each)]
+    words = [part for argument in arguments for part in _split(argument)]
     owners = {
         word: fitting
         for word in words
@@ -27,10 +27,10 @@ def tool_of(arguments: Sequence[str], own_flags: Sequence[str]) -> Tool | None:
             owners[f"--config {value}"] = fitting
     if not owners:
         return None
-    tools = [tool for tool in TOOLS if all(tool in each for each in owners.values())]
+    tools = [tool for tool in TOOLS if all(tool in value for value in owners.values())]
     if guess := _guess_among(words, owners, tools):
         cure = spelling_of(guess, own_flags) or "See `covey train --help`."
-        for tool in (each for each in owners[guess] if each.marks):
+        for tool in (owner for owner in owners[guess] if owner.marks):
             cure += f" If this is {tool.name}'s command, add --preset {tool.name}."
         raise InputError(f"There is no flag {guess}. {cure}")
     if len(tools) == 1:
@@ -40,10 +40,11 @@ def tool_of(arguments: Sequence[str], own_flags: Sequence[str]) -> Tool | None:
         for word, fitting in owners.items()
     )
     if not tools:
-        raise InputError(f"These flags belong to different tools: {whose}. Keep to one tool's.")
+        raise InputError(f"These flags belong to different tools: {whose}.", "Keep to one tool's.")
     raise InputError(
-        f"{whose}, and means something else to each. Name the environment with no flag, as in "
-        "`covey train CartPole-v1`. For an old tool's run, add one of that tool's other flags."
+        f"{whose}, and means something else to each.",
+        "Name the environment with no flag, as in `covey train CartPole-v1`. For an old tool's "
+        "run, add one of that tool's other flags.",
     )
 
 
@@ -73,7 +74,7 @@ def read_command(tool: Tool, arguments: Sequence[str], own_flags: Sequence[str])
     parser.add_argument("ENV", nargs="?")
     for name in own_flags:
         parser.add_argument(name, dest=name, action="append")
-    for flag in (each for each in tool.flags if each.name[0] == "-"):
+    for flag in (flag for flag in tool.flags if flag.name[0] == "-"):
         kinds: dict[int | str, dict[str, Any]] = {
             0: {"action": "store_true"},
             1: {},
@@ -90,7 +91,7 @@ def read_command(tool: Tool, arguments: Sequence[str], own_flags: Sequence[str])
 
     old = vars(parsed)
     env, own = old.pop("ENV", None), {name: old.pop(name) for name in own_flags if name in old}
-    typed = {part for each in arguments for part in _split(each)[:1]}
+    typed = {part for argument in arguments for part in _split(argument)[:1]}
     places = {f.name: name for name, f in tool.spellings.items() if name in typed}
     places = {name: name for name in old} | places
     config = old.pop("--load_config", None)
@@ -126,12 +127,12 @@ def _read_config(tool: Tool, path: Path) -> tuple[dict[str, Any], dict[str, str]
             cure = f"{path} is read as {tool.name}'s config. covey's own are TOML."
             raise unknown("key", str(key), keys, cure)
         if flag.name in places:
-            raise InputError(f"{path} gives {key} twice. Keep one.")
+            raise InputError(f"{path} gives {key} twice.", "Keep one.")
         place = places[flag.name] = f"{key} in {path}"
         items = value if isinstance(value, list) else [value]
         if value is None or not str(value).strip():
-            raise InputError(f"{place} has no value. Give it one, or remove it.")
-        if not all(isinstance(each, str | int | float) for each in items):
+            raise InputError(f"{place} has no value.", "Give it one, or remove it.")
+        if not all(isinstance(item, str | int | float) for item in items):
             raise InputError(f"{place} must be a number or a word, or a plain list of those.")
         if flag.values == 0 and not isinstance(value, bool):
             raise InputError(f"{place} must be true or false, not {value!r}.")
@@ -163,5 +164,7 @@ def _pairs_in(path: Path) -> list[tuple[Any, Any]]:
                 return [(str(k.value), loader.construct_object(v, True)) for k, v in root.value]
     except (ValueError, RecursionError, yaml.YAMLError) as error:
         reason = " ".join(str(error).replace('in "<unicode string>",', "at").split())
-        raise InputError(f"{path} is not valid {kind}: {reason}. Correct it there.") from None
-    raise InputError(f"{path} holds no settings. It should give a value for each key, in {kind}.")
+        raise InputError(f"{path} is not valid {kind}: {reason}.", "Correct it there.") from None
+    raise InputError(
+        f"{path} holds no settings.", f"It should give a value for each key, in {kind}."
+    )

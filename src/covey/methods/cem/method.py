@@ -74,14 +74,15 @@ class CEM(Method):
             raise SettingError(
                 "envs_per_worker",
                 "cem plays its mean in one environment and candidates in the others, so it needs "
-                "two at least. Raise --envs-per-worker.",
+                "two at least.",
+                "Raise --envs-per-worker.",
             )
         [optimizer] = self.optimizer.members.values()
         self._population = Population(self.network, optimizer.parameters)
         self.mean = optimizer.weights
         # Neither the critic nor the noise of a continuous action has any say in what is played.
-        names = {each: name for name, each in self.network.named_parameters()}
-        kinds = [(names[each], each.numel()) for each in optimizer.parameters]
+        names = {weight: name for name, weight in self.network.named_parameters()}
+        kinds = [(names[parameter], parameter.numel()) for parameter in optimizer.parameters]
         is_critic = torch.cat([torch.full((n,), name.startswith("critic")) for name, n in kinds])
         is_noise = torch.cat([torch.full((n,), name.endswith("log_std")) for name, n in kinds])
         self._is_searched = ~is_critic & ~is_noise
@@ -131,7 +132,7 @@ class CEM(Method):
     def _refit(self, is_playing: Tensor) -> Metrics:
         settings, candidates = self.settings, self.candidates()
         everyone, scores = (
-            torch.cat(self.sync.gather(each[:, :-1]))[1:] for each in (candidates, self._scores)
+            torch.cat(self.sync.gather(ours[:, :-1]))[1:] for ours in (candidates, self._scores)
         )
         merits = scores
         if settings.same_starts and len(scores) > 1:

@@ -20,8 +20,8 @@ class Population:
     def __init__(self, policy: Policy, parameters: Sequence[nn.Parameter]) -> None:
         self._policy, self._member = policy, _Member(policy)
         self._parameters = parameters
-        names = {each: name for name, each in self._member.named_parameters()}
-        self._places = {names[each]: i for i, each in enumerate(parameters) if each in names}
+        names = {weight: name for name, weight in self._member.named_parameters()}
+        self._places = {names[weight]: i for i, weight in enumerate(parameters) if weight in names}
         self._weights: dict[str, Tensor] = {}
 
     def take(self, weights: Tensor) -> None:
@@ -32,8 +32,8 @@ class Population:
     @torch.no_grad()
     def act(self, observations: Observations) -> Tensor:
         """Each member's likeliest action."""
-        rows = {name: torch.from_numpy(each[None]) for name, each in observations.items()}
-        inputs = [each.unsqueeze(1) for each in self._policy.scale_rows(rows)]
+        rows = {name: torch.from_numpy(field[None]) for name, field in observations.items()}
+        inputs = [field.unsqueeze(1) for field in self._policy.scale_rows(rows)]
         masks = [rows[MASK][0]] if MASK in rows else []
 
         def act_alone(weights: dict[str, Tensor], *arguments: object) -> Any:

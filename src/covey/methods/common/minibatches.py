@@ -48,7 +48,8 @@ class MinibatchSampler:
         if steps % self._run_length:
             raise InputError(
                 f"With recurrence, rollout_steps ({steps}) must be a multiple of sequence_steps "
-                f"({settings.sequence_steps}). Change either."
+                f"({settings.sequence_steps}).",
+                "Change either.",
             )
 
     def sample(

@@ -54,8 +54,8 @@ class ExperienceReplay(Component):
         spec, settings = method.spec, method.settings
         if spec.policy.network.recurrent and not replays_sequences:
             raise InputError(
-                "Replay draws single steps, which cannot train an LSTM. Leave recurrent out, or "
-                "use --method nstep-q or ppo with it."
+                "Replay draws single steps, which cannot train an LSTM.",
+                "Leave recurrent out, or use --method nstep-q or ppo with it.",
             )
         # A step may take two rows, and the newest must not overwrite what they still need.
         reach = settings.rollout_steps + n_step + spec.frame_stack
@@ -63,7 +63,8 @@ class ExperienceReplay(Component):
             raise SettingError(
                 "replay_size",
                 f"replay_size must be at least {least:,} for these workers, environments and "
-                f"rollouts, but it is {settings.replay_size:,}. Raise it, or use fewer of those.",
+                f"rollouts, but it is {settings.replay_size:,}.",
+                "Raise it, or use fewer of those.",
             )
         self._settings: Any = settings
         self._spec, self._sync, self._n_step = spec, method.sync, n_step

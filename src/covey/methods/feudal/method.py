@@ -49,8 +49,8 @@ class FeudalSettings(GradientSettings, ActorCriticSettings, HierarchySettings):
             raise SettingError(
                 "rollout_steps",
                 f"The manager learns from the {self.horizon} steps after each goal, which a "
-                f"rollout of {self.rollout_steps} cannot hold. Raise rollout_steps, or lower "
-                "horizon.",
+                f"rollout of {self.rollout_steps} cannot hold.",
+                "Raise rollout_steps, or lower horizon.",
             )
 
     @property

@@ -87,7 +87,7 @@ class FeudalCore(Core):
         self, features: Tensor, state: Tensor, reset: Tensor | None, imposed: Tensor | None = None
     ) -> FeudalOutput:
         """The worker follows the `imposed` goals that are not zero, and else the manager's."""
-        past = History(*(each.transpose(0, 1) for each in self.history(state)))
+        past = History(*(series.transpose(0, 1) for series in self.history(state)))
         lately = _Windows(reset, features.shape[:2], self._kept)
         horizon = self.settings.horizon
 
@@ -106,7 +106,7 @@ class FeudalCore(Core):
         preferences = (embedded * self.embed_goals(task).unsqueeze(2)).sum(-1)
 
         kept = (hidden, cell, torch.cat([past.places, places]), followed)
-        histories = [lately(each.detach(), self._kept).flatten(2) for each in kept]
+        histories = [lately(series.detach(), self._kept).flatten(2) for series in kept]
         return FeudalOutput(
             preferences / (horizon + 1),
             torch.cat([memory, task / (horizon + 1)], dim=2),
@@ -124,8 +124,8 @@ class FeudalCore(Core):
         hiddens, cells, goes_on = [past.hidden], [past.cell], lately.reaches(dilation).unsqueeze(2)
         for rows, is_kept in zip(places.split(dilation), goes_on.split(dilation), strict=True):
             hidden, cell = (
-                (each[-1][-dilation:][: len(rows)] * is_kept).flatten(0, 1)
-                for each in (hiddens, cells)
+                (states[-1][-dilation:][: len(rows)] * is_kept).flatten(0, 1)
+                for states in (hiddens, cells)
             )
             hidden, cell = self.manager(rows.flatten(0, 1), (hidden, cell))
             hiddens.append(hidden.view(-1, batch, size))

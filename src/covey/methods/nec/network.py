@@ -66,7 +66,7 @@ class EpisodicHead(nn.Module):
         """[N, actions] values, and the [N, actions, p] entries that they came from."""
         actions = torch.arange(len(self.sizes))
         found = [self.search_one(queries, action) for action in range(len(actions))]
-        neighbors = Neighbors(*(torch.stack(each, dim=1) for each in zip(*found, strict=True)))
+        neighbors = Neighbors(*(torch.stack(part, dim=1) for part in zip(*found, strict=True)))
         entries = (actions.unsqueeze(1), neighbors.slots)
         values = kernel_average(
             queries.unsqueeze(1), self.keys[entries], self.values[entries], neighbors.exists

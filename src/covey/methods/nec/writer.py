@@ -32,12 +32,12 @@ class EpisodicWriter:
         rate: float,
     ) -> None:
         """A repeat moves its value by `rate` towards its return. Anything else is a new entry."""
-        fields = [each.reshape(len(actions), -1).numpy() for each in observations.values()]
+        fields = [value.reshape(len(actions), -1).numpy() for value in observations.values()]
         digests = (hashlib.sha1(b"".join(row)).digest()[:8] for row in zip(*fields, strict=True))
         hashes = np.frombuffer(b"".join(digests), np.int64)
         head = self._head
         memory = (head.keys, head.square_norms, head.values, head.sizes, *self.records.values())
-        arrays: list[Any] = [each.numpy() for each in (*memory, actions, keys, returns)]
+        arrays: list[Any] = [tensor.numpy() for tensor in (*memory, actions, keys, returns)]
         write(rate, hashes, *arrays)
 
     def mark_used(self, actions: Tensor, neighbors: Neighbors) -> None:

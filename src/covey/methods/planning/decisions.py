@@ -62,10 +62,10 @@ class DecisionFolder(Component):
 
         starts = largest(torch.arange(len(decided)).unsqueeze(1) * decided).cummax(0).values
         observations = {
-            name: extended(self._observations[name], each, rollout.last_observations[name])[
+            name: extended(self._observations[name], field, rollout.last_observations[name])[
                 starts, columns
             ]
-            for name, each in rollout.observations.items()
+            for name, field in rollout.observations.items()
         }
         plans = extended(held["plan"], after.plan)[starts, columns]
         first_states = torch.cat([held["state"].unsqueeze(0), states])[starts, columns]
@@ -76,15 +76,15 @@ class DecisionFolder(Component):
         finals = largest(extended(None, ends))[:-1][(terminated | truncated)[:-1]]
 
         last = index[-1]
-        self._hold(self._observations, {name: each[-1] for name, each in observations.items()})
+        self._hold(self._observations, {name: field[-1] for name, field in observations.items()})
         self._hold(held, {"state": first_states[-1], "plan": plans[-1]})
         totals = {"reward": rewards, "duration": durations, "terminated": terminated}
-        self._hold(held, {name: each[last, columns] for name, each in totals.items()})
+        self._hold(held, {name: total[last, columns] for name, total in totals.items()})
 
         complete = torch.arange(rows - 1).unsqueeze(1) < last
         durations = durations[: rows - 1] * complete
         decisions = Rollout(
-            observations={name: each[:-1] for name, each in observations.items()},
+            observations={name: field[:-1] for name, field in observations.items()},
             actions=plans[:-1],
             log_probs=torch.full(complete.shape, torch.nan),
             rewards=rewards[: rows - 1] * complete,
@@ -92,11 +92,11 @@ class DecisionFolder(Component):
             truncated=truncated[:-1],
             valid=durations > 0,
             reset=reset[:-1],
-            last_observations={name: each[-1] for name, each in observations.items()},
+            last_observations={name: field[-1] for name, field in observations.items()},
             # Number 0 stands in after a life lost in an earlier rollout, where no value counts.
             final_observations={
-                name: torch.cat([rollout.last_observations[name][:1], each])[finals]
-                for name, each in rollout.final_observations.items()
+                name: torch.cat([rollout.last_observations[name][:1], field])[finals]
+                for name, field in rollout.final_observations.items()
             },
             initial_state=first_states[0],
             states=first_states[1:],

@@ -47,8 +47,8 @@ class SACPolicy(Policy):
         actions = ActionDecoder(spec.spaces.action)
         if not actions.is_bounded:
             raise InputError(
-                f"sac squashes its actions into their bounds, and {spec.spaces.action} lacks some. "
-                "Give the space finite bounds, or use --method ppo."
+                f"sac squashes its actions into their bounds, and {spec.spaces.action} lacks some.",
+                "Give the space finite bounds, or use --method ppo.",
             )
         first_std = spec.network.initial_std
         super().__init__(spec, lambda size: SquashedHead(size, actions.numbers, first_std))

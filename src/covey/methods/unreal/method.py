@@ -1,6 +1,6 @@
 """UNREAL (Jaderberg et al. 2017): A3C with an LSTM, and three more tasks on its recent past.
 
-Pixel control learns to change each part of the picture. Value replay fits the critic again on old
+Pixel control learns to change each part of the image. Value replay fits the critic again on old
 sequences. Reward prediction names the sign of the next reward, from steps of which half have one.
 All three shape the features that the policy uses.
 """
@@ -43,9 +43,9 @@ class UnrealSettings(AdvantageSettings, RecallSettings, ReplaySettings):
     )
 
 
-def _picture_to_control(spaces: Spaces) -> Field | None:
-    pictures = (each for each in ObservationReader(spaces.observation).fields if each.image_shape)
-    return next(pictures, None) if ActionDecoder(spaces.action).is_one_choice else None
+def _image_to_control(spaces: Spaces) -> Field | None:
+    images = (field for field in ObservationReader(spaces.observation).fields if field.image_shape)
+    return next(images, None) if ActionDecoder(spaces.action).is_one_choice else None
 
 
 class Unreal(AdvantageActorCritic):
@@ -67,19 +67,19 @@ class Unreal(AdvantageActorCritic):
             orthogonal(nn.Linear(_REWARD_UNITS, 3), gain=0.01),
         )
         heads, self.pixel_head = list(self.reward_head.parameters()), None
-        if picture := _picture_to_control(spaces):
+        if image := _image_to_control(spaces):
             [actions] = ActionDecoder(spaces.action).choices
             features = network.core.features_dim
-            self.pixel_head = PixelControl(picture, self.spec.frame_stack, features, actions)
+            self.pixel_head = PixelControl(image, self.spec.frame_stack, features, actions)
             heads += self.pixel_head.parameters()
         self.optimizer.members["auxiliary_"] = self.sync.optimizer(heads, self.spec.optimization)
 
     @classmethod
     def notes_on_spaces(cls, spaces: Spaces) -> list[str]:
-        if _picture_to_control(spaces):
+        if _image_to_control(spaces):
             return []
         return [
-            "Pixel control needs pictures and one discrete choice, so unreal runs only reward "
+            "Pixel control needs images and one discrete choice, so unreal runs only reward "
             "prediction and value replay here."
         ]
 
@@ -140,7 +140,9 @@ class Unreal(AdvantageActorCritic):
     def draw_rewards(self, count: int, rng: np.random.Generator) -> tuple[Slots, Tensor]:
         """Steps of which half have a reward, if there are both kinds, and those rewards."""
         slots, rewards = self.replay.buffer.every_step()
-        kinds = [each for each in map(np.flatnonzero, (rewards == 0, rewards != 0)) if len(each)]
+        kinds = [
+            indices for indices in map(np.flatnonzero, (rewards == 0, rewards != 0)) if len(indices)
+        ]
         chosen = [rng.choice(kinds[kind]) for kind in rng.integers(len(kinds), size=count)]
         return slots[chosen], torch.from_numpy(rewards[chosen])
 
@@ -160,7 +162,7 @@ class Unreal(AdvantageActorCritic):
 def _returns(runs: Sequences, rewards: Tensor, values: Tensor, gamma: float) -> Tensor:
     """[S, N, K] rewards to the end of each sequence, and then the last of its S + 1 `values`."""
     is_last = ~torch.cat([runs.valid[1:], torch.zeros_like(runs.valid[:1])])
-    ends = (each[..., None].expand_as(rewards).flatten(1) for each in (runs.terminated, is_last))
+    ends = (flags[..., None].expand_as(rewards).flatten(1) for flags in (runs.terminated, is_last))
     values = values.detach().flatten(1)
     excess = ops.generalized_advantages(
         rewards.flatten(1), values[:-1], values[1:], next(ends), next(ends), gamma, 1.0

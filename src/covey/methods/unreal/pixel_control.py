@@ -1,4 +1,4 @@
-"""UNREAL's pixel control: the reward of changing each cell of a picture, and its action values."""
+"""UNREAL's pixel control: the reward of changing each cell of an image, and its action values."""
 
 import math
 
@@ -10,11 +10,11 @@ from covey.nets.layers import orthogonal
 from covey.ops.values import dueling_values
 from covey.spaces import Field
 
-_CELL, _MOST_CELLS, _CHANNELS = 4, 20, 32  # of the paper, for 84x84 pictures
+_CELL, _MOST_CELLS, _CHANNELS = 4, 20, 32  # of the paper, for 84x84 images
 
 
 class PixelControl(nn.Module):
-    """The grid is the paper's on 84x84 pictures. Others get the nearest that fits."""
+    """The grid is the paper's on 84x84 images. Others get the nearest that fits."""
 
     def __init__(self, field: Field, frame_stack: int, features_dim: int, actions: int) -> None:
         super().__init__()

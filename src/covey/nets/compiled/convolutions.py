@@ -1,4 +1,4 @@
-"""Convolutions and their gradients for learning, a few pictures at a time, to stay in the cache."""
+"""Convolutions and their gradients for learning, a few images at a time, to stay in the cache."""
 
 from typing import Any
 
@@ -10,7 +10,7 @@ from covey.kernels import layers as kernels
 from covey.kernels.products import Floats
 from covey.nets.compiled.layers import LearningLayer, stack
 
-_CACHED_FLOATS = 30_000  # of the pictures in one chunk
+_CACHED_FLOATS = 30_000  # of the images in one chunk
 
 
 class CompiledConvolutions:
@@ -19,7 +19,7 @@ class CompiledConvolutions:
     def __init__(self, reference: nn.Sequential, shape: tuple[int, ...], activation: str) -> None:
         self.reference, self._activation = reference, kernels.ACTIVATIONS.index(activation)
         self._chunk = max(1, min(8, _CACHED_FLOATS // int(np.prod(shape))))
-        modules = [each for each in reference if isinstance(each, nn.Conv2d)]
+        modules = [module for module in reference if isinstance(module, nn.Conv2d)]
         self._layers: list[LearningLayer] = stack(LearningLayer, modules, (self._chunk, *shape))
         first, self._last = self._layers[0].inputs, self._layers[-1].outputs
         self._input = first.inside(first.values)
@@ -30,7 +30,7 @@ class CompiledConvolutions:
     def __call__(self, images: Tensor) -> Tensor:
         """[N, channels, height, width] to maps of the same kind."""
         weights = list(self.reference.parameters())
-        keeps = torch.is_grad_enabled() and any(each.requires_grad for each in weights)
+        keeps = torch.is_grad_enabled() and any(weight.requires_grad for weight in weights)
         maps: Tensor = _Convolve.apply(self, keeps, images, *weights)  # type: ignore[no-untyped-call]
         return maps
 
@@ -62,7 +62,7 @@ class CompiledConvolutions:
                 kernels.activate_again(own, self._activation, layer.outputs.values, layer.slopes)
             for depth in reversed(range(len(layers))):
                 layers[depth].backward(layers[depth - 1].gradient if depth else None)
-        return [each for layer in layers for each in layer.gradients()]
+        return [gradient for layer in layers for gradient in layer.gradients()]
 
     def _load(self, images: Floats, first: int) -> int:
         count = min(self._chunk, len(images) - first)

@@ -16,7 +16,7 @@ _NO_BIASES = np.zeros(0, np.float32)
 
 
 class Maps:
-    """A buffer of [batch, height, width, channels], with zeros around each picture."""
+    """A buffer of [batch, height, width, channels], with zeros around each image."""
 
     def __init__(self, shape: tuple[int, ...], padding: int, spare_channels: int = 0) -> None:
         batch, height, width, self.channels = shape
@@ -28,7 +28,7 @@ class Maps:
         self.pixels = self.offsets[self._inside][..., 0]
 
     def inside(self, buffer: Floats) -> NDArray[Any]:
-        """A view of the pictures alone, in any buffer laid out like `values`."""
+        """A view of the images alone, in any buffer laid out like `values`."""
         return buffer.reshape(self._padded)[self._inside]
 
 
@@ -125,7 +125,9 @@ class LearningLayer(Layer):
 
 def stack(kind: Any, modules: Sequence[nn.Conv2d | nn.Linear], shape: tuple[int, ...]) -> list[Any]:
     """Layers of that kind, each reading the last one's outputs. `shape` is the first's inputs'."""
-    paddings = [int(each.padding[0]) if isinstance(each, nn.Conv2d) else 0 for each in modules]
+    paddings = [
+        int(module.padding[0]) if isinstance(module, nn.Conv2d) else 0 for module in modules
+    ]
     layers, maps = [], Maps(shape, paddings[0])
     for module, next_padding in zip(modules, [*paddings[1:], 0], strict=True):
         layers.append(kind(module, maps, next_padding))

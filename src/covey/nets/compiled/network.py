@@ -27,11 +27,13 @@ class CompiledNetwork:
             for module in (*policy.encoder.modules(), *(head.modules() if head else ()))
             if isinstance(module, nn.Conv2d | nn.Linear)
         ]
-        self._shape = scaler.image_shape or (1, 1, *scaler.shape)  # readings are one deep pixel
+        self._shape = scaler.image_shape or (1, 1, *scaler.shape)  # features are one deep pixel
         self._layers: list[Layer] = stack(Layer, modules, (batch, *self._shape))
         self._hidden = self._layers[:-1] if head else self._layers
         self._head = self._layers[-1] if head else None
-        depth = sum(isinstance(each, nn.Conv2d | nn.Linear) for each in policy.encoder.modules())
+        depth = sum(
+            isinstance(module, nn.Conv2d | nn.Linear) for module in policy.encoder.modules()
+        )
         self._encoder_end = self._layers[depth - 1]  # a head may have hidden layers of its own
         self._features = self._encoder_end.outputs.values.reshape(batch, -1)
         self._normalized_size = policy.settings.normalize_features and policy.encoder.features_dim

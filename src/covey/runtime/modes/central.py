@@ -43,7 +43,7 @@ def require_device(device: str) -> None:
         cause = f"PyTorch sees {found or 'no'} CUDA GPU{'s' * (found != 1)} on this machine"
         if not torch.backends.cuda.is_built():
             cause = "there is no GPU to use: this PyTorch was built for the CPU alone"
-        raise InputError(f"--device {device} needs a CUDA GPU, but {cause}. Use --device cpu.")
+        raise InputError(f"--device {device} needs a CUDA GPU, but {cause}.", "Use --device cpu.")
 
 
 def run_central(job: Job, method: Method, monitor: Monitor, launch: Launch | None = None) -> bool:
@@ -160,9 +160,9 @@ def _run_learner(
         torch.set_default_device(job.central.device)
     method, counters = job.build_method(AsynchronousSync()), _make_counters(job)
     # A density model is too large to copy after each update, so such sums are written in place.
-    direct = {name: each for name, each in method.state().summed.items() if each.is_cpu}
-    own = {name: each for name, each in method.state().common.items() if name not in direct}
-    published = {name: torch.empty_like(each, device="cpu") for name, each in own.items()}
+    direct = {name: tensor for name, tensor in method.state().summed.items() if tensor.is_cpu}
+    own = {name: tensor for name, tensor in method.state().common.items() if name not in direct}
+    published = {name: torch.empty_like(tensor, device="cpu") for name, tensor in own.items()}
     move_to_block(direct | published | counters.tensors, state)
     for name, tensor in own.items():
         tensor.copy_(published[name])
@@ -190,8 +190,8 @@ def _take_batch(
             break
         parts += islice(queue.take_waiting(), size - len(parts))
     steps = parts[0].rollout.steps if parts else 0
-    batch = [each for each in parts if each.rollout.steps == steps]
-    parts[:] = [each for each in parts if each.rollout.steps != steps]
+    batch = [part for part in parts if part.rollout.steps == steps]
+    parts[:] = [part for part in parts if part.rollout.steps != steps]
     return side_by_side(batch) if batch else None
 
 

@@ -15,7 +15,7 @@ Copies: TypeAlias = dict[str, NDArray[Any]]
 
 
 def copy_out(tensors: Mapping[str, Tensor]) -> Copies:
-    return {name: each.numpy().copy() for name, each in tensors.items()}
+    return {name: tensor.numpy().copy() for name, tensor in tensors.items()}
 
 
 def copy_in(tensors: Mapping[str, Tensor], copies: Copies) -> None:
@@ -31,5 +31,7 @@ def optimizers_of(method: Method) -> list[Optimizer]:
 
 def without_statistics(method: Method) -> dict[str, Tensor]:
     """The common state, less what only a process that applies gradients needs."""
-    statistics = {each for one in optimizers_of(method) for each in one.statistics.values()}
-    return {name: each for name, each in method.state().common.items() if each not in statistics}
+    statistics = {value for one in optimizers_of(method) for value in one.statistics.values()}
+    return {
+        name: tensor for name, tensor in method.state().common.items() if tensor not in statistics
+    }

@@ -45,7 +45,7 @@ class _Reducer:
         """Every worker's part, or, so that far fewer bytes go back, only their mean."""
         self._parts[worker], joined = part, self._joined
         if len(self._parts) == self._workers:
-            parts = [self._parts.pop(each) for each in range(self._workers)]
+            parts = [self._parts.pop(number) for number in range(self._workers)]
             joined += [ordered_mean([*map(torch.from_numpy, parts)]).numpy()] if as_mean else parts
             self._joined = []
         return Deferred(lambda: joined, lambda: joined)

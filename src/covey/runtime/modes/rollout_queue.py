@@ -24,7 +24,7 @@ def allocate_slots(job: Job, method: Method) -> SharedBlock:
     """Room for rollouts in which every step ends an episode. Unwritten pages cost nothing."""
     policy = method.policy
     actions = ActionDecoder(policy.spaces.action)
-    observation = sum(each.nbytes for each in policy.spaces.blank_observations(1).values())
+    observation = sum(field.nbytes for field in policy.spaces.blank_observations(1).values())
     row = 2 * observation + 8 * actions.width + policy.initial_state(1).nbytes + _EPISODE_BYTES
     slot = row * (method.settings.rollout_steps + 1) * job.envs_per_worker
     return SharedBlock.create(slot * job.workers * job.central.queue_length)
@@ -77,14 +77,14 @@ def side_by_side(parts: Sequence[Experience]) -> Experience:
 
     def joined(name: str) -> Any:
         axis = 0 if name in ("last_observations", "final_observations", "initial_state") else 1
-        first, *_ = each = [getattr(rollout, name) for rollout in rollouts]
+        first, *_ = values = [getattr(rollout, name) for rollout in rollouts]
         if isinstance(first, dict):
-            return {key: torch.cat([one[key] for one in each], axis) for key in first}
-        return torch.cat(each, axis)
+            return {key: torch.cat([one[key] for one in values], axis) for key in first}
+        return torch.cat(values, axis)
 
     merged = {field.name: joined(field.name) for field in fields(Rollout)}
     # Final observations go in row order, across all the parts.
-    order = torch.cat([each.ended.nonzero()[:, 0] for each in rollouts]).argsort(stable=True)
+    order = torch.cat([rollout.ended.nonzero()[:, 0] for rollout in rollouts]).argsort(stable=True)
     merged["final_observations"] = _convert(merged["final_observations"], lambda rows: rows[order])
     steps = rollouts[0].steps
     episodes = [

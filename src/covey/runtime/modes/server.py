@@ -66,7 +66,7 @@ class Server:
         """The run's step, the length of the worker's next rollout, and the arrays that it lacks."""
         versions = {name: self._versions[name] for name in self._arrays}
         newer = {
-            name: each for name, each in self._arrays.items() if has.get(name) != versions[name]
+            name: tensor for name, tensor in self._arrays.items() if has.get(name) != versions[name]
         }
         return self._step, self._claim(worker), versions, copy_out(newer)
 
@@ -109,13 +109,13 @@ class Server:
 def _merges_of(method: Method) -> dict[str, Merge]:
     """Whole numbers are counts, unless they have another rule."""
     state = method.state()
-    counts = [n for n, each in state.summed.items() if each.dtype in (torch.int32, torch.int64)]
+    counts = [n for n, tensor in state.summed.items() if tensor.dtype in (torch.int32, torch.int64)]
     return dict.fromkeys(counts, added) | state.merges
 
 
 def _by_name_of_weights(method: Method) -> dict[str, Optimizer]:
-    names = {each: name for name, each in method.state().replicated.items()}
-    return {names[each.weights]: each for each in optimizers_of(method)}
+    names = {tensor: name for name, tensor in method.state().replicated.items()}
+    return {names[optimizer.weights]: optimizer for optimizer in optimizers_of(method)}
 
 
 def _run_worker(job: Job, start: Start, channel: Channel) -> None:
@@ -136,10 +136,12 @@ class _ServerLink:
         self._versions, self.step = dict[str, int](), 0
         self._names: dict[Optimizer, str] = {}
         self.method = job.build_method(_PushingSync(worker, self))
-        self._names = {each: name for name, each in _by_name_of_weights(self.method).items()}
+        self._names = {
+            optimizer: name for name, optimizer in _by_name_of_weights(self.method).items()
+        }
         self._arrays, self._merges = without_statistics(self.method), _merges_of(self.method)
         self._others = {
-            n: each for n, each in self._arrays.items() if n not in self._names.values()
+            n: tensor for n, tensor in self._arrays.items() if n not in self._names.values()
         }
         self.fetch()
 
@@ -167,7 +169,7 @@ class _ServerLink:
 
     def report(self, report: Report) -> None:
         now = copy_out(self._others).items()
-        changed = {n: each for n, each in now if not np.array_equal(each, self._as_fetched[n])}
+        changed = {n: array for n, array in now if not np.array_equal(array, self._as_fetched[n])}
         before = {name: self._as_fetched[name] for name in self._merges.keys() & changed.keys()}
         arguments = report.steps, changed, before, self._versions
         hand_in = Request("hand_in", arguments, wants_reply=False)

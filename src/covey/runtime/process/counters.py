@@ -40,8 +40,8 @@ class Counters:
 
     def flags(self) -> dict[str, int]:
         """The arrays of one entry."""
-        single = {name: each for name, each in self.tensors.items() if len(each) == 1}
-        return {name.removeprefix("counters."): int(each) for name, each in single.items()}
+        single = {name: tensor for name, tensor in self.tensors.items() if len(tensor) == 1}
+        return {name.removeprefix("counters."): int(tensor) for name, tensor in single.items()}
 
     def request_stop(self, failed: bool) -> None:
         self["stop"][0] = 1

@@ -100,7 +100,7 @@ class ChildProcess:
     def _attend(self) -> None:
         process = self._group.leader
         listener, speaker = (
-            threading.Thread(target=each, daemon=True) for each in (self._listen, self._speak)
+            threading.Thread(target=target, daemon=True) for target in (self._listen, self._speak)
         )
         listener.start()
         speaker.start()

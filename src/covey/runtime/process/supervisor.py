@@ -45,7 +45,9 @@ class ProcessSpec(NamedTuple):
 
 def sharing(*blocks: SharedBlock) -> Launch:
     """Launches processes on this machine that can map those blocks."""
-    return partial(ChildProcess, inherit=[each for block in blocks for each in block.descriptors])
+    return partial(
+        ChildProcess, inherit=[descriptor for block in blocks for descriptor in block.descriptors]
+    )
 
 
 class Coordinator(Protocol):
@@ -169,8 +171,8 @@ class _WorkerPool:
                     self._monitor.record(Notice(f"{name} has found room, and is back."))
                 case Ended(problem):
                     self._on_exit(worker, problem, stopping)
-            for each in self._unplaced if stopping or self._is_ending else ():
-                self.running[each].end("never found room.")
+            for waiting in self._unplaced if stopping or self._is_ending else ():
+                self.running[waiting].end("never found room.")
 
     def _do_without(self, worker: int) -> None:
         self._unplaced.add(worker)

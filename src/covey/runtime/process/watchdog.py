@@ -77,10 +77,10 @@ class _Watchdog:
 
 def _is_in_environment(frame: FrameType | None) -> bool:
     """And not at a debugger's prompt."""
-    frames = [each for each, _ in traceback.walk_stack(frame)] if frame else []
-    modules = [str(each.f_globals.get("__name__")) for each in frames]
+    frames = [caller for caller, _ in traceback.walk_stack(frame)] if frame else []
+    modules = [str(frame.f_globals.get("__name__")) for frame in frames]
     is_debugged = any(name == "bdb" or "pydevd" in name for name in modules)
-    return not is_debugged and any(each.f_code in heartbeat.interruptibles for each in frames)
+    return not is_debugged and any(frame.f_code in heartbeat.interruptibles for frame in frames)
 
 
 @contextmanager

@@ -47,7 +47,9 @@ class Connection:
         if isinstance(event, Ended):
             self._is_lost = True
             self.greetings.put(gateway.Refused(f"Its driver {event.problem}"))
-            event = [(each, Ended("was lost with the cluster.")) for each in list(self._processes)]
+            event = [
+                (remote, Ended("was lost with the cluster.")) for remote in list(self._processes)
+            ]
         for number, news in event if isinstance(event, list) else ():
             if number is None:
                 self.greetings.put(news)

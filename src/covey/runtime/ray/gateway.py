@@ -51,10 +51,10 @@ def serve(plan: Plan, channel: Channel) -> None:
     except Exception as error:  # Ray has no one kind for a wrong version, token or address
         channel.send([(None, Refused(f"{error.__cause__ or error}"))])
         return
-    nodes = [each for each in ray.nodes() if each["Alive"] and each["Resources"].get("CPU")]
-    addresses = {each["NodeID"]: each["NodeManagerAddress"] for each in nodes}
+    nodes = [node for node in ray.nodes() if node["Alive"] and node["Resources"].get("CPU")]
+    addresses = {node["NodeID"]: node["NodeManagerAddress"] for node in nodes}
     cores, free = (
-        each().get("CPU", 0) for each in (ray.cluster_resources, ray.available_resources)
+        query().get("CPU", 0) for query in (ray.cluster_resources, ray.available_resources)
     )
     channel.send([(None, Connected(addresses, cores, free))])
     hosts = _Hosts(ray, channel)
@@ -138,7 +138,7 @@ class _Hosts:
         ray.get(actor.start.remote(payload), timeout=patience)
         while True:
             events: list[Event] = ray.get(actor.listen.remote(), timeout=patience)
-            if relayed := [(number, each) for each in events if not isinstance(each, Ended)]:
+            if relayed := [(number, event) for event in events if not isinstance(event, Ended)]:
                 self._channel.send(relayed)
             if events and isinstance(events[-1], Ended):
                 return events[-1]

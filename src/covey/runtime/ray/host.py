@@ -55,7 +55,7 @@ def _open(payload: WorkerPayload, channel: Channel) -> None:
     if payload.import_paths is not None:
         user_files.look_in_copies(Path.cwd())  # where Ray has unpacked them
         # Last, so that a package which the node has whole is not hidden by a few of its files.
-        sys.path += [str(user_files.copy_of(each)) for each in payload.import_paths]
+        sys.path += [str(user_files.copy_of(path)) for path in payload.import_paths]
     with suppress(FileNotFoundError):  # nothing was sent from there
         os.chdir(user_files.copy_of(payload.folder))
     in_bytes = Channel(

@@ -55,8 +55,8 @@ def _own_address_towards(address: str) -> str:
             return str(probe.getsockname()[0])
     except OSError as error:
         raise InputError(
-            f"No Ray cluster answers at {address} ({error.strerror or error}). Give the address "
-            "that `ray start --head` printed, or try --cluster local."
+            f"No Ray cluster answers at {address} ({error.strerror or error}).",
+            "Give the address that `ray start --head` printed, or try --cluster local.",
         ) from None
 
 
@@ -72,8 +72,9 @@ def _greeting(connection: Connection, address: str | None) -> Connected:
     if address is None:
         raise InputError(f"A private Ray could not be started: {reason}.")
     raise InputError(
-        f"The Ray cluster at {address} could not be joined: {reason}. This machine must be one of "
-        "its nodes, with the same versions of Ray and Python, and its token if it has one."
+        f"The Ray cluster at {address} could not be joined: {reason}.",
+        "This machine must be one of its nodes, with the same versions of Ray and Python, and its "
+        "token if it has one.",
     )
 
 
@@ -81,7 +82,8 @@ def _require_cores(cluster: Connected, workers: int) -> None:
     if workers > cluster.free_cores:
         raise InputError(
             f"Each of {workers} workers needs a core, but the cluster has {cluster.cores:g}, of "
-            f"which {cluster.free_cores:g} are free. Use fewer --workers, or add nodes."
+            f"which {cluster.free_cores:g} are free.",
+            "Use fewer --workers, or add nodes.",
         )
 
 
@@ -106,8 +108,8 @@ def _check_nodes(connection: Connection, cluster: Connected, job: Job) -> None:
             cause = event.problem.strip().splitlines()[-1].removeprefix("covey.errors.InputError: ")
             raise InputError(
                 f"The node {cluster.nodes[node]} cannot run this job: {cause.rstrip('.')}. Every "
-                "node needs the same covey as this machine, and whatever the environment imports. "
-                "--set ship=PATH sends data files."
+                "node needs the same covey as this machine, and whatever the environment imports.",
+                "--set ship=PATH sends data files.",
             )
         waiting -= {node} if isinstance(event, Ended) else set()
 

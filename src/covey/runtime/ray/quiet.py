@@ -25,7 +25,7 @@ def quieten_driver() -> None:
 
 def quieten_private_cluster(folder: Path) -> dict[str, str]:
     """Also gives it a token and a home of its own. Returns the variables for its workers."""
-    for name in [each for each in os.environ if each.startswith("RAY_")]:
+    for name in [variable for variable in os.environ if variable.startswith("RAY_")]:
         del os.environ[name]
     quieten_driver()
     home = "USERPROFILE" if os.name == "nt" else "HOME"

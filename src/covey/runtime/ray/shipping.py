@@ -15,26 +15,27 @@ _MOST_BYTES = 100 << 20
 def pack_files(others: Sequence[str], root: Path) -> list[Path]:
     """Copy them beneath `root`, each at its whole path. Returns the paths to import them from."""
     files, size = set[Path](), 0
-    for file in (*_users_code(), *(each for name in others for each in _named(name))):
+    for file in (*_users_code(), *(inner for name in others for inner in _named(name))):
         size += 0 if file in files else file.stat().st_size
         files.add(file)
         if size > _MOST_BYTES:
             raise SettingError(
                 "ship",
                 f"The files for the cluster come to more than {_MOST_BYTES >> 20} MiB, with "
-                f"{file}. Put large data on the nodes yourself, and leave it out of ship.",
+                f"{file}.",
+                "Put large data on the nodes yourself, and leave it out of ship.",
             )
     for file in files:
         copy_of(file, root).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(file, copy_of(file, root))
-    entries = dict.fromkeys(Path(each).absolute() for each in sys.path)
-    return [each for each in entries if copy_of(each, root).is_dir()]
+    entries = dict.fromkeys(Path(entry).absolute() for entry in sys.path)
+    return [entry for entry in entries if copy_of(entry, root).is_dir()]
 
 
 def _users_code() -> set[Path]:
     """What has been imported but not installed, and what that may yet import."""
     facts = [getattr(module, "__dict__", {}) for module in list(sys.modules.values())]
-    return users_files(Path(str(each.get("__file__"))).absolute() for each in facts)
+    return users_files(Path(str(fact.get("__file__"))).absolute() for fact in facts)
 
 
 def _named(name: str) -> Iterator[Path]:

@@ -23,8 +23,7 @@ def diagnose_spaces(env: gym.Env[Any, Any], findings: Findings) -> bool:
         reader, actions = ObservationReader(env.observation_space), ActionDecoder(env.action_space)
         require_no_running_statistics(env)
     except InputError as error:
-        problem, _, fix = str(error).rpartition(". ")
-        findings.problem("spaces", f"{problem}.", fix)
+        findings.problem("spaces", error.cause, error.cure)
         return False
     for field in reader.left_out:
         findings.warning(
@@ -43,7 +42,7 @@ def diagnose_spaces(env: gym.Env[Any, Any], findings: Findings) -> bool:
 
 def diagnose_episodes(env: gym.Env[Any, Any], played: Played, findings: Findings) -> None:
     layers = list(layers_of(env))
-    if any(isinstance(each, EitherApi) and each.has_four_values for each in layers):
+    if any(isinstance(layer, EitherApi) and layer.has_four_values for layer in layers):
         findings.warning(
             "old api",
             "step returns the old Gym's four values. That works, but a time-out is learned as a "
@@ -52,7 +51,7 @@ def diagnose_episodes(env: gym.Env[Any, Any], played: Played, findings: Findings
         )
     if played.failed:
         return
-    has_limit = played.truncations or any(isinstance(each, TimeLimit) for each in layers)
+    has_limit = played.truncations or any(isinstance(layer, TimeLimit) for layer in layers)
     if not (has_limit or hasattr(env.unwrapped, "ale")):
         seen = (
             "If a good policy can play for ever, its episodes will never be scored."

@@ -29,4 +29,4 @@ class Findings:
         self._by_topic.setdefault(topic, Finding(False, problem, fix))
 
     def sorted(self) -> list[Finding]:
-        return sorted(self._by_topic.values(), key=lambda each: not each.breaks_training)
+        return sorted(self._by_topic.values(), key=lambda finding: not finding.breaks_training)

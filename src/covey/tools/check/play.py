@@ -64,10 +64,8 @@ class Player:
                 legal, ended = self._step(script[played.steps] if script else self._draw(legal))
         except InputError as error:
             played.failed = True
-            problem, _, fix = str(error).rpartition(". ")
-            self._findings.problem(
-                "failure", f"At {self._call}: {problem or fix}", fix if problem else "Correct that."
-            )
+            problem = f"At {self._call}: {error.cause}"
+            self._findings.problem("failure", problem, error.cure or "Correct that.")
         except Exception as error:
             played.failed = True
             self._findings.problem(
@@ -118,12 +116,12 @@ class Player:
         require_info(info)
         self._reader.write(observation, self._reader.allocate(1), 0)
         digest = hashlib.blake2b()
-        for each in self._reader.fields:
+        for part in self._reader.fields:
             value = observation
-            for key in each.path:
+            for key in part.path:
                 value = value[key]
-            self._inspect_values(each, np.reshape(value, each.shape))
-            self._inspect_reuse(each.name, value)
+            self._inspect_values(part, np.reshape(value, part.shape))
+            self._inspect_reuse(part.name, value)
             digest.update(np.asarray(value).tobytes())
         self._played.observations.add(digest.digest())
         digest.update(repr(outcome).encode())
@@ -143,7 +141,7 @@ class Player:
             )
             return
         low, high = (np.broadcast_to(bound, values.shape) for bound in _bounds(space))
-        # A float64 reading at a bound may lie a rounding error beyond its float32 twin.
+        # A float64 feature at a bound may lie a rounding error beyond its float32 twin.
         seen = values.astype(space.dtype) if np.issubdtype(space.dtype, np.floating) else numbers
         if (outside := np.argwhere(np.atleast_1d((seen < low) | (seen > high)))).size:
             place = tuple(outside[0].tolist())[: values.ndim]

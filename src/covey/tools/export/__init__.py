@@ -22,8 +22,8 @@ def export_onnx(model: Model, path: Path, with_mask: bool = False) -> dict[str, 
     """Write the file, and return a description of each of its inputs and outputs."""
     if obstacle := model.policy.export_obstacle:
         raise InputError(
-            f"{obstacle}, which cannot be exported. Play it with covey.load, or train with "
-            "--method dqn."
+            f"{obstacle}, which cannot be exported.",
+            "Play it with covey.load, or train with --method dqn.",
         )
     require_extra("covey export", "onnx", "onnx", "onnxscript")
     prepare_output(path, "--onnx", [".onnx"])
@@ -78,5 +78,5 @@ def _describe(value: Any) -> str:
     from onnx.helper import tensor_dtype_to_np_dtype
 
     tensor = value.type.tensor_type
-    sizes = ", ".join(each.dim_param or str(each.dim_value) for each in tensor.shape.dim)
+    sizes = ", ".join(dim.dim_param or str(dim.dim_value) for dim in tensor.shape.dim)
     return f"{value.name}: {tensor_dtype_to_np_dtype(tensor.elem_type)} [{sizes}]"

@@ -28,7 +28,7 @@ class AgentGraph(nn.Module):
         self._fields = ObservationReader(spaces.observation).fields
         self._actions = ActionDecoder(spaces.action)
         if with_mask and not self._actions.choices:
-            raise InputError(f"A mask needs discrete actions, not {spaces.action}. Drop --mask.")
+            raise InputError(f"A mask needs discrete actions, not {spaces.action}.", "Drop --mask.")
         self._frames = model.atari and FrameStacker(spaces.observation, model.atari)
         self._frames_size = self._frames.state_size if self._frames else 0
 
@@ -37,14 +37,16 @@ class AgentGraph(nn.Module):
             field.name: torch.from_numpy(blanks[field.name].astype(field.space.dtype))
             for field in self._fields
         }
-        self._mask_fields = [each for each in self._fields if each.path[:1] == (MASK,)]
+        self._mask_fields = [field for field in self._fields if field.path[:1] == (MASK,)]
         if with_mask or (model.is_masked and not self._mask_fields):
             self.examples["mask"] = torch.from_numpy(blanks[MASK])
         if self.policy.sees_reward:
             self.examples["reward"] = torch.zeros(_EXAMPLE_ROWS)
         if state_size := self._frames_size + self.policy.initial_state(1).shape[1]:
             self.examples["state"] = torch.zeros(_EXAMPLE_ROWS, state_size)
-        self.output_names = [each.name.replace("obs", "action", 1) for each in self._actions.fields]
+        self.output_names = [
+            field.name.replace("obs", "action", 1) for field in self._actions.fields
+        ]
         self.output_names += ["next_state"] * bool(state_size)
 
     def forward(self, tensors: Sequence[Tensor]) -> tuple[Tensor, ...]:

@@ -19,8 +19,8 @@ def mask_in(
     rows, leaves = inputs[fields[0].name].shape[0], actions.fields
 
     def joined(path: tuple[str | int, ...]) -> list[Tensor]:
-        inside = [each for each in fields if each.path[: 1 + len(path)] == (MASK, *path)]
-        return [inputs[each.name].reshape(rows, -1).float() != 0 for each in inside]
+        inside = [field for field in fields if field.path[: 1 + len(path)] == (MASK, *path)]
+        return [inputs[field.name].reshape(rows, -1).float() != 0 for field in inside]
 
     if len(leaves) > 1 and not any(joined(leaf.path) for leaf in leaves):
         return torch.cat(joined(()), dim=1)

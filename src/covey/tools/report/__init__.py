@@ -45,8 +45,8 @@ def _as_csv(charts: Sequence[Chart]) -> str:
     writer.writerow(_CSV_COLUMNS)
     for chart in charts:
         for line in chart.lines:
-            names = [as_cell(each) for each in (chart.env, line.label, chart.quantity)]
-            for at, mean, *limits in zip(*(each.tolist() for each in line.band), strict=True):
+            names = [as_cell(label) for label in (chart.env, line.label, chart.quantity)]
+            for at, mean, *limits in zip(*(column.tolist() for column in line.band), strict=True):
                 limits = limits if len(line.runs) > 1 else ["", ""]
                 writer.writerow([*names, chart.against, at, mean, *limits, len(line.runs)])
     return text.getvalue()

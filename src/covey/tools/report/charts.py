@@ -51,7 +51,7 @@ def _chart(groups: Sequence[Group], quantity: str, against: str) -> Chart:
     for number, group in enumerate(groups):
         logs = [r.score if quantity == SCORE else r.metrics.get(quantity) for r in group.runs]
         curves = [
-            Curve(getattr(each, against), each.values) for each in logs if each and len(each.values)
+            Curve(getattr(log, against), log.values) for log in logs if log and len(log.values)
         ]
         if curves:
             lines.append(_line(group.label, number, curves))

@@ -34,20 +34,20 @@ class Band(NamedTuple):
 
 def on_one_grid(curves: Sequence[Curve]) -> list[Curve]:
     """So that the mean of the lines that are drawn is the line that is drawn of the mean."""
-    grid = np.unique(np.concatenate([each.at for each in curves]))
+    grid = np.unique(np.concatenate([curve.at for curve in curves]))
     if len(grid) > _POINTS:
-        ends = [each.at[end] for each in curves for end in (0, -1)]
+        ends = [curve.at[end] for curve in curves for end in (0, -1)]
         grid = np.union1d(np.linspace(grid[0], grid[-1], _POINTS), ends)
-    return [each.sampled(grid) for each in curves]
+    return [curve.sampled(grid) for curve in curves]
 
 
 def band_of(curves: Sequence[Curve]) -> Band:
     """Of curves on one grid, over the span that all cover, so that each point rests on them all."""
-    at = reduce(np.intersect1d, (each.at for each in curves))
-    samples = np.array([each.sampled(at).values for each in curves])
+    at = reduce(np.intersect1d, (curve.at for curve in curves))
+    samples = np.array([curve.sampled(at).values for curve in curves])
     mean, margin = mean_and_margin(samples) if len(curves) > 1 else (samples[0], 0 * samples[0])
     low, high = samples.min(0), samples.max(0)
-    return Band(at, *(each.clip(low, high) for each in (mean, mean - margin, mean + margin)))
+    return Band(at, *(line.clip(low, high) for line in (mean, mean - margin, mean + margin)))
 
 
 def mean_and_margin(samples: Floats) -> tuple[Floats, Floats]:

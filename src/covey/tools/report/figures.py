@@ -50,7 +50,7 @@ def inline_svg(chart: Chart) -> str:
 
 def paper_figure(charts: Sequence[Chart], kind: str) -> bytes:
     """The score charts, two abreast, as wide as a page's text."""
-    scores = [each for each in charts if each.is_score]
+    scores = [chart for chart in charts if chart.is_score]
     rows = -(-len(scores) // 2)
     with _style():
         figure = Figure(figsize=(7, 2.7 * rows), layout="constrained")
@@ -92,7 +92,9 @@ def _draw(axes: Axes, chart: Chart, has_legend: bool) -> None:
 
 def _fitted(text: str) -> str:
     """XML cannot hold control characters, and a font cannot draw half a surrogate pair."""
-    return textwrap.fill("".join(each if each.isprintable() else " " for each in text), 48)
+    return textwrap.fill(
+        "".join(character if character.isprintable() else " " for character in text), 48
+    )
 
 
 @contextmanager

@@ -39,21 +39,21 @@ def as_text(value: Any) -> str:
 
 
 def _recipe(run: RunRecord) -> dict[str, Any]:
-    return {name: each for name, each in run.settings.items() if name != "seed"}
+    return {name: value for name, value in run.settings.items() if name != "seed"}
 
 
 def _label(members: list[RunRecord], firsts: list[RunRecord]) -> str:
     """The method, and what sets it apart from that method's other groups: settings, or folder."""
     run, method = members[0], members[0].settings.get("method")
     rivals = [r for r in firsts if r.env == run.env and r.settings.get("method") == method]
-    names = differing([_recipe(each) for each in rivals])
+    names = differing([_recipe(rival) for rival in rivals])
     words = [f"{name}={as_text(run.settings.get(name)) or 'unset'}" for name in names]
     has_twin = any(
-        each is not run and not differing([_recipe(each), _recipe(run)]) for each in rivals
+        rival is not run and not differing([_recipe(rival), _recipe(run)]) for rival in rivals
     )
     if len(names) > _MOST_NAMED or has_twin:
-        share_a_folder = len(members) > 1 and len({each.path.parent for each in members}) == 1
-        is_own = all(each.path.parent != run.path.parent for each in rivals if each is not run)
+        share_a_folder = len(members) > 1 and len({member.path.parent for member in members}) == 1
+        is_own = all(rival.path.parent != run.path.parent for rival in rivals if rival is not run)
         others = f" and {len(members) - 1} more" * (len(members) > 1)
         words = [f"({run.path.parent})" if share_a_folder and is_own else f"({run.path}{others})"]
     return " ".join([as_text(method).rpartition(":")[2], *words])

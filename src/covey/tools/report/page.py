@@ -26,7 +26,7 @@ def page_of(groups: Sequence[Group], charts: Sequence[Chart]) -> str:
         runs=runs,
         charts=charts,
         different=different,
-        shared={name: each for name, each in runs[0].settings.items() if name not in different},
+        shared={name: value for name, value in runs[0].settings.items() if name not in different},
         version=__version__,
         band=BAND,
         as_text=as_text,

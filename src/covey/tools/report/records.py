@@ -47,8 +47,8 @@ class RunRecord:
     @property
     def end(self) -> tuple[float, float]:
         """The last step and second that the logs tell of."""
-        logs = [each for each in (self.episodes, *self.metrics.values()) if len(each.steps)]
-        return max(((each.steps[-1], each.seconds[-1]) for each in logs), default=(0, 0))
+        logs = [series for series in (self.episodes, *self.metrics.values()) if len(series.steps)]
+        return max(((log.steps[-1], log.seconds[-1]) for log in logs), default=(0, 0))
 
 
 def find_runs(paths: Sequence[Path]) -> list[RunFolder]:
@@ -58,24 +58,26 @@ def find_runs(paths: Sequence[Path]) -> list[RunFolder]:
         inside = _runs_in(path, _DEEPEST) if path.is_dir() else []
         if not inside:
             raise InputError(
-                f"There is no run at or inside {path}. Give a folder that `covey train` wrote."
+                f"There is no run at or inside {path}.", "Give a folder that `covey train` wrote."
             )
-        found |= {each.path.resolve(): each for each in inside}
+        found |= {folder.path.resolve(): folder for folder in inside}
     return list(found.values())
 
 
 def _runs_in(path: Path, depth: int) -> list[RunFolder]:
     if (folder := RunFolder(path)).config.is_file() and folder.metrics.is_file():
         return [folder]
-    children = sorted(path.glob("*/"), key=lambda each: (len(each.name), each.name))
-    return [run for each in children for run in _runs_in(each, depth - 1)] if depth else []
+    children = sorted(path.glob("*/"), key=lambda child: (len(child.name), child.name))
+    return [run for child in children for run in _runs_in(child, depth - 1)] if depth else []
 
 
 def read_run(folder: RunFolder, warn: Callable[[str], None]) -> RunRecord:
     config = ConfigFile.read(folder.config)
     settings, tables = dict(config.settings), {"env_args": config.env_args}
-    tables |= {n: settings.pop(n) for n, each in config.settings.items() if isinstance(each, dict)}
-    settings |= {f"{n}.{key}": each for n, table in tables.items() for key, each in table.items()}
+    tables |= {
+        n: settings.pop(n) for n, value in config.settings.items() if isinstance(value, dict)
+    }
+    settings |= {f"{n}.{key}": value for n, table in tables.items() for key, value in table.items()}
     facts = sorted(encode_arguments(settings | {"seed": 0}).items())
     recipe = repr([facts, read_origin(folder).fingerprint])
     stop_reason = None

@@ -29,15 +29,17 @@ def sweep(
     config = resolve(request.env, request.env_args, settings, {*request.inherited, *excused})
     space = _checked_space(request, config)
     out = _claim(
-        out or next(each for each in new_folder_names(request.env, "sweep") if not each.exists())
+        out or next(path for path in new_folder_names(request.env, "sweep") if not path.exists())
     )
     with RunFolder(out).locked() as folder, unbreakable_output():
         facts = {"env": config.task.source.name, "env_args": request.env_args, **settings}
         facts |= {"search": request.search, "seeds": request.seeds, "cluster": None}
         study = open_study(out, facts, config.seed, config.task.fingerprint)
-        usual = {n: each.parameter_for(config.values().get(n)) for n, each in space.items()}
+        usual = {
+            n: dimension.parameter_for(config.values().get(n)) for n, dimension in space.items()
+        }
         if not study.trials:
-            study.enqueue_trial({name: each for name, each in usual.items() if each is not None})
+            study.enqueue_trial({name: value for name, value in usual.items() if value is not None})
         jobs = jobs or max(1, usable_cores() // config.workers)
         say(f"Sweeping {', '.join(space)} of {config.run.method} on {config.task.source.name}.")
         say(
@@ -49,12 +51,14 @@ def sweep(
 
 def _checked_space(request: Sweep, config: Config) -> dict[str, Dimension]:
     if twice := request.search.keys() & request.given.keys():
-        raise InputError(f"{', '.join(twice)} is both given and searched. Leave one of them out.")
+        raise InputError(
+            f"{', '.join(twice)} is both given and searched.", "Leave one of them out."
+        )
     settled = {*request.given, *config.unused}
     usual = {k: v for k, v in default_search(config.method).items() if k not in settled}
     space = read_space(request.search or usual, config.method)
     if not space:
-        raise InputError("Every setting that a sweep would search is given. Add a --search.")
+        raise InputError("Every setting that a sweep would search is given.", "Add a --search.")
     prepare_method(config)
     shared = {**request.beneath, **request.given}
     for name in request.search:
@@ -73,7 +77,7 @@ def _needing(searched: Collection[str]) -> set[str]:
 def _claim(out: Path) -> Path:
     if not (out / JOURNAL).exists():
         if out.exists() and not (out.is_dir() and all(x.name == ".lock" for x in out.iterdir())):
-            raise InputError(f"{out} is in use, and holds no sweep. Choose another --out.")
+            raise InputError(f"{out} is in use, and holds no sweep.", "Choose another --out.")
         with writing(out):
             out.mkdir(parents=True, exist_ok=True)
     return out

@@ -85,7 +85,9 @@ class TrialScheduler:
 
     def _confirm(self, leaders: Sequence[FrozenTrial], jobs: int) -> None:
         rivals: dict[str, dict[str, Any]] = {
-            f"trial-{each.number}": each.params for each in leaders if each.params != self.defaults
+            f"trial-{leader.number}": leader.params
+            for leader in leaders
+            if leader.params != self.defaults
         }
         if not rivals:
             self._write_best(self._first_run_of(leaders[0]))
@@ -111,7 +113,9 @@ class TrialScheduler:
         self.say(f"Best on fresh seeds: {winner.name}, which {winner.outcome}{how}")
 
     def _start(self) -> None:
-        trial = self.study.ask({name: each.distribution for name, each in self.space.items()})
+        trial = self.study.ask(
+            {name: dimension.distribution for name, dimension in self.space.items()}
+        )
         task = self._trial(trial.params, self._seeds(), self.out / f"trial-{trial.number}")
         self._running[trial.number] = trial, task.start(trial.number, self._events)
 
@@ -154,17 +158,19 @@ class TrialScheduler:
                 outcome = f"failed ({reason.strip().splitlines()[0]})"
         self.say(f"Trial {trial.number}: {outcome}, with {self._describe(frozen.params)}")
         done = judged(self.study)
-        if [each.state for each in done] == [TrialState.FAIL] * _MOST_FIRST_FAILURES:
+        if [past.state for past in done] == [TrialState.FAIL] * _MOST_FIRST_FAILURES:
             raise self._all_failed()
 
     def _all_failed(self) -> RunFailed:
-        reasons = [each.user_attrs.get("failure", "") for each in judged(self.study)]
+        reasons = [past.user_attrs.get("failure", "") for past in judged(self.study)]
         return RunFailed(f"No trial has finished. The last to fail said:\n{reasons[-1]}")
 
     def _write_best(self, run: Path) -> None:
         """That run's own config, so that every setting is pinned."""
         file = ConfigFile.read(RunFolder(run).config)
-        settings = {name: each for name, each in file.settings.items() if name not in _OF_THE_TRIAL}
+        settings = {
+            name: value for name, value in file.settings.items() if name not in _OF_THE_TRIAL
+        }
         write_atomically(
             self.out / "best.toml", replace(file, settings=settings).to_text().encode()
         )
@@ -177,7 +183,9 @@ class TrialScheduler:
         return self.request.seeds or [self.study.user_attrs["covey"]["seed"]]
 
     def _values(self, parameters: Mapping[str, Any]) -> dict[str, Any]:
-        return {name: self.space[name].value_of(each) for name, each in parameters.items()}
+        return {
+            name: self.space[name].value_of(parameter) for name, parameter in parameters.items()
+        }
 
     def _describe(self, parameters: Mapping[str, Any]) -> str:
         return " ".join(f"{k}={as_typed(v)}" for k, v in self._values(parameters).items())

@@ -65,24 +65,25 @@ def _read(setting: Setting, text: str) -> Dimension:
     if dots and "," not in text:
         if high.startswith(".") or ".." in high:  # 0...5 may end at 5 or at .5
             raise InputError(
-                f"--search {setting.name}={text} can be read in two ways. Put two dots between "
-                f"the ends, and a digit before any point, as in {setting.name}=0.1..0.5."
+                f"--search {setting.name}={text} can be read in two ways.",
+                "Put two dots between the ends, and a digit before any point, as in "
+                f"{setting.name}=0.1..0.5.",
             )
-        ends = [setting.check(parse_value(each.strip())) for each in (low, high)]
+        ends = [setting.check(parse_value(end.strip())) for end in (low, high)]
         if type(ends[0]) not in (int, float) or ends[0] >= ends[1]:
             raise InputError(
-                f"--search {setting.name}={text} must rise from one number to another, as in "
-                f"1..8. For other values, list them: {setting.name}=A,B,C."
+                f"--search {setting.name}={text} must rise from one number to another, as in 1..8.",
+                f"For other values, list them: {setting.name}=A,B,C.",
             )
         kind = IntDistribution if isinstance(ends[0], int) else FloatDistribution
         return Dimension(kind(ends[0], ends[1], log=0 < _LOG_RATIO * ends[0] <= ends[1]), ends)
     listed = parse_value(f"[{text}]")
     if not isinstance(listed, list):  # bare words, or numbers such as 5k
-        listed = [parse_value(each.strip()) for each in text.split(",")]
-    choices = [setting.check(each) for each in listed]
+        listed = [parse_value(word.strip()) for word in text.split(",")]
+    choices = [setting.check(value) for value in listed]
     if len(texts := list(dict.fromkeys(map(json.dumps, choices)))) < 2:
         raise InputError(
-            f"--search {setting.name}={text} leaves nothing to choose. Give LOW..HIGH or A,B,C, "
-            "or fix it with --set."
+            f"--search {setting.name}={text} leaves nothing to choose.",
+            "Give LOW..HIGH or A,B,C, or fix it with --set.",
         )
     return Dimension(CategoricalDistribution(texts), choices)

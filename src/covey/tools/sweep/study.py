@@ -49,7 +49,7 @@ def open_study(
             load_if_exists=True,
         )
     except (ValueError, LookupError) as error:
-        raise InputError(f"{journal} is damaged ({error}). Sweep into another --out.") from None
+        raise InputError(f"{journal} is damaged ({error}).", "Sweep into another --out.") from None
     request = json.loads(json.dumps(request, default=str))
     if "covey" not in study.user_attrs:
         facts = {"format_version": FORMAT_VERSION, "seed": seed, "request": request}
@@ -59,13 +59,14 @@ def open_study(
     for name in sorted(request.keys() | facts["request"].keys()):
         if (now := request.get(name)) != (then := facts["request"].get(name)):
             raise InputError(
-                f"The sweep in {folder} had {name} {_shown(then)}, and now it is {_shown(now)}. "
-                "Repeat its command to go on, or choose another --out."
+                f"The sweep in {folder} had {name} {_shown(then)}, and now it is {_shown(now)}.",
+                "Repeat its command to go on, or choose another --out.",
             )
     if fingerprint and facts.get("fingerprint", fingerprint) != fingerprint:
         raise InputError(
             f"The environment's code has changed since the sweep in {folder} began, so its trials "
-            "cannot be ranked against new ones. Choose another --out, or undo the edit."
+            "cannot be ranked against new ones.",
+            "Choose another --out, or undo the edit.",
         )
     # Seeded anew, or a resumed sweep would draw its first trials again.
     study.sampler = optuna.samplers.TPESampler(
@@ -80,7 +81,7 @@ def open_study(
 def judged(study: optuna.Study) -> list[FrozenTrial]:
     """The trials that count towards --trials: all but those that a stop cut off."""
     ends = (TrialState.COMPLETE, TrialState.PRUNED)
-    return [each for each in study.trials if each.state in ends or "failure" in each.user_attrs]
+    return [trial for trial in study.trials if trial.state in ends or "failure" in trial.user_attrs]
 
 
 def ranked(study: optuna.Study) -> list[FrozenTrial]:

@@ -117,4 +117,4 @@ class _AnnotatedPlayer:
             f"Episode {self._episode}, step {self._steps:,}",
             f"Score {self._score:,.6g}",
         ]
-        self._screen(self._panel.draw(self._camera.picture(), lines, bars, value))
+        self._screen(self._panel.draw(self._camera.render(), lines, bars, value))

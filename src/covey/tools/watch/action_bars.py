@@ -54,7 +54,7 @@ def bars_of(
                 bars.append(Bar(name, f"{chance:.0%}", float(chance), option == taken[-1]))
     if not isinstance(distribution, ActionValues):
         return bars
-    return _value_bars(distribution, taken, [each.label for each in bars] * actions.is_one_choice)
+    return _value_bars(distribution, taken, [bar.label for bar in bars] * actions.is_one_choice)
 
 
 def _chances(distribution: Distribution) -> list[Tensor]:
@@ -63,9 +63,9 @@ def _chances(distribution: Distribution) -> list[Tensor]:
         case Categorical():
             return [distribution.logits.flatten().softmax(0)]
         case MultiCategorical():
-            return list(distribution.each.logits.flatten(0, -2).softmax(1))
+            return list(distribution.choices.logits.flatten(0, -2).softmax(1))
         case Joint():
-            return [each for part in distribution.parts for each in _chances(part)]
+            return [chances for part in distribution.parts for chances in _chances(part)]
     first_action = getattr(distribution, "first_action", None)
     return _chances(first_action()) if first_action else []
 

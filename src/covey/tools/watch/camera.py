@@ -1,4 +1,4 @@
-"""An agent's environment, built so that it gives pictures."""
+"""An agent's environment, built so that it gives images."""
 
 import inspect
 import warnings
@@ -31,7 +31,7 @@ class Camera:
             self.env = self._build(agent, source)
             try:
                 self.env.reset(seed=0)
-                self.picture()
+                self.render()
             except BaseException:
                 self.env.close()
                 raise
@@ -39,10 +39,10 @@ class Camera:
         if agent._model.atari and is_atari(source):
             self.fps = _ATARI_FPS / np.mean(Rules.of(source, agent._model.atari).skip).item()
         meanings = getattr(self.env.unwrapped, "get_action_meanings", list)
-        self.names = [str(each) for each in meanings()]
+        self.names = [str(meaning) for meaning in meanings()]
         """Of the actions, if the environment has any."""
 
-    def picture(self) -> NDArray[np.uint8]:
+    def render(self) -> NDArray[np.uint8]:
         """[height, width, 3]"""
         try:
             drawn = self.env.render()
@@ -50,14 +50,14 @@ class Camera:
             raise self._cannot_render("it has no render()") from None
         except Exception as error:
             raise self._cannot_render(f"render() raised {describe_failure(error)}") from error
-        picture = np.atleast_3d(np.asarray(drawn))
-        is_image = picture.ndim == 3 and picture.shape[2] in (1, 3, 4) and picture.size > 0
-        if not (is_image and picture.dtype.kind in "uif" and np.ndim(drawn) > 1):
+        image = np.atleast_3d(np.asarray(drawn))
+        is_image = image.ndim == 3 and image.shape[2] in (1, 3, 4) and image.size > 0
+        if not (is_image and image.dtype.kind in "uif" and np.ndim(drawn) > 1):
             given = f"an array of shape {np.shape(drawn)}" if np.ndim(drawn) else f"{drawn!r:.40}"
             raise self._cannot_render(f"render() returned {given}")
-        if picture.dtype.kind == "f" and picture.max() <= 1:
-            picture = picture * 255
-        colors = np.broadcast_to(picture[..., :3], (*picture.shape[:2], 3))
+        if image.dtype.kind == "f" and image.max() <= 1:
+            image = image * 255
+        colors = np.broadcast_to(image[..., :3], (*image.shape[:2], 3))
         return colors.clip(0, 255).astype(np.uint8)
 
     def close(self) -> None:
@@ -69,7 +69,7 @@ class Camera:
         drawing = replace(source, args={**source.args, "render_mode": _MODE})
         if "render_mode" in parameters:
             return Agent(agent._model, drawing, {}).make_env()
-        if any(each.kind is each.VAR_KEYWORD for each in parameters.values()):
+        if any(value.kind is value.VAR_KEYWORD for value in parameters.values()):
             try:
                 return Agent(agent._model, drawing, {}).make_env()
             except InputError:
@@ -78,9 +78,9 @@ class Camera:
 
     def _cannot_render(self, reason: str) -> InputError:
         return InputError(
-            f"{self._name} cannot be watched: {reason}. Give it a render() that returns a "
-            "[height, width, 3] array of bytes, as examples/environment.py does. A factory "
-            "must take render_mode and pass it on."
+            f"{self._name} cannot be watched: {reason}.",
+            "Give it a render() that returns a [height, width, 3] array of bytes, as "
+            "examples/environment.py does. A factory must take render_mode and pass it on.",
         )
 
 

@@ -28,9 +28,9 @@ class Panel:
         self._values.clear()
 
     def draw(
-        self, picture: NDArray[np.uint8], lines: list[str], bars: list[Bar], value: float | None
+        self, image: NDArray[np.uint8], lines: list[str], bars: list[Bar], value: float | None
     ) -> Image.Image:
-        game = self._fit(picture)
+        game = self._fit(image)
         frame = Image.new("RGB", (game.width + _WIDTH, _HEIGHT), BACKGROUND)
         frame.paste(game, (0, (_HEIGHT - game.height) // 2))
         pen, left = ImageDraw.Draw(frame), game.width + _MARGIN
@@ -43,14 +43,14 @@ class Panel:
         self._bars(pen, left, top + _CHART_HEIGHT + _MARGIN, bars)
         return frame
 
-    def _fit(self, picture: NDArray[np.uint8]) -> Image.Image:
+    def _fit(self, image: NDArray[np.uint8]) -> Image.Image:
         """A video keeps one size, and H.264 needs an even one."""
-        height, width, _ = picture.shape
+        height, width, _ = image.shape
         scale = min(_HEIGHT / height, _WIDEST_GAME / width)
         fitted = max(2, round(width * scale / 2) * 2), max(1, round(height * scale))
         self._game_size = self._game_size or fitted
         blend = Image.Resampling.NEAREST if scale >= 2 else Image.Resampling.BILINEAR
-        return Image.fromarray(picture).resize(self._game_size, blend)
+        return Image.fromarray(image).resize(self._game_size, blend)
 
     def _chart(self, pen: ImageDraw.ImageDraw, left: int, top: int) -> None:
         values = np.array(self._values)

@@ -37,7 +37,7 @@ def open_window(fps: float) -> Iterator[Screen]:
         driver = None
     # With no display, SDL quietly draws to nowhere.
     if driver in (None, "offscreen", "dummy") and driver != os.environ.get("SDL_VIDEODRIVER", ""):
-        raise InputError("There is no display for a window. Use --video FILE.mp4 or FILE.gif.")
+        raise InputError("There is no display for a window.", "Use --video FILE.mp4 or FILE.gif.")
     clock, window = pygame.time.Clock(), None
 
     def show(frame: Image.Image) -> None:
