@@ -17,24 +17,11 @@ class WeightedRegression(covey.Method):
         temperature: float = 1.0
 
     def learn(self, rollout, step):
-        self.observe(rollout)
-        distribution, values, next_values = self.unroll(rollout)
-        advantages = ops.generalized_advantages(
-            rollout.rewards,
-            values,
-            next_values,
-            rollout.terminated,
-            rollout.truncated,
-            self.settings.gamma,
-            gae_lambda=0.95,
-        )
-        returns = advantages + values.detach()
-        unit = self.observe_returns(returns)
-
+        distribution, values, advantages, returns, scale = self.estimate_advantages(rollout, 0.95)
         scores = (advantages - advantages.mean()) / (advantages.std(correction=0) + 1e-8)
         weights = (scores / self.settings.temperature).exp().clamp(max=20)
         policy_loss = -(weights * distribution.log_prob(rollout.actions)).mean()
-        value_loss = ops.value_loss(values / unit, returns / unit).mean()
+        value_loss = ops.value_loss(values / scale, returns / scale).mean()
         metrics = self.optimizer.minimize(policy_loss + value_loss)
         return metrics | {"policy_loss": policy_loss.item(), "value_loss": value_loss.item()}
 

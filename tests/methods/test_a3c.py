@@ -78,7 +78,7 @@ def test_normalised_returns_make_the_update_blind_to_the_rewards_scale():
     weights = []
     for scale in (1, 1000):
         method, collect = build_method("Pendulum-v1")
-        method.network.critic.returns.variance.fill_(scale**2)
+        method.network.critic.scale.returns.variance.fill_(scale**2)
         for _ in range(3):
             rollout = collect()
             rollout.rewards.mul_(scale)
@@ -92,14 +92,14 @@ def test_values_that_bootstrap_from_themselves_do_not_run_away():
     for update in range(300):
         method.update(collect(), 16 * update)
     highest_possible = 3 / (1 - 0.99)
-    assert 0 < method.network.critic.returns.mean < highest_possible
+    assert 0 < method.network.critic.scale.returns.mean < highest_possible
 
 
 @pytest.mark.parametrize("name", ["a3c", "ppo", "impala"])
 @pytest.mark.parametrize("error", [-1e6, 1e6])
 def test_a_wild_critic_gives_targets_that_the_rewards_could_add_up_to(name, error):
     method, collect = build_method("CartPole-v1", method=name, gamma=0.99, gae_lambda=0.99)
-    returns = method.network.critic.returns
+    returns = method.network.critic.scale.returns
     returns.mean.fill_(error)
     method.update(collect(), 0)  # the first batch replaces the statistics
     assert 0 < returns.mean <= 100

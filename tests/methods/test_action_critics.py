@@ -8,10 +8,11 @@ import pytest
 import torch
 from gymnasium.spaces import Box
 from support.envs import Counter
-from support.methods import all_arrays, build_method, plain
+from support.methods import all_arrays, build_method, plain, replayed
 from torch.testing import assert_close
 
 import covey
+from covey.methods.base import Estimate
 from covey.methods.trpo import TRPO
 from covey.ops.distributions import Gaussian, Squashed
 
@@ -42,7 +43,8 @@ def qprop(slope, **settings):
     all_arrays(method)["q_weights"].copy_(torch.tensor([0, slope, 0]))
     rollout = collect()
     with torch.no_grad():
-        return method, rollout, method.policy.distribution(rollout.observations)
+        estimate = method.policy.distribution(rollout.observations)
+    return method, rollout, Estimate(estimate, None, rollout.rewards - 1, None, scale=1)
 
 
 def gradient_of(surrogate, method, rollout):
@@ -54,8 +56,8 @@ def gradient_of(surrogate, method, rollout):
 @pytest.mark.parametrize("kind", ["constant", "conservative", "aggressive"])
 @pytest.mark.parametrize("steps", [1, 16])
 def test_an_exact_critic_gives_the_exact_gradient_on_every_sample(kind, steps):
-    method, rollout, old = qprop(3, control_variate=kind, rollout_steps=steps)
-    surrogate = method.surrogate(rollout, old, rollout.rewards - 1)
+    method, rollout, estimate = qprop(3, control_variate=kind, rollout_steps=steps)
+    surrogate = method.surrogate(rollout, estimate)
     assert_close(gradient_of(surrogate, method, rollout), torch.tensor([0.0, 0, 3]))
 
 
@@ -63,18 +65,18 @@ def test_an_exact_critic_gives_the_exact_gradient_on_every_sample(kind, steps):
     ("kind", "eta"), [("constant", 1), ("conservative", 0), ("aggressive", -1)]
 )
 def test_a_critic_with_the_wrong_sign_is_kept_dropped_or_turned_round(kind, eta):
-    method, rollout, old = qprop(-2, control_variate=kind, initial_std=0.5)
+    method, rollout, estimate = qprop(-2, control_variate=kind, initial_std=0.5)
     actions = rollout.actions.flatten()
     left = 3 * actions - eta * -2 * actions
     expected = ((left - left.mean()) * actions / 0.5**2).mean() + eta * -2
-    surrogate = method.surrogate(rollout, old, rollout.rewards - 1)
+    surrogate = method.surrogate(rollout, estimate)
     assert_close(gradient_of(surrogate, method, rollout)[2], expected)
 
 
 def test_a_flat_critic_leaves_trpos_direction():
-    method, rollout, old = qprop(0)
+    method, rollout, estimate = qprop(0)
     ours, plain = (
-        gradient_of(surrogate(method, rollout, old, rollout.rewards), method, rollout)
+        gradient_of(surrogate(method, rollout, estimate), method, rollout)
         for surrogate in (type(method).surrogate, TRPO.surrogate)
     )
     assert_close(ours / ours.norm(), plain / plain.norm())
@@ -111,44 +113,44 @@ def sac(**settings):
     settings = plain("sac") | LINEAR | {"initial_alpha": 0.5} | settings
     method, collect = build_method(lambda: Lever(bounded=True), **settings)
     method.update(rollout := collect(), 0)
-    return method, rollout, method.critic.replayer.replay.every_step()[0]
+    return method, rollout, replayed(method, method.replay.buffer.every_step()[0])
 
 
 def test_sacs_target_takes_the_lower_moving_average_and_the_entropy(monkeypatch):
-    method, _, slots = sac()
+    method, _, batch = sac()
     all_arrays(method)["target.weights"].copy_(torch.tensor([0, 0, 4, 0, 0, 2]))
     monkeypatch.setattr(method, "_draw", lambda *_: (torch.zeros(3, 1), torch.full((3,), -2.0)))
-    targets = method.critic.targets(slots, lambda seen: method.soft_step(seen, None))
+    targets = method.critic.targets(batch, lambda seen: method.soft_action(seen, None))
     assert targets.tolist() == [2.5] * 3
 
 
 def test_replay_holds_actions_as_the_policy_drew_them():
-    method, rollout, slots = sac()
-    assert torch.equal(method.critic.replayer.replay.actions(slots), rollout.actions[:, 0])
+    _, rollout, batch = sac()
+    assert torch.equal(batch.actions, rollout.actions[:, 0])
     assert rollout.actions.abs().max() < 1
 
 
 def test_the_policy_climbs_the_lower_critic_and_leaves_both_alone(monkeypatch):
-    method, _, slots = sac(initial_alpha=1e-9)
+    method, _, batch = sac(initial_alpha=1e-9)
     weights = torch.tensor([0, 1.0, 9, 0, -1, 0])  # the higher rises with the action
     all_arrays(method)["critic_weights"].copy_(weights)
-    monkeypatch.setattr(method.critic, "regress", lambda *_: {})
-    method.learn_from(slots, 0, np.random.default_rng(0))
+    monkeypatch.setattr(method.critic, "fit", lambda *_: {})
+    method.learn_from(batch, 0, np.random.default_rng(0))
     assert method.policy.actor.moments.bias[0] < 0
     assert torch.equal(all_arrays(method)["critic_weights"], weights)
 
 
 def test_with_a_flat_critic_the_policy_gains_entropy():
-    method, _, slots = sac(initial_std=0.1)
+    method, _, batch = sac(initial_std=0.1)
     all_arrays(method)["critic_weights"].zero_()
-    method.learn_from(slots, 0, np.random.default_rng(0))
+    method.learn_from(batch, 0, np.random.default_rng(0))
     assert method.policy.actor.moments.bias[1] > 0
 
 
 @pytest.mark.parametrize(("std", "sign"), [(0.01, 1), (0.8, -1)])
 def test_alpha_rises_while_the_entropy_is_under_its_target(std, sign):
-    method, _, slots = sac(initial_std=std, alpha_lr=0.1)
-    method.learn_from(slots.repeat(20), 0, np.random.default_rng(0))
+    method, _, batch = sac(initial_std=std, alpha_lr=0.1)
+    method.learn_from(replayed(method, batch.slots.repeat(20)), 0, np.random.default_rng(0))
     assert all_arrays(method)["alpha_weights"].item() == pytest.approx(math.log(0.5) + sign * 0.1)
 
 

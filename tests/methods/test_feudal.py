@@ -7,6 +7,7 @@ from support.methods import PLAIN, build_method
 from torch.testing import assert_close
 
 import covey
+from covey.methods.common.gradient import Loss
 from covey.methods.feudal import method as feudal
 from covey.methods.feudal.method import goal_agreements, intrinsic_rewards
 from covey.methods.feudal.network import FeudalOutput
@@ -79,9 +80,28 @@ def losses_of(monkeypatch, **settings):
     """The worker's terms, the manager's loss, and the network."""
     method, collect = build_method(partial(Counter, 7), **SMALL | settings)
     found = []
-    monkeypatch.setattr(feudal, "descend", lambda *arguments: found.extend(arguments[2:]) or {})
-    metrics = method.update(collect(), 0)
-    return found[:3], found[3][0], method.network, metrics
+
+    def set_aside(method, step, valid, *terms):
+        found.extend(terms)
+        return Loss(torch.zeros(()), 1, {})
+
+    monkeypatch.setattr(feudal, "actor_critic_loss", set_aside)
+    manager_loss, _, metrics = method.loss(collect(), 0)
+    return found, manager_loss, method.network, metrics
+
+
+def test_goals_are_turned_towards_the_moves_that_had_an_advantage():
+    method, collect = build_method(partial(Counter, 99), **SMALL | {"value_weight": 0})
+    network, rollout = method.network, collect()  # whose rewards are all above the first values
+
+    def agreement():
+        output = network.hierarchy(rollout.observations)
+        cosines = goal_agreements(output, output.places.roll(-1, 0).detach(), rollout.reset, 3)
+        return cosines[:-3].sum()
+
+    weights = list(network.core.manager.parameters())
+    slopes = [torch.autograd.grad(y, weights) for y in (agreement(), method.loss(rollout, 0).mean)]
+    assert sum((up * down).sum() for up, down in zip(*slopes, strict=True)) < 0
 
 
 def test_each_level_is_trained_by_its_own_loss_alone(monkeypatch):

@@ -4,7 +4,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from support.envs import Counter
-from support.methods import all_arrays, build_method
+from support.methods import all_arrays, build_method, replayed
 from torch.testing import assert_close
 
 import covey
@@ -34,13 +34,15 @@ def test_q_is_the_kernel_average_of_the_entries_that_exist():
 
 
 @given(st.integers(1, 200), st.integers(1, 40))
-def test_neighbours_equal_a_brute_force_search_after_writes_and_nudges(size, count):
+def test_neighbours_equal_a_brute_force_search_after_writes_and_gradient_steps(size, count):
     head, writer, write = memory(key_size=3, memory_size=150, neighbors=count)
     rng = np.random.default_rng(size)
     queries, moves = torch.from_numpy(rng.normal(size=(2, 70, 3))).float()
     write(range(size), rng.normal(size=(size, 3)), [0] * size)
     size, actions = min(size, 150), torch.zeros(70, dtype=torch.int64)
-    writer.nudge((actions, torch.from_numpy(rng.integers(size, size=70))), moves, torch.zeros(70))
+    writer.add_to_entries(
+        (actions, torch.from_numpy(rng.integers(size, size=70))), moves, torch.zeros(70)
+    )
     slots, exists = head.search(queries, actions)
     distances = torch.cdist(queries.double(), head.keys[0, :size].double())
     found = distances.gather(1, slots)[exists].view(70, -1)
@@ -85,7 +87,8 @@ def test_replay_moves_the_encoder_the_keys_and_the_values_towards_the_returns():
     method.memory.values[0, :3] += torch.tensor([1.0, 3.0, 2.0])
     method.memory.keys[0, :3] += 0.1
     before = {name: array.clone() for name, array in all_arrays(method).items()}
-    losses = [method.learn_from(np.arange(3), 0)["value_loss"] for _ in range(20)]
+    batch = replayed(method, range(3))
+    losses = [method.gradient_step(method.loss, batch, 0)["value_loss"] for _ in range(20)]
     assert losses[-1] < losses[0] / 4
     for name in ("weights", "actor.values.keys", "actor.values.values"):
         assert not torch.equal(before[name], all_arrays(method)[name])

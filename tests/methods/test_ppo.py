@@ -8,8 +8,8 @@ from support.methods import PLAIN, all_arrays, build_method, first_gradient
 ONE_STEP = PLAIN | {"method": "ppo", "epochs": 1, "standardize_advantages": False}
 
 
-def policy_gradient(old_probability, **settings):
-    """Of action 0's logit, now at probability 0.5. The advantages are 3.125, 3.25 and 2.5."""
+def whole_gradient(old_probability, **settings):
+    """Action 0 is now at probability 0.5. The advantages are 3.125, 3.25 and 2.5."""
     method, collect = build_method(Counter, **ONE_STEP | settings)
     all_arrays(method)["weights"].copy_(torch.tensor([0, 0, 0, 0, 1, 0]))
     rollout = collect()
@@ -18,7 +18,12 @@ def policy_gradient(old_probability, **settings):
     method.update(rollout, 50)
     gradient = first_gradient(method)
     assert gradient[5].item() == pytest.approx(-8.875)  # the value's target is never standardised
-    return gradient[2].item()
+    return gradient
+
+
+def policy_gradient(old_probability, **settings):
+    """Of action 0's logit."""
+    return whole_gradient(old_probability, **settings)[2].item()
 
 
 def test_the_gradient_uses_the_recorded_probabilities_and_vanishes_beyond_the_clip():
@@ -28,14 +33,21 @@ def test_the_gradient_uses_the_recorded_probabilities_and_vanishes_beyond_the_cl
     assert policy_gradient(0.5 / 1.15, anneal_clip=True, schedule_steps=100) == 0
 
 
-def test_standardised_advantages_sum_to_nothing():
-    assert policy_gradient(0.5, standardize_advantages=True) == pytest.approx(0, abs=1e-5)
+def test_standardised_advantages_have_mean_zero_and_deviation_one():
+    advantages = torch.tensor([3.125, 3.25, 2.5])
+    standardised = (advantages - advantages.mean()) / advantages.std()
+    gradient = whole_gradient(0.5, standardize_advantages=True)
+    assert gradient[2].item() == pytest.approx(0, abs=1e-5)
+    # The logit's weight meets the states 0, 1 and 2.
+    assert gradient[0].item() == pytest.approx(-(standardised @ torch.arange(3.0)).item() / 2)
 
 
 @pytest.mark.parametrize("env", ["CartPole-v1", "Pendulum-v1"])
 @pytest.mark.parametrize("recurrent", [False, True])
 def test_until_the_weights_move_every_ratio_is_one(env, recurrent):
-    settings = {"recurrent": recurrent, "rollout_steps": 32, "sequence_steps": 8}
+    settings = {"rollout_steps": 32} | (
+        {"recurrent": True, "sequence_steps": 8} if recurrent else {}
+    )
     method, collect = build_method(
         env, method="ppo", minibatch_size=64, schedule_floor=0, **settings
     )

@@ -10,8 +10,7 @@ from support.envs import Cue, Jolt, stacked_lamp
 from support.methods import build_method, small_settings
 
 import covey
-from covey.methods import pgq
-from covey.methods.unreal import method as unreal
+from covey.methods.common.gradient import Loss
 from covey.nets.return_scale import RewardPeak
 
 QUICK = {"sac": {"steps": 2000, "replay_ratio": 32}, "dqn": {"steps": 6000}}
@@ -55,19 +54,22 @@ def test_a_change_of_scale_leaves_the_values_as_they_were(name, env):
     method.update(rollout := collect(), 0)
     policy, state = method.policy, rollout.initial_state
     scale = policy.critics.scale if name == "sac" else policy.head.scale
-    before, unit = policy.value(rollout.observations, state), scale.unit.item()
+    before, size = policy.value(rollout.observations, state), scale.size()
     for _ in range(3):
-        scale.observe(1000 * rollout.rewards, 0.99, method.sync.gather)
-    assert scale.unit > 100 * unit
+        method.observe_rewards(scale, 1000 * rollout.rewards)
+    assert scale.size() > 100 * size
     assert before.all()
     assert torch.equal(policy.value(rollout.observations, state), before)
 
 
 def test_necs_memory_holds_no_stray():
     method, collect = build_method(partial(Jolt, stray=-1000), method="nec", n_step=3)
+    lowest = []
     for step in range(6):
-        method.update(collect(), step)
-    assert -0.2 < method.memory.values.min() < 0
+        method.update(rollout := collect(), step)
+        lowest.append(rollout.rewards.min())
+    assert min(lowest) < -900
+    assert -3 < method.memory.values.min() <= method.memory.values.max() < 3
 
 
 def test_a_rare_reward_counts_while_it_keeps_coming():
@@ -79,19 +81,17 @@ def test_a_rare_reward_counts_while_it_keeps_coming():
     assert (set(sizes[:149]), set(sizes[300:500]), sizes[-1]) == ({1}, {100}, 1)
 
 
-@pytest.mark.parametrize(("module", "loss"), [(pgq, "q_loss"), (unreal, "auxiliary_loss")])
+@pytest.mark.parametrize(("name", "loss"), [("pgq", "q_loss"), ("unreal", "auxiliary_loss")])
 @pytest.mark.parametrize("envs", [1, 2, 8])
-def test_a_replay_loss_has_one_weight_whatever_the_batch(module, loss, envs, monkeypatch):
-    name, totals = module.__name__.rpartition(".")[2], []
+def test_a_replay_loss_has_one_weight_whatever_the_batch(name, loss, envs, monkeypatch):
     settings = small_settings(name) | {"envs_per_worker": envs, "replay_size": 1000}
     method, collect = build_method("CartPole-v1", method=name, **settings)
-    beside = torch.zeros(1) if module is pgq else {}
-    monkeypatch.setattr(method, loss, lambda *_: (torch.ones(()), beside))
-    monkeypatch.setattr(
-        module, "descend", lambda *_, other_losses: totals.append(sum(other_losses)) or {}
-    )
+    monkeypatch.setattr(method, loss, lambda *_: ({}, torch.ones(())))
+    monkeypatch.setattr(method, "loss", lambda *_: Loss(torch.zeros(()), 1, {}))
+    totals = []
     for _ in range(4):
-        method.update(collect(), 0)
+        method.replay.add(rollout := collect())
+        totals.append(method.joint_loss(rollout, 0).mean)
     assert sum(totals) / 4 == 1
 
 

@@ -34,10 +34,16 @@ def test_conjugate_gradient_matches_a_dense_solve():
     assert not conjugate_gradient(matrix.matmul, 0 * b, 10).any()
 
 
+def with_estimate(method, rollout):
+    with torch.no_grad():
+        return rollout, method.estimate_advantages(rollout, 1)
+
+
 def test_the_fisher_matrix_of_bare_logits():
     method, collect = build_method(lambda: Counter(1), **LINEAR)
     all_arrays(method)["weights"].copy_(torch.tensor([0, 0, math.log(3), 0]))
-    multiply, chances = method.fisher(collect(), 0), torch.tensor([0.75, 0.25])
+    multiply = method.fisher(*with_estimate(method, collect()), 0)
+    chances = torch.tensor([0.75, 0.25])
     matrix = torch.stack([multiply(axis) for axis in torch.eye(4)])
     assert_close(matrix[2:, 2:], chances.diag() - chances.outer(chances))
 
@@ -46,7 +52,9 @@ def test_the_fisher_matrix_of_bare_logits():
 def test_a_full_step_of_a_lone_mean_is_sigma_root_2d(damping):
     method, collect = build_method(Aim, **LINEAR, initial_std=0.3, cg_damping=damping)
     along_the_first_mean = torch.tensor([0.0, 0, 0, 0, 7, 0])  # after log σ and the weights
-    step = method.full_step(along_the_first_mean, method.fisher(collect(), 0), 0.02)
+    step = method.full_step(
+        along_the_first_mean, method.fisher(*with_estimate(method, collect()), 0), 0.02
+    )
     assert_close(step, along_the_first_mean / 7 * 0.3 * math.sqrt(2 * 0.02))
 
 
@@ -86,7 +94,7 @@ def test_the_weights_stay_where_no_step_improves_the_surrogate(flaw):
         height = new.mean.mean()
         return height - 2 * height.detach() if flaw == "misleads" else 0 * height
 
-    assert method.improve(rollout, old, surrogate, 0)["accepted"] == 0
+    assert method.improve(*with_estimate(method, rollout), surrogate, 0)["accepted"] == 0
     assert torch.equal(all_arrays(method)["weights"], before)
     assert torch.equal(method.network.distribution(rollout.observations).mean, old.mean)
 

@@ -43,14 +43,14 @@ def test_the_grid_fits_any_image(shape):
 
 def filled(env, **settings):
     method, collect = build_method(env, **SMALL | {"rollout_steps": 12} | settings)
-    method._replayer.add(rollout := collect())
+    method.replay.add(rollout := collect())
     return method, rollout
 
 
 @pytest.mark.parametrize(("terminates", "last"), [(True, 0), (False, 10)])
 def test_value_replay_fits_returns_that_stop_with_the_episode(terminates, last):
     method, _ = filled(lambda: Counter(2, terminates))
-    runs = method.replay.sequences(method.replay.every_step()[0][:1], 3)
+    runs = method.replay.buffer.sequences(method.replay.buffer.every_step()[0][:1], 3)
     method.network.critic.linear.weight.data.zero_()
     method.network.critic.linear.bias.data.fill_(10)
     returns = torch.tensor([1 + 0.5 * (2 + 0.5 * last), 2 + 0.5 * last])
@@ -59,13 +59,13 @@ def test_value_replay_fits_returns_that_stop_with_the_episode(terminates, last):
 
 def test_pixel_control_is_n_step_q_learning_summed_over_cells(monkeypatch):
     method, _ = filled(SHORT, replayed_steps=2)
-    runs = method.replay.sequences(method.replay.every_step()[0][:1], 2)
-    observations, head = method.replay.observations(runs.slots), method.pixel_head
+    runs = method.replay.buffer.sequences(method.replay.buffer.every_step()[0][:1], 2)
+    observations, head = runs.observations, method.pixel_head
     monkeypatch.setattr(head, "forward", lambda _: torch.tensor([1.0, 3]).expand(3, 1, 100, 2))
     first, second = head.rewards(observations)[:, 0]
     later = second + 0.9 * 3 * ~runs.terminated[1]
     errors = torch.stack([first + 0.9 * later, later]) - (1 + 2 * runs.actions)
-    assert_close(method.pixel_losses(runs, observations, None), (errors**2 / 2).sum(1))
+    assert_close(method.pixel_losses(runs, None), (errors**2 / 2).sum(1))
 
 
 class Rare(Counter):
@@ -78,7 +78,9 @@ def test_half_the_predicted_rewards_are_not_zero_and_no_later_frame_is_shown():
     method, _ = filled(lambda: Rare(6))
     slots, rewards = method.draw_rewards(400, np.random.default_rng(0))
     assert (rewards != 0).float().mean() == pytest.approx(0.5, abs=0.08)
-    frames = method.replay.observations(method.replay.lead_ups(slots, 3))["obs"][..., 0].T
+    frames = method.replay.buffer.observations(method.replay.buffer.lead_ups(slots, 3))["obs"][
+        ..., 0
+    ].T
     assert frames[rewards != 0].unique(dim=0).tolist() == [[0, 0, 1]]
     assert [3, 4, 5] in frames.tolist()
 
@@ -94,7 +96,7 @@ def test_each_task_changes_the_encoders_gradient_and_none_leaves_a3cs(task):
     method.update(rollout := collect(), 0)
     told = {OUTCOMES: rollout.states[..., method.network.memory_size :]}
     rollout = replace(rollout, observations=rollout.observations | told)
-    descend(plain, 0, *advantage_terms(plain, rollout))
+    plain.gradient_step(plain.loss, rollout, 0)
     first_layers = (all_arrays(learner)["adam.mean"][:256] for learner in (method, plain))
     assert torch.equal(*first_layers) == (task is None)
 

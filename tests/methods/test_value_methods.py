@@ -7,7 +7,7 @@ import pytest
 import torch
 from gymnasium.spaces import Box, Discrete, MultiDiscrete
 from support.envs import Counter
-from support.methods import PLAIN, all_arrays, build_method, first_gradient
+from support.methods import PLAIN, all_arrays, build_method, first_gradient, replayed
 from torch.testing import assert_close
 
 import covey
@@ -87,8 +87,13 @@ def test_n_step_returns_on_the_standard_rollout():
 )
 def test_sarsa_values_the_action_that_really_follows_even_across_rollouts(env, held_target):
     method, collect = fixed_values("sarsa", env, epsilon_start=0, epsilon_end=0, lr=1e-30)
-    regressed, regress = [], method.regress
-    method.regress = lambda *given: regressed.append(given) or regress(*given)
+    regressed, error = [], method.squared_error
+
+    def record(q, targets, valid):
+        regressed.append((q[valid], targets[valid], valid))
+        return error(q, targets, valid)
+
+    method.squared_error = record
     method.update(taking([0, 1, 0], collect()), 0)
     method.update(taking([0, 1, 1], collect()), 0)
     (values, targets, _), (later_values, later_targets, _) = regressed
@@ -133,20 +138,20 @@ def test_dueling_streams():
 def test_dqn_targets(env, settings, targets):
     method, collect = fixed_values("dqn", env, **REPLAY | settings)
     method.update(collect(), 0)
-    assert method.targets(np.arange(3), 0).tolist() == pytest.approx(targets)
+    assert method.targets(replayed(method, range(3)), 0).tolist() == pytest.approx(targets)
 
 
 def test_an_episode_that_never_ends_still_reaches_a_monte_carlo_replay():
     settings = {"monte_carlo_weight": 0.1, "replay_size": 40}
     method, collect = fixed_values("dqn", lambda: Counter(999), **REPLAY | settings)
-    can_draw = [method.update(collect(), 0) and method.replay.can_draw for _ in range(3)]
+    can_draw = [method.update(collect(), 0) and method.replay.buffer.can_draw for _ in range(3)]
     assert can_draw == [False, False, True]
 
 
 def test_dqn_has_the_huber_loss():
     method, collect = fixed_values("dqn", online=(1.5, 9), **REPLAY)
     method.update(taking([0, 1, 1], collect()), 0)
-    method.learn_from(np.arange(3), 0)
+    method.gradient_step(method.loss, replayed(method, range(3)), 0)
     assert first_gradient(method)[2:].tolist() == pytest.approx([1.5 - 2, 1 + 1])
 
 
@@ -155,10 +160,11 @@ def test_priorities_follow_the_errors_and_the_loss_undoes_them(step, beta):
     settings = {"priority_exponent": 0.5, "schedule_steps": 100, "target": (4, 6)}
     method, collect = fixed_values("dqn-per", **REPLAY | settings)
     method.update(taking([0, 1, 0], collect()), 0)
-    method.replay.reweigh(np.arange(2), torch.tensor([1.0, 3.0]))
-    method.learn_from(np.arange(2), step)
+    batch = replayed(method, range(2))
+    batch.set_priorities(torch.tensor([1.0, 3.0]))
+    method.gradient_step(method.loss, batch, step)
     assert first_gradient(method)[2:].tolist() == pytest.approx([-1, -((1 / 3) ** beta)])
-    assert method.replay.weights(np.arange(2)).tolist() == pytest.approx([3**0.5, 2**0.5])
+    assert batch.priorities.tolist() == pytest.approx([3**0.5, 2**0.5])
 
 
 @pytest.mark.parametrize("envs", [1, 7])
@@ -257,7 +263,7 @@ def test_an_agents_value_is_its_best_legal_actions_in_reward_units():
         ("CartPole-v1", {"bonus": "ctss"}, "cts"),
         ("CartPole-v1", {"method": "nec", "workers": 2}, "one worker.*--method dqn"),
         ("CartPole-v1", {"method": "dqn", "settings": {"recurrent": True}}, "nstep-q"),
-        ("CartPole-v1", {"method": "q", "settings": {"separate_critic": True}}, "no critic"),
+        ("CartPole-v1", {"method": "q", "settings": {"separate_critic": True}}, "--method ppo"),
         ("CartPole-v1", {"method": "q", "settings": {"epsilon_end": []}}, "epsilon_end must be"),
         ("CartPole-v1", {"method": "dqn", "settings": {"replay_size": 9}}, "at least"),
         ("CartPole-v1", {"method": "pgq", "settings": {"entropy_weight": 0}}, "above 0"),

@@ -5,7 +5,6 @@ import importlib
 import subprocess
 import sys
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 import hypothesis
@@ -17,11 +16,14 @@ from hypothesis import strategies as st
 
 from covey.kernels import cache
 from covey.methods.feudal.network import HierarchySettings
+from covey.methods.planning.network import RepeatOptions, SequenceOptions
+from covey.methods.registry import find_method
 from covey.methods.sac.network import SquashedSettings
 from covey.nets import NetworkSettings, Policy, PolicySpec
 from covey.nets.compiled.actor import CompiledActor
 from covey.nets.encoders import ConvEncoder
 from covey.nets.fastest import fastest_actor
+from covey.nets.policy import NoOptions
 from covey.nets.q_heads import QHeadSettings
 from covey.ops.matrices import orthogonalize
 from covey.optim.rules import make_orthogonal
@@ -141,33 +143,26 @@ SIGHTS = [Box(0, 255, (16, 19), np.uint8), Box(-1, 1, (17, 16, 3)), Box(-9, 9, (
 CHOICES, NUMBERS = st.sampled_from([Discrete(7), MultiDiscrete([2, 3])]), st.just(Box(0, 1, (2,)))
 Q_HEADS = st.builds(QHeadSettings, dueling=st.booleans(), stream_size=st.sampled_from([0, 9, 33]))
 HEADS = st.one_of(
-    st.tuples(CHOICES | NUMBERS, st.none(), st.none()),
-    st.tuples(CHOICES, st.none(), Q_HEADS.map(partial(Variant, "q"))),
-    st.tuples(CHOICES, st.none(), st.just(Variant("q", QHeadSettings(True, 17)))),
-    st.tuples(NUMBERS, st.none(), st.just(Variant("squashed", SquashedSettings((4,))))),
-    st.tuples(
-        CHOICES | NUMBERS,
-        st.builds(Planning, st.sampled_from(["repeat", "sequence"]), st.just(3)),
-        st.none(),
-    ),
-    st.tuples(
-        CHOICES | NUMBERS, st.none(), st.just(Variant("feudal", HierarchySettings(3, 2, 2, 2)))
-    ),
+    st.tuples(CHOICES | NUMBERS, st.just(("ppo", NoOptions()))),
+    st.tuples(CHOICES, st.tuples(st.just("q"), Q_HEADS | st.just(QHeadSettings(True, 17)))),
+    st.tuples(CHOICES, st.just(("q", QHeadSettings(True, 17)))),
+    st.tuples(NUMBERS, st.just(("sac", SquashedSettings((4,))))),
+    st.tuples(CHOICES | NUMBERS, st.just(("a3c-repeat", RepeatOptions(3)))),
+    st.tuples(CHOICES | NUMBERS, st.just(("a3c-sequence", SequenceOptions(3)))),
+    st.tuples(CHOICES | NUMBERS, st.just(("feudal", HierarchySettings(3, 2, 2, 2)))),
 )
 
 
 @hypothesis.settings(max_examples=200)
 @hypothesis.given(NETWORKS, st.sampled_from(SIGHTS), HEADS, st.sampled_from([1, 17]))
 def test_every_compiled_path_agrees_with_pytorch_over_random_settings(network, space, head, batch):
-    actions, planning, variant = head
-    if variant:  # as its methods have them
-        is_feudal = variant.kind == "feudal"
-        network = replace(network, separate_critic=False, recurrent=is_feudal or network.recurrent)
+    actions, (name, options) = head
+    network, owner = replace(network, **find_method(name).fixed), find_method(name).method_class
     torch.manual_seed(0)
     space.seed(0)
     spaces = Spaces(space, actions)
     ours, reference = (
-        PolicySpec(spaces, replace(network, compile=compile), planning, variant=variant).build()
+        PolicySpec(spaces, replace(network, compile=compile), owner, options).build()
         for compile in (True, False)
     )
     seen = spaces.blank_observations(batch) | {

@@ -8,7 +8,9 @@ from support.methods import build_method, plain, small_settings
 from tasks import Catch
 
 import covey
-from covey.runtime.modes.server import Server
+from covey.config.resolve import resolve
+from covey.runtime.modes.server import Server, _ServerLink
+from covey.runtime.process.counters import Counters
 from covey.storage.checkpoints import latest_checkpoint
 from covey.storage.folder import RunFolder
 
@@ -34,7 +36,7 @@ def test_one_worker_through_the_server_learns_what_it_would_alone(method, bonus)
     torch.testing.assert_close(served, alone, rtol=0, atol=0)
 
 
-def test_each_gradient_is_applied_once_and_its_staleness_reported():
+def test_each_gradient_is_applied_once_by_two_workers():
     settings = {"envs_per_worker": 2, "rollout_steps": 8, "max_staleness": 1000}
     run = covey.train(
         "CartPole-v1",
@@ -46,7 +48,30 @@ def test_each_gradient_is_applied_once_and_its_staleness_reported():
         quiet=True,
     )
     assert common_state(run)["adam.count"] * 16 == run.summary["steps"]
-    assert all(row["stale_updates"] == 0 <= row["staleness"] for row in read_metrics(run.path))
+    assert {row["stale_updates"] for row in read_metrics(run.path)} == {0}
+
+
+def test_staleness_counts_the_updates_that_came_since_a_workers_weights():
+    method, _ = build_method("CartPole-v1", **plain("a3c"))
+    server = Server(method, 0, max_staleness=9, claim=lambda _: 3)
+    gradient = np.ones(len(method.state().common["weights"]), np.float32)
+
+    class Wire:
+        """A worker's channel, served at once."""
+
+        def send(self, requests):
+            [(name, arguments, _)] = requests
+            self.reply = getattr(server, name)(0, *arguments)
+
+        def receive(self):
+            return Counters().flags(), self.reply
+
+    job = resolve("CartPole-v1", {}, plain("a3c")).job()
+    link = _ServerLink(job, 0, Wire())
+    rollout = job.build_collector(link.method, 0, 1)(0).rollout
+    for version in range(2):  # another worker's
+        server.push(1, "weights", version, gradient, 1.0, 1.0)
+    assert [link.method.update(rollout, 0)["staleness"] for _ in range(2)] == [2, 0]
 
 
 def test_a_gradient_past_the_bound_changes_nothing():

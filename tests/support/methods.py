@@ -1,14 +1,18 @@
 """Building a method and its rollouts the way a worker does."""
 
-from covey.config.catalogue import COMMON_GROUPS
+from dataclasses import fields
+from functools import cache
+
+import numpy as np
+
+from covey.config import presets
+from covey.config.catalogue import ignored_settings, settings_of
 from covey.config.resolve import resolve
-from covey.methods.common.replay import ReplaySettings
-from covey.methods.common.value_based import ValueSettings
-from covey.methods.registry import METHODS
-from covey.nets.action_critics import ActionCriticSettings
-from covey.runtime.collector import Collector
+from covey.data.rollout import Rollout
+from covey.data.transitions import Transitions
+from covey.methods.common.gradient import GradientMethod
+from covey.methods.registry import built_in_methods, find_method
 from covey.runtime.sync import AsynchronousSync
-from covey.utils.settings import declared
 
 PLAIN = {
     "envs_per_worker": 1,
@@ -30,19 +34,23 @@ PLAIN = {
 
 def plain(name):
     """Those of `PLAIN` that a method takes, and its name."""
-    entry = METHODS[name]
-    groups = (*COMMON_GROUPS, entry.method_class.Settings)
-    known = {setting.name for group in groups for setting in declared(group)} - set(entry.fixed)
-    return {key: value for key, value in PLAIN.items() if key in known} | {"method": name}
+    method = find_method(name)
+    return taken_by(name, {key: value for key, value in PLAIN.items() if key not in method.fixed})
+
+
+def taken_by(name, settings):
+    """Those of the settings that the method would use, and its name."""
+    method = find_method(name)
+    known = {key: value for key, value in settings.items() if key in settings_of(method, True)}
+    ignored = ignored_settings(method, known | method.fixed)
+    return {key: value for key, value in known.items() if key not in ignored} | {"method": name}
 
 
 def build_method(env, seed=1, **settings):
     """A method, a3c unless told, and a function that collects its next rollout."""
     job = resolve(env, {}, {"method": "a3c", "seed": seed, "workers": 1} | settings).job()
     method = job.build_method(AsynchronousSync())
-    collect = Collector(
-        job.build_envs(0, seed), method.actor, method.settings.rollout_steps, seed, 0
-    )
+    collect = job.build_collector(method, 0, seed)
     return method, lambda step=0: collect(step).rollout
 
 
@@ -56,6 +64,12 @@ def first_gradient(method):
     return all_arrays(method)["adam.mean"] / 0.1
 
 
+def replayed(method, slots):
+    """The transitions in those slots of its replay."""
+    n_step, gamma = getattr(method.settings, "n_step", 1), method.settings.gamma
+    return Transitions(method.replay.buffer, np.array(slots), n_step, gamma)
+
+
 def column_of(rollout, env):
     """One environment's share of a rollout."""
     is_its = rollout.ended.nonzero()[:, 1] == env
@@ -67,35 +81,35 @@ def column_of(rollout, env):
             return value[is_its]
         return value[[env]] if name in ("last_observations", "initial_state") else value[:, [env]]
 
-    return type(rollout)(**{name: cut(name, value) for name, value in vars(rollout).items()})
+    return Rollout(**{f.name: cut(f.name, getattr(rollout, f.name)) for f in fields(Rollout)})
 
 
 def small_settings(name):
     """Settings under which a method does all that it can within a few rollouts."""
-    entry = METHODS[name]
     wanted = {"replay_warmup": 0, "replay_size": 400, "batch_size": 8, "replay_ratio": 0.5}
     wanted |= {"n_step": 3, "target_steps": 40, "memory_size": 30, "repeat_warmup": 0}
     wanted |= {"replayed_steps": 3, "horizon": 2, "dilation": 3, "population": 2}
-    known = {setting.name for setting in declared(entry.method_class.Settings)}
-    settings = {key: value for key, value in wanted.items() if key in known}
-    if "bonus" in entry.fixed:
-        settings |= {"density_size": 6, "density_levels": 3}
-    return {"envs_per_worker": 2, "rollout_steps": 8} | settings
+    wanted |= {"density_size": 6, "density_levels": 3, "envs_per_worker": 2, "rollout_steps": 8}
+    return {key: value for key, value in taken_by(name, wanted).items() if key != "method"}
 
 
+@cache
 def methods_that_take(*needs):
     """Those that take "vectors" also take a bonus of the user's."""
 
-    def takes(entry):
-        settings = entry.method_class.Settings
-        has_replay = issubclass(settings, ReplaySettings)
+    published = {table.method for table in presets.read("paper").tables}
+
+    def takes(method):
+        kind, has_replay = method.method_class, "replay_size" in settings_of(method, False)
         abilities = {
-            "continuous": entry.name != "pgq" and not issubclass(settings, ValueSettings),
-            "discrete": not issubclass(settings, ActionCriticSettings),
-            "recurrent": entry.fixed.get("recurrent", not has_replay),
-            "critic": entry.fixed.get("separate_critic", not issubclass(settings, ValueSettings)),
-            "vectors": "bonus" not in entry.fixed,
+            "continuous": kind.action_kind != "discrete",
+            "discrete": kind.action_kind != "continuous",
+            "recurrent": method.fixed.get("recurrent", not has_replay),
+            "critic": method.fixed.get("separate_critic", True),
+            "vectors": "bonus" not in method.fixed,
+            "published": bool(published.intersection(method.family)),
+            "gradients": issubclass(kind, GradientMethod),
         }
         return all(abilities[need] for need in needs)
 
-    return [name for name, entry in METHODS.items() if takes(entry)]
+    return [method.name for method in built_in_methods() if takes(method)]

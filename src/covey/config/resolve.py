@@ -105,6 +105,8 @@ def resolve(
     with about_setting("method"):
         method = find_method(references.get("method") or usual or ("a3c" if on_atari else "ppo"))
     require_known(given, method, on_atari, source.name)
+    if on_atari:  # which names a misspelt argument better than ale-py does
+        Rules.of(source, build(AtariSettings, given))
 
     with watched(build(RecoverySettings, given).worker_timeout):
         spaces, notes, is_masked, is_simulation, fingerprint = probe(source, not trained)

@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 
 import covey
 from covey import InputError
+from covey.methods.registry import owner_of_kind
 from covey.runtime.job import Rollback
 from covey.storage import model_file
 from covey.storage.model_file import Model
@@ -67,15 +68,19 @@ def test_weights_that_are_not_finite_never_replace_a_good_file(cartpole_run, tmp
         {"network": {"recurrent": True, "lstm_size": 10**9}},
         {"observation_space": {"shape": [10**6, 10**6]}},
         {"action_space": {"n": 10**12}},
-        {"planning": {"kind": "repeat", "length": 10**12}},
+        {"variant": {"kind": "repeat", "max_repeat": 10**12}},
+        {"variant": {"kind": "episodic", "memory_size": 10**7, "key_size": 4096}},
     ],
     ids=lambda claim: str(claim)[:50],
 )
 def test_absurd_sizes_are_refused_without_being_allocated(cartpole_run, claim):
     description, tensors = model_file._read(cartpole_run.path / "agent.safetensors")
     for key, changes in claim.items():
-        assert description[key] is None or changes.keys() <= description[key].keys()
-        description[key] = (description[key] or {}) | changes
+        known = description[key].keys()
+        if key == "variant":
+            known |= vars(owner_of_kind(changes["kind"], "").policy_class.Options()).keys()
+        assert changes.keys() <= known
+        description[key] |= changes
     text = json.dumps(description)
     sealed = {"covey": text, "sha256": model_file._checksum(text, tensors)}
     safetensors.torch.save_file(tensors, "absurd.safetensors", sealed)

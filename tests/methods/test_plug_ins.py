@@ -75,6 +75,7 @@ def test_plug_ins_in_files_reach_workers_and_a_bare_model_file_imports_none(tmp_
     assert "temperature = 2.0" in (again.path / "config.toml").read_text()
     assert covey.evaluate(covey.load("run"), 1).mean > 0
 
+    assert Path("imported").exists()
     Path("imported").unlink()
     file = shutil.copy("run/agent.safetensors", tmp_path)
     with pytest.raises(InputError, match=r"never imports code.*--encoder"):
@@ -128,6 +129,49 @@ def test_a_method_may_bring_a_head_which_loading_then_needs():
     assert run.agent.act([0.0]) == covey.load(run.path, method=Greedy).act([0.0]) == 1
     with pytest.raises(InputError, match="--method"):
         covey.load(run.path / "agent.safetensors")
+
+
+def test_a_rollout_is_built_from_the_manuals_fields_and_a_method_learns_from_it():
+    method, collect = build_method(lambda: Counter(2), **PLAIN)
+    from_the_table, _ = build_method(lambda: Counter(2), **PLAIN)
+    real = collect()
+    names = [
+        "observations",
+        "next_observations",
+        "actions",
+        "log_probs",
+        "rewards",
+        "terminated",
+        "truncated",
+    ]
+    built = covey.Rollout(**{name: getattr(real, name) for name in names})
+    assert built.ended.any()
+    assert from_the_table.update(built, 0) == method.update(real, 0)
+    with pytest.raises(TypeError, match="log_probs"):
+        covey.Rollout(**{name: getattr(real, name) for name in names if name != "log_probs"})
+
+
+class Forgetful(covey.Method):
+    """It unrolls thrice, and never calls `observe`."""
+
+    def learn(self, rollout, step):
+        for _ in range(3):
+            self.unroll(rollout)
+        return {}
+
+
+class Careful(Forgetful):
+    def learn(self, rollout, step):
+        self.observe(rollout)
+        return super().learn(rollout, step)
+
+
+@pytest.mark.parametrize("kind", [Forgetful, Careful])
+def test_a_rollout_joins_the_statistics_once_whatever_learn_calls(kind):
+    method, collect = build_method(Counter, method=kind)
+    method.update(rollout := collect(), 0)
+    arrays = all_arrays(method)
+    assert arrays["inputs.0.moments.count"] == arrays["critic.scale.peak.count"] == rollout.steps
 
 
 class WrongSize(nn.Identity):

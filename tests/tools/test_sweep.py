@@ -15,7 +15,7 @@ from covey.tools.sweep import scheduler as referee
 from covey.tools.sweep.space import default_search, read_space
 from covey.tools.sweep.study import JOURNAL, judged, open_study
 
-_FIXTURE = Path(__file__).with_name("fixtures") / "sweep-1"
+_FIXTURE = Path(__file__).parents[1] / "fixtures" / "sweep-1"
 _SEER = '''
 import pathlib, time
 import gymnasium as gym

@@ -21,7 +21,7 @@ from covey.tools.watch import WatchRequest, watch
 from covey.tools.watch.action_bars import bars_of
 from covey.tools.watch.panel import ACCENT, Panel
 
-FIXTURES = Path(__file__).with_name("fixtures") / "format-1"
+FIXTURES = Path(__file__).parents[1] / "fixtures" / "format-1"
 
 
 def frames_of(file):
@@ -53,7 +53,7 @@ def test_a_video_shows_the_game_beside_the_agents_view(file, pong_run, capsys):
     assert np.abs(frames[30] - frames[60])[:, :320].max() > 50
 
 
-@pytest.mark.parametrize("run", sorted(path.name for path in FIXTURES.glob("[cp][ae]*")))
+@pytest.mark.parametrize("run", ["categorical", "gaussian", "atari"])
 def test_every_kind_of_agent_can_be_watched(run):
     assert len(film(covey.load(FIXTURES / run))) == 4
 

@@ -205,11 +205,11 @@ class Branching(torch.nn.Linear):
 
 
 def test_refusals_name_the_cure(cartpole_run):
-    fixtures = Path(__file__).with_name("fixtures") / "format-1"
+    fixtures = Path(__file__).parents[1] / "fixtures" / "format-1"
     for arguments, message in [
         ((fixtures / "episodic", "--onnx", "a.onnx"), "--method dqn"),
         ((cartpole_run.path, "--onnx", cartpole_run.path / "agent.safetensors"), "ends in .onnx"),
-        ((fixtures / "pendulum", "--onnx", "a.onnx", "--mask"), "discrete actions"),
+        ((fixtures / "gaussian", "--onnx", "a.onnx", "--mask"), "discrete actions"),
     ]:
         with pytest.raises(covey.InputError, match=message):
             in_process("export", *arguments)

@@ -16,7 +16,9 @@ SMALL = {"envs_per_worker": 2, "rollout_steps": 8}
 
 
 def with_short_schedule(method, steps):
-    return small_settings(method) | ({} if method == "cem" else {"schedule_steps": steps})
+    return small_settings(method) | (
+        {"schedule_steps": steps} if method in methods_that_take("gradients") else {}
+    )
 
 
 @pytest.mark.parametrize("kind", KINDS, ids=str)

@@ -13,7 +13,7 @@ from support.commands import read_metrics
 
 import covey
 
-FIXTURES = Path(__file__).with_name("fixtures")
+FIXTURES = Path(__file__).parents[1] / "fixtures"
 
 
 @pytest.mark.parametrize(

@@ -1,19 +1,26 @@
+import re
+import shutil
 import tomllib
+from pathlib import Path
 
 import pytest
 from gymnasium.spaces import Box, Text
+from support.commands import in_process
 from support.envs import Counter
+from support.methods import methods_that_take
 
 import covey
 from covey import InputError
 from covey.config import presets
-from covey.config.catalogue import COMMON_GROUPS
+from covey.config.catalogue import settings_of
 from covey.config.resolve import resolve
-from covey.envs.atari.settings import AtariSettings
-from covey.methods.registry import METHODS
+from covey.methods.registry import METHODS, find_method
 from covey.storage.config_file import ConfigFile
-from covey.utils.settings import declared
+from covey.utils.settings import as_typed, parse_value
 from covey.utils.system import usable_cores
+
+ENVS = {"CartPole-v1": "discrete", "Pendulum-v1": "continuous", "ALE/Pong-v5": "discrete"}
+ROW = r"(?m)^  (\w+)=(\S+) +(.*)"
 
 
 def values(env="CartPole-v1", **given):
@@ -116,30 +123,105 @@ def test_every_game_gets_the_same_defaults():
     assert values("PongDeterministic-v4", seed=0) == values("ALE/Seaquest-v5", seed=0)
 
 
-@pytest.mark.parametrize("preset", presets.read_all())
+@pytest.mark.parametrize("preset", map(presets.read, presets.names()), ids=presets.names())
 def test_presets_name_real_settings(preset):
-    tables = {
-        key: table for key, table in presets.read_all()[preset].items() if isinstance(table, dict)
-    }
-    for method, by_trait in tables.items():
-        served = METHODS.keys() & tables if method == "all" else [method]
-        groups = (
-            *COMMON_GROUPS,
-            AtariSettings,
-            *(METHODS[method].kind.Settings for method in served),
-        )
-        known = {setting.name for group in groups for setting in declared(group)}
-        assert all(set(table) <= known for table in by_trait.values())
+    for table in preset.tables:
+        served = METHODS if table.method == "all" else [table.method]
+        known = {name for method in served for name in settings_of(find_method(method), True)}
+        assert table.values.keys() <= known
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ('[ppo."vectors+discreet"]\nlr = 1', "Unknown trait 'discreet'. Did you mean 'discrete'"),
+        ("[pop.any]\nlr = 1\n[ppo.any]", r"\[pop.any\]: Unknown method 'pop'. Did you mean 'ppo'"),
+        ("[ppo.images]\nepoch = 1", "Unknown setting 'epoch'. Did you mean 'epochs'"),
+    ],
+)
+def test_a_misspelling_in_a_preset_is_refused(text, message, tmp_path, monkeypatch):
+    shutil.copy(Path(presets.__file__).with_name("tuned.toml"), tmp_path)
+    (tmp_path / "mine.toml").write_text(f'description = ""\n{text}')
+    monkeypatch.setattr(presets.resources, "files", lambda _: tmp_path)
+    with pytest.raises(InputError, match=f"mine.toml.*{message}"):
+        values(preset="mine")
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [
+        ({"method": "cem", "lr": 0.1}, "cem makes no use of lr"),
+        ({"method": "cem", "gamma": 0.9}, "cem makes no use of gamma"),
+        ({"method": "dqn", "initial_std": 1}, "dqn makes no use of initial_std"),
+        ({"method": "dqn", "priority_exponent": 1}, "only with prioritized=true"),
+        ({"method": "q", "temperature": 1, "epsilon_steps": 9}, "only with no temperature"),
+        ({"method": "a3c", "epsilon_end": 0}, "only with epsilon_greedy=true"),
+        ({"method": "a3c", "critic_lr": 1}, "only with separate_critic=true"),
+        ({"lstm_size": 9}, "only with recurrent=true"),
+        ({"optimizer": "adam", "muon_momentum": 0}, "only with optimizer=muon"),
+        ({"bonus_weight": 2}, "only with a --bonus"),
+        ({"queue_length": 2}, "only with sync=central"),
+    ],
+)
+def test_a_setting_that_would_be_ignored_is_refused_unless_a_run_wrote_it(given, message):
+    with pytest.raises(InputError, match=message):
+        values(**given)
+    ignored = [*given][-1]
+    assert ignored not in values(**{name: given[name] for name in given if name != ignored})
+    assert ignored in resolve("CartPole-v1", {}, given, inherited=given).values()
+
+
+def test_a_runs_config_takes_a_flag_that_leaves_some_of_its_settings_unused(cartpole_run):
+    settings = {"optimizer": "adam", "steps": 1}
+    covey.train(config=cartpole_run.path / "config.toml", settings=settings, quiet=True)
+    Path("mine.toml").write_text('env = "CartPole-v1"\nmethod = "cem"\nlr = 0.1')
+    with pytest.raises(InputError, match=r"mine\.toml, line 3: cem makes no use of lr"):
+        covey.train(config="mine.toml")
+
+
+@pytest.mark.parametrize("method", ["ppo", "dqn", "cem"])
+def test_the_list_of_settings_shows_what_the_run_pins_and_where_it_comes_from(method, capsys):
+    Path("mine.toml").write_text("rollout_steps = 7")
+    flags = ["CartPole-v1", "--method", method, "--seed", 3, "--steps", 9, "--config", "mine.toml"]
+    in_process("list", "settings", *flags)
+    first, rest = (
+        {name: (parse_value(text), source) for name, text, source in re.findall(ROW, part)}
+        for part in capsys.readouterr().out.split("\nThe rest\n")
+    )
+    assert not Path("runs").exists()
+    assert 8 <= len(first) <= 13
+    assert (first["steps"], first["rollout_steps"]) == ((9, "given"), (7, "mine.toml"))
+    assert rest["activation"] == ("tanh", "preset tuned [all.vectors]")
+    assert rest["eval_episodes"] == (10, "default")
+    assert ("lr" in first) == (method != "cem")
+    in_process("train", *flags, "--out", "run")
+    pinned, shown = ConfigFile.read(Path("run/config.toml")).settings, first | rest
+    assert {name: shown[name][0] for name in pinned} == pinned
+    assert shown.keys() - pinned.keys() == {"device", "ship"}
+
+
+def test_without_an_environment_no_default_is_shown_that_a_run_would_not_have(capsys):
+    in_process("list", "settings", "--method", "ppo")
+    shown = dict(re.findall(r"(?m)^  (\w+)=(\S+)", capsys.readouterr().out))
+    for env in ("CartPole-v1", "Pendulum-v1", "ALE/Pong-v5"):
+        used = {name: as_typed(value) for name, value in values(env, method="ppo").items()}
+        assert all(used.get(name, text) == text for name, text in shown.items())
+    assert "clip_range" in shown
 
 
 @pytest.mark.parametrize("preset", ["tuned", "paper"])
-@pytest.mark.parametrize("method", METHODS)
-@pytest.mark.parametrize("env", ["CartPole-v1", "Pendulum-v1", "ALE/Pong-v5"])
+@pytest.mark.parametrize(
+    ("env", "method"),
+    [(env, method) for env, actions in ENVS.items() for method in methods_that_take(actions)],
+)
 def test_a_saved_config_pins_every_setting(preset, method, env, tmp_path):
+    if preset == "paper" and method not in methods_that_take("published"):
+        pytest.skip("it has no published settings")
     resolved = values(env, preset=preset, method=method)
     (tmp_path / "config.toml").write_text(ConfigFile(env, {}, resolved).to_text())
     file = ConfigFile.read(tmp_path / "config.toml")
-    other = {"preset": "paper" if preset == "tuned" else "tuned"}
+    has_paper = preset == "tuned" and method in methods_that_take("published")
+    other = {"preset": "paper" if has_paper else "tuned"}
     again = values(file.env, **file.settings | other)
     assert {name: again[name] for name in resolved} == resolved | other
 

@@ -8,7 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from covey.data.replay import Replay
+from covey.data.rollout import Rollout
 from covey.data.rows import bytes_per_row
+from covey.data.transitions import Transitions
 from covey.kernels import sum_tree
 from covey.spaces import MASK, Spaces
 
@@ -48,9 +50,18 @@ class World:
             finals += [following] * bool(ends[at])
             self.shown[at[1]] = self.new_stack() if reset[at] else following
             shown.append(self.shown[at[1]])
-        observations = self.batch(shown, length + 1, shape[1]), self.batch(finals, len(finals))
-        steps = Steps(*observations, actions, rewards, terminated, ends != "", reset)
-        return self.replay.add(steps)[ends != ""]
+        seen, finals = self.batch(shown, length + 1, shape[1]), self.batch(finals, len(finals))
+        columns = {"actions": actions, "rewards": rewards, "terminated": terminated, "reset": reset}
+        rollout = Rollout(
+            observations={name: torch.from_numpy(rows[:-1]) for name, rows in seen.items()},
+            last_observations={name: torch.from_numpy(rows[-1]) for name, rows in seen.items()},
+            final_observations={name: torch.from_numpy(rows) for name, rows in finals.items()},
+            truncated=torch.from_numpy(ends == "limit"),
+            valid=torch.ones(shape, dtype=torch.bool),
+            **{name: torch.from_numpy(column) for name, column in columns.items()},
+            **dict.fromkeys(("log_probs", "initial_state", "states")),
+        )
+        return self.replay.add(rollout)[ends != ""]
 
     def window(self, stack, steps):
         total, discount = 0, 1
@@ -66,7 +77,7 @@ class World:
         return [tuple(stack) for stack in seen["obs"].reshape(len(slots), 2 * self.stack).tolist()]
 
     def drawable(self):
-        return np.flatnonzero(self.replay.weights(np.arange(self.replay.ring.capacity)))
+        return np.flatnonzero(self.replay.priorities(np.arange(self.replay.ring.capacity)))
 
 
 @given(st.integers(0, 999), st.integers(1, 3), st.integers(1, 4), st.integers(1, 5))
@@ -78,8 +89,9 @@ def test_windows_equal_a_scan_of_every_step_however_the_ring_wraps(seed, envs, s
             world.shown[0] = world.new_stack()
         slots = world.drawable()
         starts = world.stacks_in(slots)
-        rewards, discounts, ends = world.replay.windows(slots, steps, GAMMA)
-        found = list(zip(rewards.tolist(), discounts.tolist(), world.stacks_in(ends), strict=True))
+        batch = Transitions(world.replay, slots, steps, GAMMA)
+        ends = map(tuple, batch.next_observations["obs"].reshape(len(slots), 2 * stack).tolist())
+        found = list(zip(batch.rewards.tolist(), batch.discounts.tolist(), ends, strict=True))
         assert found == [world.window(start, steps) for start in starts]
         assert world.replay.actions(slots).tolist() == [world.steps[start][0] for start in starts]
         newest = list(world.steps)[-10 * envs :]
@@ -123,11 +135,11 @@ def test_three_steps_are_drawn_at_the_rates_of_their_weights_and_a_new_one_gets_
     world = World(0, envs=1, stack=1, capacity=20)
     world.play(3)
     slots = world.drawable()
-    world.replay.reweigh(slots, torch.tensor([1.0, 3.0, 6.0]))
-    drawn = world.replay.draw(1000, np.random.default_rng(0))
+    world.replay.set_priorities(slots, torch.tensor([1.0, 3.0, 6.0]))
+    drawn = world.replay.sample(1000, np.random.default_rng(0), 1, GAMMA).slots
     assert [(drawn == slot).sum() for slot in slots] == [100, 300, 600]
     world.play(1)
-    assert world.replay.weights(world.drawable()).tolist() == [1, 3, 6, 6]
+    assert world.replay.priorities(world.drawable()).tolist() == [1, 3, 6, 6]
 
 
 @given(st.lists(st.integers(0, 9), min_size=1, max_size=40).filter(any))
