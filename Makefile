@@ -25,7 +25,7 @@ docs: .venv/with-docs
 	$(BIN)/mkdocs build
 
 bench: .venv/with-bench
-	$(BIN)/python benchmarks/run.py pong harder_pong speed step_costs classic_race start_up growth
+	$(BIN)/python benchmarks/run.py speed/pong_deterministic speed/pong_no_frameskip speed/throughput speed/classic_race costs/step_profile costs/start_up costs/growth
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.version_info < (3, 11) and sys.exit("covey needs Python 3.11 or newer. Name one, as in: make PYTHON=python3.12")'

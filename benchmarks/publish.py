@@ -3,14 +3,13 @@
 import re
 from pathlib import Path
 
-from manual import cluster_tables, cost_tables, learning_tables, plots, speed_tables
-from overview import overview_table
+from manual import cluster_tables, cost_tables, learning_tables, method_table, plots, speed_tables
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 TABLES = learning_tables.TABLES | speed_tables.TABLES | cost_tables.TABLES
-TABLES |= cluster_tables.TABLES | {"overview": overview_table}
-_PLACE = re.compile(r"(<!-- results: (\w+) -->\n).*?(<!-- end -->)", re.S)
+TABLES |= cluster_tables.TABLES | method_table.TABLES
+_PLACE = re.compile(r"(<!-- results: ([\w/]+) -->\n).*?(<!-- end -->)", re.S)
 
 
 def filled(page: str) -> str:
@@ -20,4 +19,4 @@ def filled(page: str) -> str:
 if __name__ == "__main__":
     for page in PAGES:
         page.write_text(filled(page.read_text("utf-8")), "utf-8")
-    plots.draw_all(ROOT / "docs" / "pictures")
+    plots.draw_all(ROOT / "docs" / "images")

@@ -1,8 +1,8 @@
-"""Measure covey on its default settings, beside its baselines.
+"""Measure covey, beside its baselines.
 
 Run nothing else beside a part that reports seconds. The rest count steps, or inject faults.
 
-python benchmarks/run.py speed pong     # writes benchmarks/results/speed.json and pong.json
+python benchmarks/run.py speed/throughput    # writes benchmarks/results/speed/throughput.json
 """
 
 import argparse
@@ -13,45 +13,63 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from ablations import ablations
-from clusters import cluster_pong, cluster_waiting
-from faults.damage import damage
-from faults.disks import disks
-from faults.endurance import overhead, pong_with_kills, soak
-from faults.kills import kills
-from faults.stops import stops
-from harness import PONG, RESULTS, save, train
-from learning import classic, harder, memory, spaces
-from other_learning import other_ablations, others, to_pendulum_score
-from other_speeds import sac_same_network, sac_speed, trpo_speed
-from overheads import growth, report_speed, start_up, step_costs, waiting
-from overview import overview
-from pong import harder_pong, pong, pong_family, pong_sample_factory, scaling, speed
-from races import atari_race, breakout, classic_race, mujoco_peer, mujoco_race
-from rows import Heat, fill_table, run_heats
-from trials import Trial, run_trials
-from trust_regions import gradient_variance, kl_audit
-from value_atari import dqn_pong, dqn_speed, montezuma, slower_pong
-from value_costs import cts_cost, neighbours, replay_scale
-from value_learning import exploration, value_ablations, values
+import ablations.actor_critic
+import ablations.policy_search
+import ablations.temporal_abstraction
+import ablations.trust_regions
+import ablations.value_methods
+import learning.actor_critic
+import learning.atari
+import learning.catch
+import learning.policy_search
+import learning.temporal_abstraction
+import learning.value_methods
+from costs import clusters, memories, runs
+from faults import damage, disks, endurance, kills, stops
+from harness.command import PONG, train
+from harness.results import RESULTS, save
+from harness.rows import Heat, fill_table, run_heats
+from harness.trials import Trial, run_trials
+from speed import method_races, pong, races
 
 from covey.utils.system import usable_cores
 
 PARTS: dict[str, Callable[[], dict[str, Any] | list[Trial] | list[Heat]]] = {
-    part.__name__: part
+    f"{part.__module__.partition('.')[0]}/{part.__name__}": part
     for part in (
-        *(pong, harder_pong, pong_sample_factory, pong_family, speed, waiting, scaling),
-        *(classic_race, mujoco_race, mujoco_peer, atari_race, breakout),
-        *(step_costs, start_up, report_speed, growth),
-        *(classic, harder, spaces, memory, ablations),
-        *(values, exploration, value_ablations, dqn_pong, slower_pong, montezuma),
-        *(dqn_speed, cts_cost, neighbours, replay_scale),
-        *(others, to_pendulum_score, other_ablations, kl_audit, gradient_variance),
-        *(trpo_speed, sac_speed, sac_same_network, overview),
-        *(cluster_pong, cluster_waiting),
-        *(kills, stops, damage, disks, pong_with_kills, soak, overhead),
+        learning.actor_critic.actor_critic,
+        learning.actor_critic.lander_and_lake,
+        learning.actor_critic.spaces,
+        learning.actor_critic.memory,
+        learning.value_methods.value_methods,
+        learning.value_methods.exploration,
+        learning.policy_search.policy_search,
+        learning.policy_search.pendulum_steps,
+        learning.temporal_abstraction.temporal_abstraction,
+        learning.catch.catch,
+        learning.atari.pong_dqn,
+        learning.atari.pong_half_hour,
+        learning.atari.breakout,
+        learning.atari.montezuma,
+        ablations.actor_critic.actor_critic,
+        ablations.value_methods.value_methods,
+        ablations.policy_search.policy_search,
+        ablations.temporal_abstraction.temporal_abstraction,
+        ablations.trust_regions.kl_audit,
+        ablations.trust_regions.gradient_variance,
+        *(pong.pong_deterministic, pong.pong_no_frameskip, pong.pong_sample_factory),
+        *(pong.pong_actor_critics, pong.throughput, pong.scaling),
+        *(races.classic_race, races.mujoco_race, races.mujoco_peer, races.atari_race),
+        *(method_races.dqn_race, method_races.trpo_race),
+        *(method_races.sac_race, method_races.sac_same_network),
+        *(runs.step_profile, runs.start_up, runs.growth, runs.waiting, runs.report),
+        *(memories.cts_bonus, memories.neighbours, memories.large_replay),
+        *(clusters.cluster_pong, clusters.cluster_waiting),
+        *(kills.kills, stops.stops, damage.damage, disks.disks),
+        *(endurance.pong_with_kills, endurance.soak, endurance.overhead),
     )
 }
+"""Each is named by its folder and its function, and so is its file of results."""
 
 
 def main() -> None:
@@ -60,7 +78,9 @@ def main() -> None:
         epilog="\n".join(f"{name}: {part.__doc__}" for name, part in PARTS.items()),
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
-    parser.add_argument("parts", nargs="+", choices=PARTS)
+    parser.add_argument(
+        "parts", nargs="+", choices=PARTS, metavar="PART", help="any of those below"
+    )
     parser.add_argument("--results", type=Path, default=RESULTS, help="where the JSON goes")
     parser.add_argument(
         "--only",

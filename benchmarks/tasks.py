@@ -228,7 +228,7 @@ def _hot(cue: int) -> np.ndarray:
 # For each kind of space: an example, and its member that stands for each of four cues.
 OBSERVATIONS: dict[str, Any] = {
     "vector": (Box(0, 1, (4,)), _hot),
-    "large readings": (Box(0, 2e5, (1,), np.float64), lambda cue: np.array([1e5 + 10.0 * cue])),
+    "large values": (Box(0, 2e5, (1,), np.float64), lambda cue: np.array([1e5 + 10.0 * cue])),
     "image": (Box(0, 255, (40, 60, 3), np.uint8), _image),
     "channels first": (
         Box(0, 255, (3, 40, 60), np.uint8),

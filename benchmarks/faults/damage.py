@@ -63,7 +63,7 @@ class Sample:
 
     def _load(self) -> str:
         observation = torch.ones(4).numpy()
-        values = {covey.load(each).value(observation) for each in (self._copy, self._stopped)}
+        values = {covey.load(run).value(observation) for run in (self._copy, self._stopped)}
         assert len(values) == 1
         return "unharmed"
 

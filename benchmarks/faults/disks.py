@@ -6,7 +6,7 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from harness import COVEY
+from harness.command import COVEY
 
 import covey
 from faults.kills import MODES
@@ -22,7 +22,7 @@ def can_mount() -> bool:
 
 
 def disks() -> dict[str, Any]:
-    """A full disk in each sync mode, and a read-only folder."""
+    """A full disk in each sync mode but server, and a read-only folder."""
     return {"full": [fill_the_disk(mode) for mode in MODES], "read_only": resume_read_only()}
 
 

@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Any
 
 import psutil
-from harness import PONG, SEEDS, train
+from harness.command import PONG, SEEDS, train
 
 from faults.live_run import wait_until
 
-_USUAL_STEPS = 300_000  # the median that `pong` measures
+_USUAL_STEPS = 300_000  # to a score of 18, in a quick run
 
 
 def pong_with_kills() -> dict[str, Any]:
@@ -48,11 +48,11 @@ def soak() -> dict[str, Any]:
             with suppress(subprocess.TimeoutExpired):
                 process.wait(started + 60 * minute - time.monotonic())
             everyone = (supervisor, *supervisor.children())
-            memory = [each.memory_info() for each in everyone]
+            memory = [member.memory_info() for member in everyone]
             # The kernel drops libraries' unused pages as it likes, which could hide a leak.
             megabytes = {
-                "resident_mb": round(sum(each.rss for each in memory) / 1e6, 1),
-                "private_mb": round(sum(each.rss - each.shared for each in memory) / 1e6, 1),
+                "resident_mb": round(sum(usage.rss for usage in memory) / 1e6, 1),
+                "private_mb": round(sum(usage.rss - usage.shared for usage in memory) / 1e6, 1),
             }
             # The least of three, since a file is open for a moment whenever one is saved.
             files = min(time.sleep(0.3) or sum(e.num_fds() for e in everyone) for _ in range(3))
@@ -78,17 +78,17 @@ def overhead() -> dict[str, Any]:
 
 
 def _overhead(method: str) -> dict[str, float]:
-    readings = []
+    samples = []
 
     def read_twice(process: subprocess.Popen[bytes]) -> None:
         supervisor = psutil.Process(process.pid)
         for pause in (20, 120):
             time.sleep(pause)
             workers = supervisor.children()
-            total = sum(sum(each.cpu_times()[:2]) for each in (supervisor, *workers))
-            main = [t for each in workers for t in each.threads() if t.id == each.pid]
-            readings.append((total, sum(t.user_time + t.system_time for t in main)))
+            total = sum(sum(member.cpu_times()[:2]) for member in (supervisor, *workers))
+            main = [t for worker in workers for t in worker.threads() if t.id == worker.pid]
+            samples.append((total, sum(t.user_time + t.system_time for t in main)))
 
     with train(PONG, "--method", method, "--time", 145, "--seed", SEEDS[0], watch=read_twice):
-        total, work = (after - before for before, after in zip(*readings, strict=True))
+        total, work = (after - before for before, after in zip(*samples, strict=True))
         return {"processor_seconds": round(total, 2), "overhead_share": round(1 - work / total, 4)}

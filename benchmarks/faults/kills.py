@@ -36,7 +36,7 @@ _EXACT = ("local", "lockstep")
 
 
 def kills() -> dict[str, Any]:
-    """200 SIGKILLs: five runs in each sync mode, each killed ten times and then finished."""
+    """200 SIGKILLs: five runs in each mode but server, killed ten times and then finished."""
     plans = [(mode, seed, 10) for seed in range(1, 6) for mode in MODES]
     with ThreadPoolExecutor(2) as pool:
         return {"runs": list(pool.map(lambda plan: kill_and_finish(*plan), plans))}
@@ -112,7 +112,7 @@ class _Trial:
         return moment
 
     def _is_writing_after(self, newest: tuple[int, int]) -> bool:
-        return any(each > newest for each in checkpoints(self.folder, committed=False))
+        return any(checkpoint > newest for checkpoint in checkpoints(self.folder, committed=False))
 
     def _require_recovery(self, run: LiveRun, victim: psutil.Process, pool: int) -> None:
         run.wait_until(lambda: victim not in run.workers() and len(run.workers()) >= pool)

@@ -13,7 +13,7 @@ from typing import Self
 
 import psutil
 import safetensors.torch
-from harness import COVEY
+from harness.command import COVEY
 
 
 def wait_until(condition: Callable[[], object], seconds: float = 180, nap: float = 0.02) -> None:
@@ -35,7 +35,7 @@ def have_ended(processes: list[psutil.Process]) -> bool:
 def checkpoints(folder: Path, committed: bool = True) -> list[tuple[int, int]]:
     """(number, step) of each, oldest first."""
     found = folder.glob("checkpoints/*-step-*")
-    names = [each.name for each in found if (each / "manifest.json").exists() == committed]
+    names = [path.name for path in found if (path / "manifest.json").exists() == committed]
     return sorted((int(name.split("-")[0]), int(name.split("-")[2])) for name in names)
 
 
@@ -53,7 +53,7 @@ def episodes(folder: Path) -> list[dict[str, str]]:
 def outcome(folder: Path) -> tuple[dict[str, bytes], list[dict[str, str]]]:
     """All that two equal runs share: the agent's bits, and every episode but for its time."""
     tensors = safetensors.torch.load_file(folder / "agent.safetensors")
-    bits = {name: each.numpy().tobytes() for name, each in tensors.items()}
+    bits = {name: tensor.numpy().tobytes() for name, tensor in tensors.items()}
     return bits, [row | {"seconds": ""} for row in episodes(folder)]
 
 
@@ -86,7 +86,7 @@ class LiveRun:
         self._errors.close()
 
     def workers(self) -> list[psutil.Process]:
-        return [each for each in self.supervisor.children() if not have_ended([each])]
+        return [child for child in self.supervisor.children() if not have_ended([child])]
 
     def errors(self) -> str:
         """What it printed. Call this once it has ended, since they share a file position."""

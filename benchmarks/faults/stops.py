@@ -37,14 +37,14 @@ def stop_at_steps(env: Any, points: list[int], total: int, **options: Any) -> li
     def stop_at_next_point(recorder: Recorder) -> bool:
         """As a signal would. A smaller budget would make it another run."""
         if ahead and ahead[0] <= recorder.totals.steps:
-            ahead[:] = [each for each in ahead if each > recorder.totals.steps]
+            ahead[:] = [point for point in ahead if point > recorder.totals.steps]
             recorder._stop("interrupted")
         return poll(recorder)
 
     with tempfile.TemporaryDirectory() as parent:
         broken, unbroken = Path(parent, "broken"), Path(parent, "unbroken")
         covey.train(env, steps=total, seed=1, out=unbroken, quiet=True, **options)
-        again, reached = {name: each for name, each in options.items() if name == "bonus"}, []
+        again, reached = {name: value for name, value in options.items() if name == "bonus"}, []
         with mock.patch.object(Recorder, "poll", stop_at_next_point):
             run = covey.train(env, steps=total, seed=1, out=broken, quiet=True, **options)
             while run.summary["stop_reason"] == "interrupted":

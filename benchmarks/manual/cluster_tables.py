@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from clusters import STEPS_PER_ROLLOUT
-from harness import load
+from costs.clusters import STEPS_PER_ROLLOUT
+from harness.results import load
 
 from manual.markdown import hardware, steps, table
 
@@ -12,17 +12,17 @@ _NORMALISER_KB = 3 * 42 * 40 * 2 * 8 / 1000  # under lockstep, each worker gets 
 
 
 def cluster_waiting() -> str:
-    results = load("cluster_waiting")
+    results = load("costs/cluster_waiting")
     row = [*results["steps_per_second"].values(), results["ratio"]]
-    return table("Steps a second with one worker | With 16 | Ratio", [row])
+    return table("Steps a second with one worker | With 16 | Ratio", [row]) + hardware(results)
 
 
 def cluster_pong() -> str:
-    results, lines = load("cluster_pong"), []
+    results, lines = load("costs/cluster_pong"), []
     for row in results["rows"]:
         mode = f"`{_MODES[row['method']]}` (`{row['method']}`)"
         times = [row[f"{part}_ms"] for part in ("worker", "gateway", "supervisor", "learner")]
-        costs = [f"{each:.1f} ms" if each else "" for each in times]
+        costs = [f"{time:.1f} ms" if time else "" for time in times]
         costs += [f"{row[way]:,.0f} kB" for way in ("up_kb", "down_kb")]
         lines.append([mode, row["on_ray"], row["without_ray"], f"{row['share']:.0%}", *costs])
     rates = "Mode | Steps a second | Without Ray | Share"
@@ -31,7 +31,7 @@ def cluster_pong() -> str:
 
 
 def cluster_saturation() -> str:
-    rows = {f"`{_MODES[row['method']]}`": row for row in load("cluster_pong")["rows"]}
+    rows = {f"`{_MODES[row['method']]}`": row for row in load("costs/cluster_pong")["rows"]}
     rows["`central`, if a GPU made learning free"] = rows["`central`"] | {"learner_ms": 0}
     lines = []
     for mode, row in rows.items():
@@ -51,4 +51,4 @@ def _limit(row: dict[str, Any], workers: int, waits: bool) -> str:
     return f"{steps(rate)}; {float(f'{driver_ms / STEPS_PER_ROLLOUT:.2g}'):,g} ms"
 
 
-TABLES = {each.__name__: each for each in (cluster_waiting, cluster_pong, cluster_saturation)}
+TABLES = {make.__name__: make for make in (cluster_waiting, cluster_pong, cluster_saturation)}

@@ -1,60 +1,63 @@
-"""The other methods beside their peers, and what their parts cost."""
+"""dqn, trpo and sac beside their peers, and what the machinery costs."""
 
-from harness import load
+from harness.results import load
 
 from manual.markdown import hardware, table
 
 
-def other_speeds() -> str:
-    dqn_peer, dqn, dqn_as_theirs = load("dqn_speed")["rows"]
-    trpo_peer, trpo, trpo_on_two = load("trpo_speed")["rows"]
+def method_races() -> str:
+    dqn_peer, dqn, dqn_as_theirs = load("speed/dqn_race")["rows"]
+    trpo_peer, trpo, trpo_on_two = load("speed/trpo_race")["rows"]
     dqn_rate = dqn_peer["steps_per_second"]
     trpo_rate = round(trpo_peer["steps"] / trpo_peer["seconds"])
     rates = [
-        ("dqn_speed", "Steps a second on Pong, each replaying 8 steps for one", dqn, dqn_rate),
-        ("dqn_speed", "The same, with their network and frames", dqn_as_theirs, dqn_rate),
-        ("trpo_speed", "Steps a second on `HalfCheetah-v5`", trpo, trpo_rate),
-        ("trpo_speed", "The same, with two workers", trpo_on_two, trpo_rate),
+        ("dqn_race", "Steps a second on Pong, each replaying 8 steps for one", dqn, dqn_rate),
+        ("dqn_race", "The same, with their network and frames", dqn_as_theirs, dqn_rate),
+        ("trpo_race", "Steps a second on `HalfCheetah-v5`", trpo, trpo_rate),
+        ("trpo_race", "The same, with two workers", trpo_on_two, trpo_rate),
     ]
     rows = [
-        [f"`{part}`", measure, ours["steps_per_second"], theirs, round(ours["over_sb3"], 1)]
+        [f"`speed/{part}`", measure, ours["steps_per_second"], theirs, round(ours["over_sb3"], 1)]
         for part, measure, ours, theirs in rates
     ]
-    to_score, same = load("sac_speed")["median_seconds"], load("sac_same_network")
+    to_score, same = load("speed/sac_race")["median_seconds"], load("speed/sac_same_network")
     (one, two), peer = (run["seconds"] for run in same["covey"]), same["sb3"]["seconds"]
     times = [
-        ("sac_speed", "Seconds until Pendulum scores -250", to_score["covey"], to_score["sb3"]),
+        ("sac_race", "Seconds until Pendulum scores -250", to_score["covey"], to_score["sb3"]),
         ("sac_same_network", "Seconds for 3,000 steps with their network and batch", one, peer),
         ("sac_same_network", "The same, with two workers", two, peer),
     ]
     rows += [
-        [f"`{part}`", measure, ours, theirs, round(theirs / ours, 1)]
+        [f"`speed/{part}`", measure, ours, theirs, round(theirs / ours, 1)]
         for part, measure, ours, theirs in times
     ]
     return table("Part | Measure | covey | Theirs | Ratio", rows) + hardware(same)
 
 
-def cts_cost() -> str:
+def cts_bonus() -> str:
+    results = load("costs/cts_bonus")
     rows = [
         [f"`{row['game']}`", row["frames_at_once"], row["us"], row["emulator_us"]]
-        for row in load("cts_cost")["rows"]
+        for row in results["rows"]
     ]
-    return table("Game | Frames in a rollout | The bonus | A step of Pong's emulator", rows)
+    headings = "Game | Frames in a rollout | The bonus | A step of Pong's emulator"
+    return table(headings, rows) + hardware(results)
 
 
-def replay_scale() -> str:
-    results = load("replay_scale")
+def large_replay() -> str:
+    results = load("costs/large_replay")
     rows = [
         [row["frames"], f"{row['over_frames'] - 1:.1%}", row["draw_us"] / 1000]
         for row in results["rows"]
     ]
     pause = max(results["checkpoint"]["longest_pauses_s"])
-    headings = "Frames | Memory over the frames' own bytes | Milliseconds to draw 256"
-    return f"{table(headings, rows)}\n\nIts checkpoints paused training for at most {pause} s."
+    headings = "Frames | Memory over the frames' own bytes | Milliseconds to sample 256"
+    note = f"\n\nIts checkpoints paused training for at most {pause} s."
+    return table(headings, rows) + note + hardware(results)
 
 
 def neighbours() -> str:
-    results = load("neighbours")
+    results = load("costs/neighbours")
     rows = [
         [
             [row["entries"], row["key_size"], row["neighbors"]],
@@ -68,7 +71,7 @@ def neighbours() -> str:
 
 
 def waiting() -> str:
-    run = load("waiting")
+    run = load("costs/waiting")
     steady = f"{run['steady_rate']} ({run['steady_share']:.0%})"
     whole = f"{run['steps_per_second']} ({run['whole_command_share']:.0%})"
     headings = "Steps a second that the sleeping allows | Once started | Over the whole command"
@@ -76,5 +79,5 @@ def waiting() -> str:
 
 
 TABLES = {
-    each.__name__: each for each in (other_speeds, cts_cost, replay_scale, neighbours, waiting)
+    make.__name__: make for make in (method_races, cts_bonus, large_replay, neighbours, waiting)
 }

@@ -3,9 +3,9 @@
 from functools import partial
 from typing import Any
 
-from harness import load
+from harness.results import load
 
-from manual.markdown import release, steps, table, text
+from manual.markdown import measured_with, steps, table, text
 
 _HEADINGS = {"env": "Environment", "method": "Method", "task": "Task", "variant": "Variant"}
 
@@ -15,7 +15,7 @@ def trials(part: str) -> str:
     labels = [name for name in _HEADINGS if name in rows[0]]
     headings = " | ".join([*map(_HEADINGS.get, labels), "Steps", "Scores"])
     lines = [[*(_label(row, name) for name in labels), *_outcome(row)] for row in rows]
-    return f"{table(headings, lines)}\n\n*{release(results)}.*"
+    return table(headings, lines) + measured_with(results)
 
 
 def _label(row: dict[str, Any], name: str) -> str:
@@ -25,28 +25,28 @@ def _label(row: dict[str, Any], name: str) -> str:
 
 
 def _outcome(row: dict[str, Any]) -> list[Any]:
-    taken = [steps(each) for each in row["steps"]]
+    taken = [steps(count) for count in row["steps"]]
     metrics = [f"; `{name}` {text(row[name])}" for name in ("kl", "info/gambled") if name in row]
     return [taken[:1] if len(set(taken)) == 1 else taken, text(row["eval"]) + "".join(metrics)]
 
 
 def spaces() -> str:
     groups: dict[tuple[str, str], list[dict[str, Any]]] = {}
-    for row in load("spaces")["rows"]:
+    for row in (results := load("learning/spaces"))["rows"]:
         kind = "Continuous" if row.get("does") in ("box", "nested") else "Discrete"
         groups.setdefault((f"`{row['method']}`", kind), []).append(row)
     lines = []
     for label, rows in groups.items():
-        scores = [each for row in rows for each in row["eval"]]
-        most = max(each for row in rows for each in row["steps"])
+        scores = [score for row in rows for score in row["eval"]]
+        most = max(count for row in rows for count in row["steps"])
         lines.append([*label, len(scores), steps(most), min(scores), sum(s < 0.9 for s in scores)])
-    return table("Method | Actions | Runs | Most steps | Lowest score | Runs under 0.9", lines)
+    headings = "Method | Actions | Runs | Most steps | Lowest score | Runs under 0.9"
+    return table(headings, lines) + measured_with(results)
 
 
-TABLES = {"spaces": spaces} | {
-    part: partial(trials, part)
-    for part in (
-        *("classic", "harder", "memory", "ablations", "values", "exploration", "value_ablations"),
-        *("others", "to_pendulum_score", "other_ablations"),
-    )
-}
+_FAMILIES = ("actor_critic", "value_methods", "policy_search", "temporal_abstraction")
+_PARTS = [f"{folder}/{family}" for folder in ("learning", "ablations") for family in _FAMILIES]
+_PARTS += [
+    f"learning/{name}" for name in ("lander_and_lake", "memory", "exploration", "pendulum_steps")
+]
+TABLES = {"spaces": spaces} | {part: partial(trials, part) for part in _PARTS}

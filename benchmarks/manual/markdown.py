@@ -36,6 +36,10 @@ def hardware(results: dict[str, Any]) -> str:
     return f"\n\n*{release(results)} on {place}, {results['date']}.*"
 
 
+def measured_with(results: dict[str, Any]) -> str:
+    return f"\n\n*{release(results)}.*"
+
+
 def release(results: dict[str, Any]) -> str:
     """The one that was measured. The first did not record its number."""
     return f"covey {results.get('versions', {}).get('covey', '0.1.0')}"

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from harness import load
+from harness.results import load
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -20,11 +20,16 @@ _MONTEZUMA = {"published DQN-CTS": [(8e7, 3600)]}
 
 
 def draw_all(folder: Path) -> None:
-    easy = [("PongDeterministic-v4", run["curve"]) for run in load("pong")["runs"]]
-    harder = [("PongNoFrameskip-v4", row["covey"]["curve"]) for row in load("harder_pong")["rows"]]
-    plots = {"pong": (easy + harder, _PONG)}
-    plots["breakout"] = [("a3c", load("breakout")["curve"])], _BREAKOUT
-    rows = load("montezuma")["rows"]
+    deterministic = [
+        ("PongDeterministic-v4", run["curve"]) for run in load("speed/pong_deterministic")["runs"]
+    ]
+    no_frameskip = [
+        ("PongNoFrameskip-v4", row["covey"]["curve"])
+        for row in load("speed/pong_no_frameskip")["rows"]
+    ]
+    plots = {"pong": (deterministic + no_frameskip, _PONG)}
+    plots["breakout"] = [("a3c", load("learning/breakout")["curve"])], _BREAKOUT
+    rows = load("learning/montezuma")["rows"]
     plots["montezuma"] = [(row["method"], row["curve"][0]) for row in rows], _MONTEZUMA
     for name, (curves, published) in plots.items():
         figure = Figure(figsize=(8, 3), layout="constrained")

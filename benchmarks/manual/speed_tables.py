@@ -1,11 +1,11 @@
-"""The tables of the results page, and the README's."""
+"""The tables of the performance page, and the README's."""
 
 import statistics
 from typing import Any
 
-from harness import load
+from harness.results import load
 
-from manual.markdown import hardware, release, steps, table
+from manual.markdown import hardware, measured_with, release, steps, table
 
 _PONG_RUN = "Steps | Seconds | Steps a second | Share of bare | Evaluation"
 _NAMES = {
@@ -34,15 +34,15 @@ def _fell_short(run: dict[str, Any]) -> bool:
     return run.get("stop_reason", "target") != "target"
 
 
-def pong() -> str:
-    results = load("pong")
+def pong_deterministic() -> str:
+    results = load("speed/pong_deterministic")
     rows = [[f"Seed {run['seed']}", *_pong_run(run)] for run in results["runs"]]
     rows.append(["**Median**", *_pong_run(results["medians"])])
     return table(f"Run | {_PONG_RUN}", rows) + hardware(results)
 
 
-def harder_pong() -> str:
-    results, lines = load("harder_pong"), []
+def pong_no_frameskip() -> str:
+    results, lines = load("speed/pong_no_frameskip"), []
     for row in results["rows"]:
         ours, theirs = row["covey"], row["stable_baselines3"]["seconds"]
         ratio = "" if _fell_short(ours) else round(theirs / ours["seconds"])
@@ -52,16 +52,16 @@ def harder_pong() -> str:
 
 
 def pong_peers() -> str:
-    results = load("pong")
+    results = load("speed/pong_deterministic")
     ppo = results["sb3_ppo"]
     ratio = f"{ppo['seconds'] / results['medians']['seconds']:.0f} times"
     row = [steps(ppo["steps"]), ppo["steps_per_second"], ppo["seconds"], ratio]
     headings = "Published steps | Measured steps a second | Estimated seconds"
-    return table(f"{headings} | Over covey's median", [row])
+    return table(f"{headings} | Over covey's median", [row]) + hardware(results)
 
 
 def pong_sample_factory() -> str:
-    results = load("pong_sample_factory")
+    results = load("speed/pong_sample_factory")
     runs = {"covey": results["covey"], "Sample Factory": results["sample_factory"]}
     rows = [
         [name, round(run["seconds"]), steps(run["steps"]), run["score"], run.get("eval", "")]
@@ -72,24 +72,24 @@ def pong_sample_factory() -> str:
     )
 
 
-def pong_family() -> str:
-    results = load("pong_family")
+def pong_actor_critics() -> str:
+    results = load("speed/pong_actor_critics")
     rows = [[f"`{run['method']}`", *_pong_run(run)] for run in results["runs"]]
     return table(f"Method | {_PONG_RUN}", rows) + hardware(results)
 
 
-def slower_pong() -> str:
+def pong_steps() -> str:
     rows = [
         [f"`{row['method']}`", steps(row["steps"][0]), row["last_score"], row["eval"]]
-        for row in load("slower_pong")["rows"]
+        for row in load("learning/pong_half_hour")["rows"]
     ]
-    run = load("dqn_pong")
+    run = load("learning/pong_dqn")
     rows.insert(0, ["`dqn`", steps(run["steps"]), run["score"], run["eval"]])
-    return table("Method | Steps | Training score | Evaluation", rows)
+    return table("Method | Steps | Training score | Evaluation", rows) + measured_with(run)
 
 
-def speed() -> str:
-    results = load("speed")
+def throughput() -> str:
+    results = load("speed/throughput")
     rows = [
         [_NAMES[r["name"]], r["steps_per_second"], f"{r['share_of_bare']:.0%}", r["slower_by"]]
         for r in results["rows"]
@@ -97,15 +97,15 @@ def speed() -> str:
     return table("Contender | Steps a second | Share of bare | Slower by", rows) + hardware(results)
 
 
-def step_costs() -> str:
-    results = load("step_costs")
+def step_profile() -> str:
+    results = load("costs/step_profile")
     ours, plain = results["rows"]
     rows = [[part.capitalize(), ours[part], plain[part]] for part in ours if part != "compiled"]
     return table("Part | Defaults | `compile=false`", rows) + hardware(results)
 
 
 def classic_race() -> str:
-    results, lines = load("classic_race"), []
+    results, lines = load("speed/classic_race"), []
     for env, medians in results["medians"].items():
         for name, median in medians.items():
             runs = [row for row in results["rows"] if (row["env"], row["name"]) == (env, name)]
@@ -117,8 +117,8 @@ def classic_race() -> str:
 
 
 def mujoco_race() -> str:
-    results, lines = load("mujoco_race"), []
-    their_scores = {row["env"]: row["eval"] for row in load("mujoco_peer")["rows"]}
+    results, lines = load("speed/mujoco_race"), []
+    their_scores = {row["env"]: row["eval"] for row in load("speed/mujoco_peer")["rows"]}
     for row in results["rows"]:
         ours, theirs = row["covey"], row["stable_baselines3"]
         times = ours["seconds"], theirs["seconds"], round(theirs["seconds"] / ours["seconds"], 1)
@@ -129,7 +129,7 @@ def mujoco_race() -> str:
 
 
 def atari_race() -> str:
-    results, lines = load("atari_race"), []
+    results, lines = load("speed/atari_race"), []
     for row in results["rows"]:
         ours, theirs = row["covey"], row["stable_baselines3"]
         game = f"`{row['env']}`" + " (tuned on)" * row["tuned_on"]
@@ -147,28 +147,32 @@ def _hardware_of_rows(results: dict[str, Any]) -> str:
 
 
 def breakout() -> str:
-    stages = load("breakout")["stages"]
-    rows = [["Training score", *(each["score"] for each in stages)]]
-    rows.append(["Evaluation", *(each["eval"] for each in stages)])
-    return table(" | ".join(["Steps", *(steps(each["steps"]) for each in stages)]), rows)
+    stages = (results := load("learning/breakout"))["stages"]
+    rows = [["Training score", *(stage["score"] for stage in stages)]]
+    rows.append(["Evaluation", *(stage["eval"] for stage in stages)])
+    return table(
+        " | ".join(["Steps", *(steps(stage["steps"]) for stage in stages)]), rows
+    ) + measured_with(results)
 
 
 def montezuma() -> str:
+    results = load("learning/montezuma")
     rows = [
         [f"`{row['method']}`", row["last_score"], row["eval"], row["distinct_frames"]]
-        for row in load("montezuma")["rows"]
+        for row in results["rows"]
     ]
-    return table("Method | Training score at the end | Evaluation | Distinct frames seen", rows)
+    headings = "Method | Training score at the end | Evaluation | Distinct frames seen"
+    return table(headings, rows) + measured_with(results)
 
 
 def start_up() -> str:
-    results = load("start_up")
+    results = load("costs/start_up")
     rows = [[_NAMES[name], seconds] for name, seconds in results["medians"].items()]
     return table("Measure | Seconds", rows) + hardware(results)
 
 
 def growth() -> str:
-    results = load("growth")
+    results = load("costs/growth")
     rows = [
         [f"`{r['env']}`", steps(r["steps"]), r["envs"], r["seconds"], r["mb"]]
         for r in results["rows"]
@@ -177,31 +181,33 @@ def growth() -> str:
 
 
 def headline() -> str:
-    results, races = load("pong"), load("classic_race")["medians"]
+    results, races = load("speed/pong_deterministic"), load("speed/classic_race")["medians"]
     rows = [
-        [f"`{env}`", f"{each['covey']} s", f"{each['stable_baselines3']} s"]
-        for env, each in races.items()
+        [f"`{env}`", f"{medians['covey']} s", f"{medians['stable_baselines3']} s"]
+        for env, medians in races.items()
     ]
-    harder = load("harder_pong")["rows"]
+    no_frameskip = load("speed/pong_no_frameskip")["rows"]
     ours = [
-        "unsolved" if _fell_short(r["covey"]) else f"{r['covey']['seconds']:.0f} s" for r in harder
+        "unsolved" if _fell_short(r["covey"]) else f"{r['covey']['seconds']:.0f} s"
+        for r in no_frameskip
     ]
-    theirs = statistics.median(row["stable_baselines3"]["seconds"] for row in harder)
+    theirs = statistics.median(row["stable_baselines3"]["seconds"] for row in no_frameskip)
     rows += [
         ["`PongDeterministic-v4`", f"{results['medians']['seconds']:.0f} s", ""],
         ["`PongNoFrameskip-v4`, each seed", ours, f"{theirs / 60:.0f} minutes, an estimate"],
     ]
-    parts = ("classic_race", "classic_race", "pong", "harder_pong")
+    parts = ["speed/classic_race"] * 2 + ["speed/pong_deterministic", "speed/pong_no_frameskip"]
     rows = [[*row, release(load(part))] for row, part in zip(rows, parts, strict=True)]
     headings = "Time to solve | covey | Stable-Baselines3's tuned PPO | Measured with"
     return f"{table(headings, rows)}\n\n*{results['cpu']}, {results['cores']} cores.*"
 
 
 TABLES = {
-    each.__name__: each
-    for each in (
-        *(headline, pong, pong_peers, harder_pong, pong_sample_factory, pong_family, slower_pong),
+    make.__name__: make
+    for make in (
+        *(headline, pong_deterministic, pong_peers, pong_no_frameskip, pong_sample_factory),
+        *(pong_actor_critics, pong_steps),
         *(classic_race, mujoco_race, atari_race, breakout, montezuma),
-        *(speed, step_costs, start_up, growth),
+        *(throughput, step_profile, start_up, growth),
     )
 }

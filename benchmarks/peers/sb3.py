@@ -45,7 +45,7 @@ def sac(seed: int) -> BaseAlgorithm:
 
 
 def main(method: str, steps: str, seed: str = "0", target: str = "inf") -> None:
-    agent = {each.__name__: each for each in (a2c, dqn, trpo, sac)}[method](int(seed))
+    agent = {build.__name__: build for build in (a2c, dqn, trpo, sac)}[method](int(seed))
 
     def latest() -> list[float]:
         return [episode["r"] for episode in list(agent.ep_info_buffer)[-20:]]

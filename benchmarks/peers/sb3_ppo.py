@@ -63,7 +63,7 @@ def main(library: str, env: str, seed: str, target: str = "inf", seconds: str = 
         games = make_atari_env(env, count, int(seed), env_kwargs={"frameskip": 1})
         envs, policy = VecFrameStack(games, 4), "CnnPolicy"
     if library == "sbx":  # whose PPO has no state-dependent noise
-        settings = {name: each for name, each in settings.items() if "sde" not in name}
+        settings = {name: value for name, value in settings.items() if "sde" not in name}
     agent = importlib.import_module(library).PPO(policy, envs, seed=int(seed), **settings)
 
     def latest() -> list[float]:

@@ -1,0 +1,1 @@
+"""What each method's own mechanism gains, on tasks that take seconds."""

@@ -1,0 +1,1 @@
+"""The time and memory of covey's own machinery."""

@@ -1,0 +1,1 @@
+"""How parts are run and their results kept."""

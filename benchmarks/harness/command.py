@@ -1,0 +1,78 @@
+"""Running the `covey` command as a user would."""
+
+import json
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+ROOT = Path(__file__).parents[2]
+TASKS = ROOT / "benchmarks" / "tasks.py"
+COVEY = [sys.executable, "-m", "covey"]
+PONG = "PongDeterministic-v4"
+SEEDS = (101, 102, 103, 104, 105)
+
+
+@dataclass(frozen=True)
+class Trained:
+    folder: Path
+    seconds: float
+    """Of the whole command, from before Python starts until it has exited."""
+
+    def facts(self) -> dict[str, Any]:
+        summary = json.loads((self.folder / "summary.json").read_text())
+        return {key: summary[key] for key in ("seed", "workers", "steps", "score", "stop_reason")}
+
+    def timed_facts(self) -> dict[str, Any]:
+        facts = self.facts()
+        rate = round(facts["steps"] / self.seconds)
+        return facts | {"seconds": round(self.seconds, 1), "steps_per_second": rate}
+
+    def steady_rate(self) -> int:
+        """Steps a second once the workers have started: from the first row of metrics on."""
+        first, *_, last = map(json.loads, (self.folder / "metrics.jsonl").read_text().splitlines())
+        return round((last["step"] - first["step"]) / (last["seconds"] - first["seconds"]))
+
+    def curve(self, points: int = 40) -> list[tuple[int, float, float]]:
+        rows = map(json.loads, (self.folder / "metrics.jsonl").read_text().splitlines())
+        return curve_of(rows, points)
+
+    def evaluate(self) -> float:
+        """On other episodes than those that certified its target."""
+        command = [*COVEY, "eval", str(self.folder), "--episodes", "20", "--seed", "1", "--json"]
+        done = subprocess.run(command, stdout=subprocess.PIPE, check=True)
+        return round(json.loads(done.stdout)["mean"], 2)
+
+
+def curve_of(rows: Iterable[dict[str, Any]], points: int = 40) -> list[tuple[int, float, float]]:
+    """(step, seconds, score) for evenly spaced rows of metrics that have a score."""
+    scores = [
+        (row["step"], round(row["seconds"], 1), round(row["score"], 2))
+        for row in rows
+        if row["score"] is not None
+    ]
+    return scores[:: -max(1, len(scores) // points)][::-1]
+
+
+@contextmanager
+def train(
+    env: str, *flags: object, watch: Callable[[subprocess.Popen[bytes]], None] | None = None
+) -> Iterator[Trained]:
+    """Train in a folder that lasts as long as the block. `watch` runs beside the command."""
+    with tempfile.TemporaryDirectory() as folder:
+        started = time.monotonic()
+        with subprocess.Popen([*COVEY, "train", env, "--out", folder, *map(str, flags)]) as process:
+            if watch:
+                watch(process)
+        if process.returncode:
+            raise subprocess.CalledProcessError(process.returncode, process.args)
+        yield Trained(Path(folder), time.monotonic() - started)
+
+
+def as_flags(settings: dict[str, object]) -> list[str]:
+    return [word for key, value in settings.items() for word in ("--set", f"{key}={value}")]

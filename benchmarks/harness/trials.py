@@ -1,0 +1,80 @@
+"""Runs that count steps and not seconds, so that each core may take one."""
+
+import multiprocessing
+import statistics
+import tempfile
+from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import covey
+from harness.command import curve_of
+
+SEEDS = (301, 302, 303)
+
+
+class Trial(NamedTuple):
+    label: dict[str, Any]
+    env: Any
+    options: dict[str, Any]
+    """Keywords for `covey.train`."""
+    seeds: tuple[int, ...] = SEEDS
+    episodes: int = 20
+    deterministic: bool | None = None
+    metric: str | None = None
+    """One of the method's metrics, whose mean over the run is recorded too."""
+    keeps_curve: bool = False
+    is_timed: bool = False
+    """Records the seconds of training, without Python's start."""
+    watcher: Callable[[], Callable[[Path], dict[str, Any]]] | None = None
+    """Makes a function that sees the run folder at each row of metrics, and gives more facts."""
+
+
+def on_defaults(env: Any, method: str, **limits: Any) -> Trial:
+    """For the method's default budget, unless a limit is given."""
+    label = {"env": getattr(env, "__name__", env), "method": method}
+    return Trial(label, env, {"method": method} | limits)
+
+
+def compare(task: str, env: Any, common: dict, variants: dict[str, dict], **plan) -> list[Trial]:
+    return [
+        Trial({"task": task, "variant": name}, env, {"settings": common | settings}, **plan)
+        for name, settings in variants.items()
+    ]
+
+
+def run_trials(trials: list[Trial], jobs: int) -> Iterator[dict[str, Any]]:
+    """For each trial, each seed's steps and its saved agent's evaluation."""
+    with ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn")) as pool:
+        started = [
+            (trial, [pool.submit(_run, trial, seed) for seed in trial.seeds]) for trial in trials
+        ]
+        for trial, futures in started:
+            runs = [future.result() for future in futures]
+            row = {"seeds": trial.seeds} | {name: [run[name] for run in runs] for name in runs[0]}
+            yield row | {"median": statistics.median(row["eval"])}
+
+
+def _run(trial: Trial, seed: int) -> dict[str, Any]:
+    metrics, watched, watch = [], {}, trial.watcher and trial.watcher()
+    with tempfile.TemporaryDirectory() as out:
+
+        def record(row: dict[str, Any]) -> None:
+            metrics.append(row)
+            watched.update(watch(Path(out)) if watch else {})
+
+        run = covey.train(
+            trial.env, seed=seed, out=out, callback=record, quiet=True, **trial.options
+        )
+    unseen = int(run.summary["stop_reason"] == "target")  # seed 0's episodes certified that
+    result = covey.evaluate(run.agent, trial.episodes, unseen, deterministic=trial.deterministic)
+    facts = {"steps": run.summary["steps"], "eval": round(result.mean, 3)}
+    facts["last_score"] = run.summary["score"] and round(run.summary["score"], 3)
+    if trial.is_timed:
+        facts["seconds"] = round(run.summary["seconds"], 1)
+    if trial.metric:
+        values = [row[trial.metric] for row in metrics if trial.metric in row]
+        facts[trial.metric] = round(statistics.fmean(values), 4)
+    facts |= watched
+    return facts | {"curve": curve_of(metrics)} if trial.keeps_curve else facts

@@ -1,0 +1,1 @@
+"""What each method learns in a number of steps."""

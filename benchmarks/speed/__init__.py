@@ -1,0 +1,1 @@
+"""Seconds to a score and steps a second, beside other libraries."""

@@ -1,0 +1,88 @@
+"""covey on its defaults beside its peers on their tuned settings, in turn on the same cores."""
+
+import statistics
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import Any
+
+from harness.baselines import import_seconds, peer_command, random_score, sb3_ppo_estimate
+from harness.command import SEEDS, train
+from harness.results import cpu_name
+from harness.rows import Heat, Row
+
+_SB3 = "stable_baselines3"
+_CLASSIC = {"CartPole-v1": 475, "Pendulum-v1": -200}
+_MUJOCO = ("Hopper-v5", "HalfCheetah-v5")
+_TUNED_ON = ("SpaceInvaders", "Qbert", "Seaquest", "Boxing")
+_UNSEEN = ("Asterix", "MsPacman", "KungFuMaster")
+
+
+def classic_race() -> dict[str, Any]:
+    """Seconds to solve CartPole and Pendulum, less the import of PyTorch for those that make it."""
+    peer_command("rl_tools", 0, -10_000)  # compiles it
+    rows, medians = [], {}
+    for env, target in _CLASSIC.items():
+        for seed in SEEDS:
+            with train(env, "--target-score", target, "--seed", seed) as run:
+                facts = run.timed_facts()
+                runs = {"covey": {name: facts[name] for name in ("steps", "score", "seconds")}}
+                runs["covey"]["eval"] = run.evaluate()
+            importing = import_seconds("torch")
+            for library in (_SB3, "sbx"):
+                runs[library] = peer_command("sb3_ppo", library, env, seed, target)
+            for result in runs.values():
+                result["seconds"] = round(result["seconds"] - importing, 1)
+            if env == "Pendulum-v1":  # it has no discrete actions
+                runs["rltools"] = peer_command("rl_tools", seed, target)
+            rows += [
+                {"env": env, "seed": seed, "name": name} | result for name, result in runs.items()
+            ]
+            print(env, seed, runs, flush=True)
+        medians[env] = {
+            name: statistics.median(
+                r["seconds"] for r in rows if (r["env"], r["name"]) == (env, name)
+            )
+            for name in runs
+        }
+    return {"medians": medians, "rows": rows}
+
+
+def mujoco_race() -> list[Heat]:
+    """A million steps of Hopper and of HalfCheetah with ppo, and Stable-Baselines3's rate."""
+    return [Heat({"env": env}, partial(_same_steps, env)) for env in _MUJOCO]
+
+
+def mujoco_peer() -> dict[str, Any]:
+    """Stable-Baselines3's scores in that race. Steps are the measure, so each has one core."""
+
+    def row(env: str) -> Row:
+        return {"env": env} | peer_command("sb3_ppo", _SB3, env, SEEDS[0], OMP_NUM_THREADS="1")
+
+    with ThreadPoolExecutor() as pool:
+        return {"rows": list(pool.map(row, _MUJOCO))}
+
+
+def atari_race() -> list[Heat]:
+    """A million steps of seven games with sticky actions. Stable-Baselines3 gets the same time."""
+    envs = {f"ALE/{game}-v5": game in _TUNED_ON for game in (*_TUNED_ON, *_UNSEEN)}
+    return [
+        Heat({"env": env, "tuned_on": tuned_on}, partial(_same_time, env))
+        for env, tuned_on in envs.items()
+    ]
+
+
+def _same_steps(env: str) -> Row:
+    row = _million_steps(env)
+    return row | {_SB3: sb3_ppo_estimate(env, SEEDS[0], 1_000_000)}
+
+
+def _same_time(env: str) -> Row:
+    row = _million_steps(env)
+    theirs = peer_command("sb3_ppo", _SB3, env, SEEDS[0], "inf", row["covey"]["seconds"])
+    return row | {_SB3: theirs, "random": random_score(env)}
+
+
+def _million_steps(env: str) -> Row:
+    with train(env, "--steps", "1M", "--seed", SEEDS[0]) as run:
+        ours = run.timed_facts() | {"eval": run.evaluate(), "curve": run.curve()}
+    return {"seeds": SEEDS[:1], "cpu": cpu_name(), "covey": ours}
