@@ -36,9 +36,10 @@ nav:
       - moving-over.md
   - Methods:
       - how-a3c-works.md
-      - methods.md
+      - actor-critic.md
       - value-methods.md
-      - more-methods.md
+      - policy-search.md
+      - temporal-abstraction.md
   - Measurements:
       - performance.md
       - learning.md
@@ -49,6 +50,10 @@ nav:
       - reference/python.md
       - reference/old-flags.md
       - run-folder.md
+      - metrics.md
+      - glossary.md
       - atari.md
-      - architecture.md
       - CHANGELOG.md
+  - Development:
+      - architecture.md
+      - contributing.md

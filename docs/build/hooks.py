@@ -46,7 +46,7 @@ def on_page_markdown(markdown, **_):
 
 def _table(headings, rows):
     lines = [headings, ["---"] * len(headings), *rows]
-    return "\n".join(f"| {' | '.join(each)} |" for each in lines)
+    return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
 
 
 def _settings():

@@ -1,4 +1,4 @@
-"""Draws the pictures of "How A3C works", with covey's own maths: python docs/build/pictures.py"""
+"""Draws the figures of "How A3C works", with covey's own maths: python docs/build/figures.py"""
 
 from pathlib import Path
 
@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from covey import ops
 from covey.config.resolve import resolve
 
-_FOLDER = Path(__file__).parents[1] / "pictures"
+_FOLDER = Path(__file__).parents[1] / "images"
 _BLUE, _RED, _PALE = "#0072b2", "#d55e00", "#e8f1f8"
 
 
@@ -20,19 +20,19 @@ def entropy_and_lambda(figure):
     policies = ops.Categorical(torch.stack([chances, 1 - chances], 1).log())
     left.plot(chances, policies.entropy(), _BLUE)
     left.set(xlabel="probability of one of two actions", title="Entropy")
-    # Each column has one surprise, which comes that many steps after the first row.
-    surprises, zeros, never = torch.eye(40), torch.zeros(40, 40), torch.zeros(40, 40, dtype=bool)
+    # Each column has one TD error, which comes that many steps after the first row.
+    td_errors, zeros, never = torch.eye(40), torch.zeros(40, 40), torch.zeros(40, 40, dtype=bool)
     for gae_lambda in (1, 0.92, 0.6, 0):
         weights = ops.generalized_advantages(
-            surprises, zeros, zeros, never, never, 0.99, gae_lambda
+            td_errors, zeros, zeros, never, never, 0.99, gae_lambda
         )
         right.plot(weights[0], label=f"λ = {gae_lambda}")
-    right.set(xlabel="steps later", title="Weight of a surprise in the advantage")
+    right.set(xlabel="steps later", title="Weight of a TD error in the advantage")
     right.legend(frameon=False, loc=(0.68, 0.15))
 
 
 def shared_weights(figure):
-    axes = _board(figure)
+    axes = _canvas(figure)
     _box(axes, 0.5, 0.85, "shared memory: weights, optimiser statistics, normalisers")
     for number, x in enumerate((0.22, 0.78)):
         _box(
@@ -48,7 +48,7 @@ def shared_weights(figure):
 
 
 def through_time(figure):
-    axes, places = _board(figure), np.linspace(0.2, 0.9, 5)
+    axes, places = _canvas(figure), np.linspace(0.2, 0.9, 5)
     _box(axes, 0.03, 0.5, "saved\nstate")
     for t, x in enumerate(places):
         _box(axes, x, 0.5, f"LSTM\nstep {t}")
@@ -71,13 +71,13 @@ def what_it_sees(figure):
         envs.step(rng.integers(6, size=1))
         stacks.append(envs.observations["obs"][0, ..., -1] / 255)
     scaled = (stacks[-1] - np.mean(stacks, 0)) / np.sqrt(np.var(stacks, 0) + 0.02**2)
-    pictures = {"the frame before": stacks[-2], "the frame": stacks[-1], "standardised": scaled}
-    for axes, (title, picture) in zip(figure.subplots(1, 3), pictures.items(), strict=True):
-        axes.imshow(picture, cmap="gray")
+    images = {"the frame before": stacks[-2], "the frame": stacks[-1], "standardised": scaled}
+    for axes, (title, image) in zip(figure.subplots(1, 3), images.items(), strict=True):
+        axes.imshow(image, cmap="gray")
         axes.set(title=title, xticks=[], yticks=[])
 
 
-def _board(figure):
+def _canvas(figure):
     axes = figure.add_subplot(xlim=(-0.03, 1.03), ylim=(0, 1))
     axes.axis("off")
     return axes
