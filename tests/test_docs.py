@@ -4,16 +4,21 @@ import re
 import shlex
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import pytest
 from publish import PAGES, ROOT, filled
 from support.commands import EXAMPLES, in_process
+from support.methods import build_method, small_settings
+from tasks import Catch
 
 import covey
 from covey.cli import covey as commands
+from covey.methods.registry import METHODS, find_method
 
 _BLOCK = re.compile(r"```(sh|python|toml)\n(.*?)```", re.S)
+_PART = re.compile(r"[` ]((?:learning|ablations|speed|costs|faults)/\w+)(?=[`\s])")
 _BRIEFLY = ["--time", "0.01", "--workers", "1"]
 _SHORTENED = {
     "train": _BRIEFLY,
@@ -71,6 +76,37 @@ def test_tables_show_the_recorded_results(page):
     assert page.read_text() == filled(page.read_text()), "run benchmarks/publish.py"
 
 
-def test_the_benchmarks_load():
-    command = [sys.executable, ROOT / "benchmarks" / "run.py", "--help"]
-    assert "atari_race" in subprocess.check_output(command, text=True)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_source_files_that_a_page_names_exist(page):
+    for file in re.findall(r"`((?:src|tests|benchmarks)/[\w/.-]*)`", page.read_text()):
+        assert "NAME" in file or (ROOT / file).exists(), file
+
+
+@pytest.mark.parametrize("name", METHODS)
+def test_every_metric_that_a_method_logs_is_described(name):
+    first_cells = re.findall(r"^\| (`.*?) \|", (ROOT / "docs" / "metrics.md").read_text(), re.M)
+    described = set(re.findall(r"`(\w+)`", " ".join(first_cells)))
+    prefixes = [word for word in described if word.endswith("_")]
+    of_optimizers = ("lr", "grad_norm", "dropped_updates")
+    described |= {prefix + metric for prefix in prefixes for metric in of_optimizers}
+
+    env = partial(Catch, dial=find_method(name).method_class.action_kind == "continuous")
+    method, collect = build_method(env, method=name, **small_settings(name))
+    logged = {metric for step in range(0, 64, 16) for metric in method.update(collect(step), step)}
+    assert logged
+    assert not logged - described, "add them to docs/metrics.md"
+
+
+def test_the_citation_is_of_this_release():
+    assert f"\nversion: {covey.__version__}\n" in (ROOT / "CITATION.cff").read_text()
+
+
+def test_every_result_and_every_part_that_is_named_can_be_run():
+    listed = subprocess.check_output([sys.executable, ROOT / "benchmarks" / "run.py", "--help"])
+    parts = set(re.findall(r"^(\w+/\w+):", listed.decode(), re.M))
+    results = ROOT.glob("benchmarks/results/*/*.json")
+    named = {f"{file.parent.name}/{file.stem}" for file in results}
+    for file in (*PAGES, ROOT / "Makefile"):
+        named |= set(_PART.findall(file.read_text()))
+    assert named
+    assert not named - parts
