@@ -1,8 +1,11 @@
+import random
+
 import pytest
 import torch
 from hypothesis import settings
 
 import covey
+from covey.utils.seeding import seed_globals
 
 settings.register_profile("quick", derandomize=True, max_examples=50, deadline=None, database=None)
 settings.load_profile("quick")
@@ -12,6 +15,13 @@ torch.set_num_threads(1)
 @pytest.fixture(autouse=True)
 def _work_in_an_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(autouse=True)
+def _seed_everything(monkeypatch):
+    """A run that is given no seed draws one, and here that is repeatable too."""
+    seed_globals(0)
+    monkeypatch.setattr("secrets.randbelow", random.Random(0).randrange)
 
 
 @pytest.fixture(scope="session")

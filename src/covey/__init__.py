@@ -3,39 +3,24 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from covey.errors import InputError, RunFailed, Stop
-from covey.version import __version__
+from covey.errors import InputError as InputError
+from covey.errors import RunFailed as RunFailed
+from covey.errors import Stop as Stop
+from covey.version import __version__ as __version__
 
 if TYPE_CHECKING:
-    from covey import ops
-    from covey.data.rollout import Rollout
-    from covey.data.state import State
-    from covey.inference.agent import Agent, load
-    from covey.inference.evaluation import Evaluation, evaluate
-    from covey.methods.base import Method
-    from covey.trainer.resuming import resume
-    from covey.trainer.runner import Run
-    from covey.trainer.several_seeds import train_seeds
-    from covey.trainer.training import train
-
-__all__ = [
-    "Agent",
-    "Evaluation",
-    "InputError",
-    "Method",
-    "Rollout",
-    "Run",
-    "RunFailed",
-    "State",
-    "Stop",
-    "__version__",
-    "evaluate",
-    "load",
-    "ops",
-    "resume",
-    "train",
-    "train_seeds",
-]
+    from covey import ops as ops
+    from covey.data.rollout import Rollout as Rollout
+    from covey.data.state import State as State
+    from covey.inference.agent import Agent as Agent
+    from covey.inference.agent import load as load
+    from covey.inference.evaluation import Evaluation as Evaluation
+    from covey.inference.evaluation import evaluate as evaluate
+    from covey.methods.base import Method as Method
+    from covey.trainer.resuming import resume as resume
+    from covey.trainer.runner import Run as Run
+    from covey.trainer.several_seeds import train_seeds as train_seeds
+    from covey.trainer.training import train as train
 
 # These pull in PyTorch, which takes seconds that `covey --help` should not wait for.
 _HOME_OF = {
@@ -51,6 +36,7 @@ _HOME_OF = {
     "Rollout": "covey.data.rollout",
     "State": "covey.data.state",
 }
+__all__ = sorted(["InputError", "RunFailed", "Stop", "__version__", "ops", *_HOME_OF])
 
 
 def __getattr__(name: str) -> object:

@@ -68,7 +68,7 @@ def test_eval_reports_the_cap_on_a_game_that_would_not_end(pong_run):
 
 @pytest.mark.parametrize(
     ("what", "shown"),
-    [("methods", "a3c"), ("presets", "optimizer=rmsprop"), ("settings", "gae_lambda=0.9")],
+    [("methods", "a3c"), ("presets", "optimizer=rmsprop"), ("settings", "clip_range=0.2")],
 )
 def test_list(what, shown):
     assert shown in covey_command("list", what).stdout

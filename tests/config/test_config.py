@@ -123,7 +123,7 @@ def test_every_game_gets_the_same_defaults():
     assert values("PongDeterministic-v4", seed=0) == values("ALE/Seaquest-v5", seed=0)
 
 
-@pytest.mark.parametrize("preset", map(presets.read, presets.names()), ids=presets.names())
+@pytest.mark.parametrize("preset", [*map(presets.read, presets.names())], ids=presets.names())
 def test_presets_name_real_settings(preset):
     for table in preset.tables:
         served = METHODS if table.method == "all" else [table.method]
@@ -154,7 +154,7 @@ def test_a_misspelling_in_a_preset_is_refused(text, message, tmp_path, monkeypat
         ({"method": "cem", "gamma": 0.9}, "cem makes no use of gamma"),
         ({"method": "dqn", "initial_std": 1}, "dqn makes no use of initial_std"),
         ({"method": "dqn", "priority_exponent": 1}, "only with prioritized=true"),
-        ({"method": "q", "temperature": 1, "epsilon_steps": 9}, "only with no temperature"),
+        ({"method": "q", "temperature": 1, "epsilon_steps": 9}, "only with temperature unset"),
         ({"method": "a3c", "epsilon_end": 0}, "only with epsilon_greedy=true"),
         ({"method": "a3c", "critic_lr": 1}, "only with separate_critic=true"),
         ({"lstm_size": 9}, "only with recurrent=true"),

@@ -4,16 +4,17 @@ import gymnasium as gym
 import numpy as np
 import pytest
 from support.commands import read_episodes
+from support.methods import methods_that_take
 
 import covey
 from covey import InputError
-from covey.config import presets
+from covey.config.layers import Layers
 from covey.config.resolve import resolve
 from covey.envs.atari.fast import FastAtari
 from covey.envs.atari.frames import FrameStack
 from covey.envs.atari.rules import Rules
 from covey.envs.task import make_plain_env
-from covey.methods.registry import METHODS
+from covey.methods.registry import find_method
 
 
 def make_task(env_id, env_args=None, **settings):
@@ -132,10 +133,10 @@ def test_frames_are_area_means_stacked_oldest_first(size, color):
 def test_a_lost_life_can_end_the_return_but_never_the_scored_game(setting, terminations):
     envs = make_task("ALE/Breakout-v5", life_loss_ends_episode=setting).make_envs(range(1), 0)
     steps = [envs.step(np.array([1]))]
-    while not steps[-1].episodes:
+    while not steps[-1].reset[0]:
         steps.append(envs.step(np.array([1])))
     assert sum(step.terminated[0] for step in steps) == terminations
-    assert steps[-1].episodes[0].length == len(steps)
+    assert steps[-1].episodes.length[0] == len(steps)
 
 
 def test_only_ids_seen_in_colour_are_preprocessed():
@@ -170,7 +171,8 @@ def test_an_id_means_what_its_registration_says(arguments, limit, length, monkey
 
 def test_the_paper_preset_ends_an_episode_at_a_lost_life_only_where_the_paper_does():
     def does(name):
-        values = presets.settings_for("paper", METHODS[name].family, {"any", "images", "atari"})
-        return values.get("life_loss_ends_episode", True)
+        layers = Layers()
+        layers.add_preset("paper", find_method(name), {"any", "images", "atari"})
+        return layers.values.get("life_loss_ends_episode", True)
 
-    assert set(filter(does, METHODS)) == {"a2c", "impala", "dqn", "dqn-per"}
+    assert set(filter(does, methods_that_take("published"))) == {"a2c", "impala", "dqn", "dqn-per"}

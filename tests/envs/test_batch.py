@@ -10,12 +10,14 @@ from covey.envs.interfaces import Episode
 def test_an_end_resets_in_the_same_step_and_keeps_the_final_observation():
     envs = EnvBatch(lambda index: Counter(length=index, terminates=index == 3), range(2, 4), 0)
     first, second = (envs.step(np.zeros(2, int)) for _ in range(2))
-    assert (first.final_observations, first.episodes) == ([], [])
+    assert (len(first.final_observations["obs"]), first.episodes.one_by_one()) == (0, [])
     assert envs.observations["obs"].tolist() == [[0], [2]]
     assert (second.terminated.tolist(), second.truncated.tolist()) == ([0, 0], [1, 0])
-    assert second.final_observations[0]["obs"].tolist() == [[2]]
-    assert second.episodes == [Episode(env=2, score=3, length=2, truncated=True)]
-    assert envs.step(np.zeros(2, int)).episodes == [Episode(3, 6, 3, False)]
+    assert second.final_observations["obs"].tolist() == [[2]]
+    assert second.episodes.one_by_one() == [Episode(env=2, score=3, length=2, truncated=True)]
+    assert envs.step(np.zeros(2, int)).episodes.one_by_one() == [Episode(3, 6, 3, False)]
+    *arrays, finals, episodes = second
+    assert all(isinstance(array, np.ndarray) for array in (*arrays, *finals.values(), *episodes))
 
 
 def first_observations(indices, seed):
@@ -51,7 +53,7 @@ def test_a_failed_environment_is_rebuilt_and_the_others_play_on():
     )
     *_, step = (envs.step(np.zeros(2, int)) for _ in range(50))
     assert step.lost.tolist() == step.truncated.tolist() == [False, True]
-    assert (step.rewards.tolist(), step.episodes) == ([2, 0], [])
+    assert (step.rewards.tolist(), step.episodes.one_by_one()) == ([2, 0], [])
     assert envs.observations["obs"].tolist() == [[2], [0]]
     [(index, traceback)] = failures
     assert index == 1

@@ -57,7 +57,7 @@ def test_done_is_told_apart_and_episodes_are_seeded(env, times_out):
     assert len(np.unique(envs.observations["obs"])) == 2
     _, last = (envs.step(np.ones(2, int)) for _ in range(2))
     assert (last.terminated[0], last.truncated[0]) == (not times_out, times_out)
-    assert last.episodes[0].score == 2
+    assert last.episodes.score[0] == 2
 
 
 def test_it_trains_and_evaluates_under_a_registered_id_too():

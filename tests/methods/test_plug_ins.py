@@ -73,7 +73,9 @@ def test_plug_ins_in_files_reach_workers_and_a_bare_model_file_imports_none(tmp_
     assert done.returncode == 0, done.stderr
     again = covey.train(config="run/config.toml", workers=1, settings={"eval_every": None}, **BRIEF)
     assert "temperature = 2.0" in (again.path / "config.toml").read_text()
-    assert covey.evaluate(covey.load("run"), 1).mean > 0
+    policy = covey.load("run")._model.policy
+    assert (type(policy.encoder.module).__name__, policy.encoder.features_dim) == ("Residual", 7)
+    assert read_metrics(Path("run"))[-1].keys() & {"policy_loss", "kl"} == {"policy_loss"}
 
     assert Path("imported").exists()
     Path("imported").unlink()

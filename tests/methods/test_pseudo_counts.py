@@ -90,7 +90,7 @@ def test_images_are_resized_by_area():
 )
 def test_the_model_sees_the_newest_frame_in_grey(space, stack, pixel, level):
     class Seen:
-        rewards = torch.zeros(1, 1)
+        rewards, valid = torch.zeros(1, 1), torch.ones(1, 1, dtype=torch.bool)
         next_observations = {  # noqa: RUF012
             "obs.eye": torch.from_numpy(np.full((1, 1, *space.shape), pixel, space.dtype))
         }

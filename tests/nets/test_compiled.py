@@ -13,13 +13,14 @@ import pytest
 import torch
 from gymnasium.spaces import Box, Discrete, MultiDiscrete
 from hypothesis import strategies as st
+from support.methods import build_policy
 
 from covey.kernels import cache
 from covey.methods.feudal.network import HierarchySettings
 from covey.methods.planning.network import RepeatOptions, SequenceOptions
 from covey.methods.registry import find_method
 from covey.methods.sac.network import SquashedSettings
-from covey.nets import NetworkSettings, Policy, PolicySpec
+from covey.nets import NetworkSettings, PolicySpec
 from covey.nets.compiled.actor import CompiledActor
 from covey.nets.encoders import ConvEncoder
 from covey.nets.fastest import fastest_actor
@@ -58,7 +59,7 @@ ODD = {"conv_layers": ((5, 3, 1, 2), (17, 2, 3, 0)), "hidden_sizes": (33, 7)}
 def test_same_actions_probabilities_and_state_after_every_refresh(space, actions, settings, batch):
     torch.manual_seed(0)
     space.seed(0)
-    policy = Policy(Spaces(space, actions), NetworkSettings(**settings))
+    policy = build_policy(Spaces(space, actions), NetworkSettings(**settings))
     current_actor, state = fastest_actor(policy), policy.initial_state(batch)
     for rng_seed in (1, None):
         seen = {"obs": np.array([space.sample() for _ in range(batch)])}
@@ -89,7 +90,7 @@ def test_same_actions_probabilities_and_state_after_every_refresh(space, actions
     ],
 )
 def test_other_policies_act_for_themselves(spaces, settings):
-    policy = Policy(spaces, NetworkSettings(**settings))
+    policy = build_policy(spaces, NetworkSettings(**settings))
     assert fastest_actor(policy)() is policy
 
 
@@ -158,6 +159,7 @@ HEADS = st.one_of(
 def test_every_compiled_path_agrees_with_pytorch_over_random_settings(network, space, head, batch):
     actions, (name, options) = head
     network, owner = replace(network, **find_method(name).fixed), find_method(name).method_class
+    network = replace(network, recurrent=network.recurrent and name != "sac")
     torch.manual_seed(0)
     space.seed(0)
     spaces = Spaces(space, actions)

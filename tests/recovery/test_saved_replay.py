@@ -11,6 +11,7 @@ from faults.live_run import outcome
 from faults.stops import stop_at_steps
 from support.commands import read_metrics
 from support.envs import Counter, first_time
+from support.methods import replace_built_in
 
 import covey
 from covey.data.ring import RingBuffer
@@ -120,13 +121,12 @@ class Wide(Counter):
 
 @pytest.mark.skipif(sys.platform == "win32", reason="ends a worker with os._exit")
 def test_a_worker_that_dies_gets_its_replay_back(monkeypatch):
-    from covey.methods import registry
 
     class Dies(DQN):
         def learn(self, rollout, step):
             import os
 
-            is_new, ring = not hasattr(self, "has_learned"), self.replay.ring
+            is_new, ring = not hasattr(self, "has_learned"), self.replay.buffer.ring
             self.has_learned = True
             if is_new and ring.count:
                 np.save("restored", ring.read(ring.oldest, ring.count)["obs"][:, 0])
@@ -134,9 +134,7 @@ def test_a_worker_that_dies_gets_its_replay_back(monkeypatch):
                 os._exit(9)
             return super().learn(rollout, step)
 
-    monkeypatch.setitem(
-        registry.METHODS, "dqn", registry.MethodEntry("dqn", "", Dies, ("hogwild",))
-    )
+    replace_built_in(monkeypatch, "dqn", Dies)
     settings = {"checkpoint_every": 0.01, "hidden_sizes": [], "envs_per_worker": 1}
     run = start(400, env=Wide, settings=settings | {"replay_warmup": 10**6}, sync="hogwild")
     restored = np.load("restored.npy")

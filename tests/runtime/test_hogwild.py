@@ -57,7 +57,7 @@ def test_workers_update_the_same_weights_and_share_statistics_if_asked(shared, t
     most_by_one = max(Counter(report.worker for report in tape.reports).values())
     updates = all_arrays(method)["adam.count"].item()
     assert most_by_one < updates <= len(tape.reports) if shared else updates == 0
-    assert method.network.critic.returns.count.item() > 16 * most_by_one
+    assert method.network.critic.scale.returns.count.item() > 16 * most_by_one
 
     pids, threads = zip(*(f.read_text().split() for f in tmp_path.glob("witness-*")), strict=True)
     assert len({*pids, str(os.getpid())}) == 3

@@ -91,7 +91,7 @@ def test_a_gradient_past_the_bound_changes_nothing():
 def test_changes_made_at_once_are_merged_and_only_news_is_fetched():
     settings = {"bonus": "pixel-counts", "density_size": 1, "density_levels": 2}
     method, _ = build_method(Catch, **settings)
-    server, name = Server(method, 100, 1, lambda _: 3), "critic.returns.mean"
+    server, name = Server(method, 100, 1, lambda _: 3), "critic.scale.returns.mean"
     _, _, versions, everything = server.fetch(0, {})
     assert name in everything
     assert "adam.mean" not in everything
@@ -99,7 +99,7 @@ def test_changes_made_at_once_are_merged_and_only_news_is_fetched():
         changed = {name: np.array(mean), "bonus.counts": np.int32([[[1, worker]]])}
         changed["critic.value_range"] = np.float32([-1 - worker % 2, 3 - worker])
         changed["critic.largest_peak"] = np.array(9 - worker, np.float32)
-        changed["critic.returns.count"] = np.array(10.0)
+        changed["critic.scale.returns.count"] = np.array(10.0)
         server.hand_in(worker, 10, changed, everything, versions)
     step, _, _, news = server.fetch(0, versions)
     assert step == 130
@@ -108,5 +108,5 @@ def test_changes_made_at_once_are_merged_and_only_news_is_fetched():
         "bonus.counts": [[[3, 3]]],
         "critic.value_range": [-2, 3],
         "critic.largest_peak": 9,
-        "critic.returns.count": 30,
+        "critic.scale.returns.count": 30,
     }

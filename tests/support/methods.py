@@ -10,8 +10,11 @@ from covey.config.catalogue import ignored_settings, settings_of
 from covey.config.resolve import resolve
 from covey.data.rollout import Rollout
 from covey.data.transitions import Transitions
+from covey.methods.base import Method
 from covey.methods.common.gradient import GradientMethod
-from covey.methods.registry import built_in_methods, find_method
+from covey.methods.registry import MethodEntry, built_in_methods, find_method
+from covey.nets.policy import NoOptions
+from covey.nets.spec import PolicySpec
 from covey.runtime.sync import AsynchronousSync
 
 PLAIN = {
@@ -52,6 +55,15 @@ def build_method(env, seed=1, **settings):
     method = job.build_method(AsynchronousSync())
     collect = job.build_collector(method, 0, seed)
     return method, lambda step=0: collect(step).rollout
+
+
+def build_policy(spaces, network):
+    return PolicySpec(spaces, network, Method, NoOptions()).build()
+
+
+def replace_built_in(monkeypatch, name, subclass):
+    """Have runs of that method use the subclass, with its presets."""
+    monkeypatch.setattr("covey.config.resolve.find_method", lambda _: MethodEntry(name, subclass))
 
 
 def all_arrays(method):

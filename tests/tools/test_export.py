@@ -16,8 +16,7 @@ from support.commands import EXAMPLES, in_process
 from support.methods import small_settings
 
 import covey
-from covey.config.resolve import resolve
-from covey.methods.registry import METHODS
+from covey.methods.registry import METHODS, find_method
 from covey.spaces import ActionDecoder, MaskFinder, MaskReader, ObservationReader
 from covey.tools.export import export_onnx
 
@@ -150,10 +149,7 @@ def test_each_kind_of_policy_plays_alike(method):
 
 def test_those_are_all_the_kinds_of_policy():
     def kind(method):
-        actions = UNEQUAL if method in ("sac", "qprop") else Discrete(3)
-        config = resolve(partial(Noise, IMAGE, actions), {}, {"method": method})
-        spec = config.spec.policy
-        return getattr(spec.variant or spec.planning, "kind", None)
+        return find_method(method).method_class.policy_class.kind
 
     assert set(map(kind, METHODS)) == {*map(kind, CASES), kind("nec")}
 

@@ -12,11 +12,13 @@ import numpy as np
 import pytest
 import tomli_w
 from playwright.sync_api import sync_playwright
-from support.commands import in_process, read_metrics
+from support.commands import in_process, read_episodes, read_metrics
 
 import covey
+from covey.storage.folder import RunFolder
 from covey.tools.report import report
 from covey.tools.report.curves import Curve, band_of, mean_and_margin, on_one_grid
+from covey.tools.report.records import read_run
 
 MARKUP = """<img src=x onerror="alert('x')">$a_{$ &amp; {{ 7*7 }} \N{SNOWMAN}"""
 
@@ -89,6 +91,17 @@ def test_the_mean_and_its_band_lie_among_the_runs_as_they_are_drawn():
         write_run(f"runs/{seed}", range(seed, 9), seed=seed)
     in_process("report", "runs", "--out", "figure.svg")
     assert "95% interval" in Path("figure.svg").read_text()
+
+
+def test_the_score_has_a_point_for_each_episode_of_a_scored_environment():
+    settings = {"envs_per_worker": 2, "epsilon_end": [0.5, 0.1]}
+    run = covey.train("CartPole-v1", method="q", steps=1000, seed=1, settings=settings, quiet=True)
+    scored = [int(row["step"]) for row in read_episodes(run.path) if row["env"] == "0"]
+    score = read_run(RunFolder(run.path), print).score
+    assert (score.steps.tolist(), score.values[-1]) == (scored, pytest.approx(run.summary["score"]))
+    (run.path / "origin.json").unlink()  # as in a run of format 1
+    logged = [row["step"] for row in read_metrics(run.path) if row["score"] is not None]
+    assert read_run(RunFolder(run.path), print).score.steps.tolist() == logged
 
 
 def test_every_evaluation_is_shown_though_the_metrics_hold_one():

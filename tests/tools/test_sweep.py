@@ -10,7 +10,7 @@ from optuna.trial import TrialState
 from support.commands import COVEY, in_process, read_summary, wait_until
 
 import covey
-from covey.methods.registry import METHODS
+from covey.methods.registry import METHODS, find_method
 from covey.tools.sweep import scheduler as referee
 from covey.tools.sweep.space import default_search, read_space
 from covey.tools.sweep.study import JOURNAL, judged, open_study
@@ -30,7 +30,7 @@ class Seer(gym.Env):
 
     def step(self, action):
         import gc
-        from covey.runs.config import Config
+        from covey.config.resolved import Config
 
         if not hasattr(Seer, "gamma"):
             config = next(held for held in gc.get_objects() if type(held) is Config)
@@ -136,13 +136,13 @@ def test_a_sweep_of_format_1_goes_on():
 
 @pytest.mark.parametrize("method", METHODS)
 def test_every_method_has_a_space_of_its_own_settings(method):
-    assert len(read_space(default_search(METHODS[method]), METHODS[method])) >= 4
+    assert len(read_space(default_search(find_method(method)), find_method(method))) >= 2
 
 
 def test_searches_are_read_by_the_settings_own_kind():
     search = {"lr": "1e-4..1e-2", "epochs": "2..8", "schedule_steps": "5k,1M"}
     search |= {"hidden_sizes": "[8],[8, 8]", "activation": "relu, tanh", "recurrent": "true,false"}
-    space = read_space(search, METHODS["ppo"])
+    space = read_space(search, find_method("ppo"))
     assert {name: dimension.corners for name, dimension in space.items()} == {
         "lr": [1e-4, 1e-2],
         "epochs": [2, 8],

@@ -13,7 +13,7 @@ import covey
 
 def rates(steps, *at, env=Catch, **settings):
     method, _ = build_method(env, steps=steps, **settings)
-    return [method.settings.decay(step, method.budget) for step in at]
+    return [method.settings.lr_scale(step, method.budget) for step in at]
 
 
 def test_a_long_budget_keeps_learning_and_starts_no_slower():

@@ -7,10 +7,12 @@ from pathlib import Path
 import numpy as np
 import psutil
 import pytest
+import torch
 from faults.live_run import outcome
 from jupyter_client.manager import KernelManager
 from support.commands import covey_command, read_episodes, read_metrics, read_summary
 from support.envs import Counter
+from support.methods import build_method
 
 import covey
 from covey import InputError
@@ -81,6 +83,29 @@ def test_init_from_keeps_what_the_agent_knew(method, cartpole_run):
     assert max(rates) <= 0.25 * ConfigFile.read(run.path / "config.toml").settings["lr"]
     assert min(float(row["return"]) for row in read_episodes(run.path)[-20:]) > 100
     assert covey.evaluate(run.agent, 3).mean >= 0.9 * covey.evaluate(cartpole_run.agent, 3).mean
+
+
+@pytest.mark.parametrize(("first", "then"), [("a3c", "trpo"), ("ppo", "cem"), ("trpo", "a3c")])
+def test_init_from_goes_between_methods_with_and_without_a_separate_critic(first, then):
+    run = covey.train("CartPole-v1", method=first, steps=2048, seed=1, quiet=True)
+    method, collect = build_method("CartPole-v1", method=then, init_from=str(run.path))
+    seen, saved = collect().observations, run.agent._model.policy
+    assert torch.equal(method.policy.distribution(seen).logits, saved.distribution(seen).logits)
+    if then != "cem":
+        assert torch.equal(method.policy(seen).values, saved(seen).values)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"method": "dqn"}, "another network than the a3c agent.*Leave --method"),
+        ({"method": "a3c-lstm"}, "another network than the a3c agent.*Leave --method"),
+        ({"settings": {"hidden_sizes": [3]}}, "differs.*in hidden_sizes"),
+    ],
+)
+def test_init_from_blames_only_what_the_user_gave(options, message, cartpole_run):
+    with pytest.raises(InputError, match=message):
+        covey.train("CartPole-v1", init_from=cartpole_run.path, **options)
 
 
 def test_resume_finishes_every_seed_of_a_set(capfd):

@@ -9,12 +9,12 @@ import torch
 from gymnasium.wrappers import TransformReward
 from support.commands import read_episodes
 from support.envs import Counter, Cue
-from support.methods import methods_that_take, small_settings
+from support.methods import methods_that_take, replace_built_in, small_settings
 from tasks import Catch, ReadOff
 
 import covey
 from covey.methods.base import Method
-from covey.methods.registry import METHODS
+from covey.methods.registry import METHODS, find_method
 from covey.storage.model_file import read_if_scored
 
 IN_PROCESSES = [("a3c-repeat", "server"), ("dueling", "hogwild"), ("ppo", "central")]
@@ -25,9 +25,9 @@ def test_the_saved_agent_acts_as_the_trained_one_did(name, sync, monkeypatch):
     """After its last update, the learner itself plays a game, whichever process it is in."""
     dial = name not in methods_that_take("discrete")
     screens = [Catch(dial).reset(seed=seed)[0] for seed in range(16)]
-    entry, steps = METHODS[name], 160
+    steps = 160
 
-    class Watched(entry.kind):
+    class Watched(find_method(name).method_class):
         def update(self, rollout, step):
             metrics = Method.update(self, rollout, step)
             if step == steps:
@@ -44,7 +44,7 @@ def test_the_saved_agent_acts_as_the_trained_one_did(name, sync, monkeypatch):
                 self.network.load_state_dict(kept)
             return metrics
 
-    monkeypatch.setitem(METHODS, name, type(entry)(**vars(entry) | {"kind": Watched}))
+    replace_built_in(monkeypatch, name, Watched)
     settings = small_settings(name) | {"workers": 1, "sync": sync}
     settings |= {"repeat_warmup": 0.5} if name == "a3c-repeat" else {}
     run = covey.train(

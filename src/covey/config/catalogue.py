@@ -93,7 +93,7 @@ def ignored_settings(method: MethodEntry, values: Mapping[str, Any]) -> dict[str
     for name in settings.keys() - ignored.keys() - set(kind.needed_settings):
         for need in settings[name].needs:
             if need.name in settings and not need.is_met(value_of(need.name)):
-                cause = f"{name} has an effect only with {need.words}, unlike this {method.name}."
-                cure = "Leave it out" + (", or change that" * (need.name not in method.fixed))
+                cause = f"{name} has an effect only with {need.words}, which this run lacks."
+                cure = "Leave it out" + ", or give that too" * (need.name not in method.fixed)
                 ignored[name] = SettingError(name, cause, f"{cure}.")
     return ignored

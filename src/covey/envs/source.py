@@ -108,7 +108,7 @@ class EnvSource:
                 if entry_point.startswith(package):
                     return missing_extra(self.name, extra)
         cure = "Check each --env-arg" if self.args else "Fix that, or give --env-arg KEY=VALUE"
-        return InputError(f"{self.name} could not be built: {describe_failure(error)}. {cure}.")
+        return InputError(f"{self.name} could not be built: {describe_failure(error)}.", f"{cure}.")
 
 
 def find_source(env: "EnvLike | EnvSource", args: Mapping[str, Any]) -> EnvSource:

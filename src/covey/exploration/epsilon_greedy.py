@@ -15,7 +15,7 @@ from covey.utils.settings import Need, key_setting, one_or_more, setting, when
 
 _IN_USE = [
     when("epsilon_greedy", True),
-    Need("temperature", "no temperature", lambda temperature: temperature is None),
+    Need("temperature", "temperature unset", lambda temperature: temperature is None),
 ]
 
 

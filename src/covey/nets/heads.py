@@ -1,4 +1,4 @@
-"""Heads turn features, and a mask if there is one, into a distribution over actions."""
+"""Heads turn features into a value or, with any mask, into a distribution over actions."""
 
 import math
 
@@ -6,11 +6,26 @@ import torch
 from torch import Tensor, nn
 
 from covey.nets.layers import is_outline, orthogonal
+from covey.nets.return_scale import ReturnDeviation
 from covey.nets.settings import NetworkSettings
 from covey.ops.distributions import Categorical, Gaussian, Joint, MultiCategorical
 from covey.spaces import ActionDecoder
 
 POLICY_GAIN = 0.01  # so that the first policy is near uniform, whatever it sees
+
+
+class ValueHead(nn.Module):
+    """Predicts values in reward units, from a layer that works in standardised ones."""
+
+    def __init__(self, features_dim: int, settings: NetworkSettings) -> None:
+        super().__init__()
+        # Normalised features cannot shrink to undo large first values.
+        gain = 0.01 if settings.normalize_features else 1.0
+        self.linear = orthogonal(nn.Linear(features_dim, 1), gain)
+        self.scale = ReturnDeviation(settings.normalize_returns)
+
+    def forward(self, features: Tensor) -> Tensor:
+        return self.scale.in_reward_units(self.linear(features).squeeze(-1))
 
 
 class _Columns(nn.Module):

@@ -10,9 +10,8 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from covey.nets.cores import Core, build_core
-from covey.nets.critic import ValueHead
 from covey.nets.encoders import Encoder
-from covey.nets.heads import build_action_head
+from covey.nets.heads import ValueHead, build_action_head
 from covey.nets.inputs import ScaledInput, build_input
 from covey.nets.moments import Gather
 from covey.nets.settings import NetworkSettings
@@ -21,7 +20,9 @@ from covey.nets.user_encoder import UserEncoder
 from covey.ops import Distribution
 from covey.spaces import MASK, ActionDecoder, ObservationReader, Observations
 
-Encode: TypeAlias = Callable[[Mapping[str, Tensor]], Tensor]
+Fields: TypeAlias = Mapping[str, Tensor]
+"""Observations, as a tensor for each field."""
+Encode: TypeAlias = Callable[[Fields], Tensor]
 """A policy's inputs and encoder, or a quicker stand-in for them, on [B, ...] observations."""
 
 
@@ -115,10 +116,7 @@ class Policy(nn.Module):
         return torch.zeros(batch, self.memory_size)
 
     def forward(
-        self,
-        observations: Mapping[str, Tensor],
-        state: Tensor | None = None,
-        reset: Tensor | None = None,
+        self, observations: Fields, state: Tensor | None = None, reset: Tensor | None = None
     ) -> Prediction:
         """Unroll over [T, B, ...] observations from `state`, cleared after rows with `reset`."""
         features, states = self.features(observations, state, reset)
@@ -129,10 +127,7 @@ class Policy(nn.Module):
         return Prediction(distribution, self._state_values(features, distribution), states)
 
     def distribution(
-        self,
-        observations: Mapping[str, Tensor],
-        state: Tensor | None = None,
-        reset: Tensor | None = None,
+        self, observations: Fields, state: Tensor | None = None, reset: Tensor | None = None
     ) -> Distribution:
         """`forward`, at no cost for the critic."""
         features, _ = self.features(observations, state, reset)
@@ -140,7 +135,7 @@ class Policy(nn.Module):
         return distribution
 
     def features(
-        self, observations: Mapping[str, Tensor], state: Tensor | None, reset: Tensor | None
+        self, observations: Fields, state: Tensor | None, reset: Tensor | None
     ) -> tuple[Tensor, Tensor]:
         """What the action head gets, and the core's states."""
         seen = self._in_rows(self.encoder, observations)
@@ -149,7 +144,7 @@ class Policy(nn.Module):
         return features, states
 
     def critic_features(
-        self, observations: Mapping[str, Tensor], state: Tensor | None, reset: Tensor | None
+        self, observations: Fields, state: Tensor | None, reset: Tensor | None
     ) -> tuple[Tensor, Tensor]:
         """The same for a separate critic."""
         seen = self._in_rows(self.critic_encoder, observations)
@@ -158,12 +153,12 @@ class Policy(nn.Module):
         features, states = self.critic_core(seen, own, reset)
         return features, states
 
-    def encode(self, observations: Mapping[str, Tensor]) -> Tensor:
+    def encode(self, observations: Fields) -> Tensor:
         """[T * B, features]: the encoder's view of [T, B, ...] observations."""
         features: Tensor = self.encoder(self.scale_rows(observations))
         return features
 
-    def value(self, observations: Mapping[str, Tensor], state: Tensor) -> Tensor:
+    def value(self, observations: Fields, state: Tensor) -> Tensor:
         """[T, B], as a user is told them."""
         return self.critic.scale.limit(self(observations, state).values)
 
@@ -180,22 +175,18 @@ class Policy(nn.Module):
         return Choice(actions.numpy(), log_probs.numpy(), state)
 
     def decide(
-        self,
-        observations: Mapping[str, Tensor],
-        state: Tensor,
-        rng: np.random.Generator | None,
-        encode: Encode,
+        self, observations: Fields, state: Tensor, rng: np.random.Generator | None, encode: Encode
     ) -> tuple[Tensor, Tensor, Tensor]:
         """`act` in tensors alone, so that it can be exported."""
         distribution, state = self._consider(observations, state, encode)
         return *self._choose(distribution, rng), state
 
-    def see(self, observations: Mapping[str, Tensor]) -> Tensor:
+    def see(self, observations: Fields) -> Tensor:
         """The encoder's view of [B, ...] observations."""
         features: Tensor = self.encoder(self._scale(observations))
         return features
 
-    def observe(self, observations: Mapping[str, Tensor], gather: Gather) -> None:
+    def observe(self, observations: Fields, gather: Gather) -> None:
         """Update the input statistics from [T, B, ...] observations."""
         for name, scaler in zip(self.field_names, self.inputs, strict=True):
             if isinstance(scaler, ScaledInput):
@@ -213,7 +204,7 @@ class Policy(nn.Module):
         """The weights that serve the value alone."""
         return [weight for name, weight in self.named_parameters() if name.startswith("critic")]
 
-    def scale_rows(self, observations: Mapping[str, Tensor]) -> list[Tensor]:
+    def scale_rows(self, observations: Fields) -> list[Tensor]:
         """What an encoder takes: [T * B, ...] for each field of [T, B, ...] observations."""
         return self._scale({name: rows.flatten(0, 1) for name, rows in observations.items()})
 
@@ -232,7 +223,7 @@ class Policy(nn.Module):
         return actions, distribution.log_prob(actions)
 
     def _consider(
-        self, observations: Mapping[str, Tensor], state: Tensor, encode: Encode
+        self, observations: Fields, state: Tensor, encode: Encode
     ) -> tuple[Distribution, Tensor]:
         """One row of `forward`, without the value."""
         features = encode(observations)
@@ -250,11 +241,11 @@ class Policy(nn.Module):
         values: Tensor = self.critic(features)
         return values
 
-    def _in_rows(self, encoder: nn.Module, observations: Mapping[str, Tensor]) -> Tensor:
+    def _in_rows(self, encoder: nn.Module, observations: Fields) -> Tensor:
         time_and_batch = observations[self.field_names[0]].shape[:2]
         features: Tensor = encoder(self.scale_rows(observations))
         return features.reshape(*time_and_batch, features.shape[1])
 
-    def _scale(self, observations: Mapping[str, Tensor]) -> list[Tensor]:
+    def _scale(self, observations: Fields) -> list[Tensor]:
         pairs = zip(self.field_names, self.inputs, strict=True)
         return [scaler(observations[name]) for name, scaler in pairs]

@@ -1,6 +1,6 @@
 """A policy that takes the action with the highest value."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from covey.nets.policy import Policy
+from covey.nets.policy import Fields, Policy
 from covey.nets.q_heads import QHead, QHeadSettings
 from covey.nets.spec import PolicySpec
 from covey.ops import Categorical, Distribution
@@ -93,15 +93,12 @@ class QPolicy(Policy):
         return self.actor.values
 
     def action_values(
-        self,
-        observations: Mapping[str, Tensor],
-        state: Tensor | None = None,
-        reset: Tensor | None = None,
+        self, observations: Fields, state: Tensor | None = None, reset: Tensor | None = None
     ) -> ActionValues:
         values: ActionValues = self(observations, state, reset).distribution
         return values
 
-    def value(self, observations: Mapping[str, Tensor], state: Tensor) -> Tensor:
+    def value(self, observations: Fields, state: Tensor) -> Tensor:
         return self.action_values(observations, state).best()
 
     def _state_values(self, features: Tensor, distribution: Distribution) -> Tensor:

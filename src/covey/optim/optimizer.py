@@ -26,6 +26,7 @@ class Optimizer:
         parameters: Iterable[nn.Parameter],
         settings: OptimizerSettings,
         hidden_matrices: Sequence[nn.Parameter] = (),
+        *,
         combine: Callable[[Tensor], Tensor] = lambda gradient: gradient,
     ) -> None:
         self.settings = settings

@@ -27,6 +27,7 @@ class Sync(Protocol):
         parameters: Iterable[nn.Parameter],
         settings: OptimizerSettings,
         hidden_matrices: Sequence[nn.Parameter] = (),
+        /,
     ) -> Optimizer: ...
 
     def mean(self, tensor: Tensor) -> Tensor: ...

@@ -1,11 +1,12 @@
 """The two kinds of `Sync`."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from typing import Any
 
-from torch import Tensor, nn
+from torch import Tensor
 
 from covey.nets.moments import Gather
-from covey.optim import Optimizer, OptimizerSettings
+from covey.optim import Optimizer
 
 
 def ordered_mean(tensors: Sequence[Tensor]) -> Tensor:
@@ -23,13 +24,8 @@ class GatheringSync:
         self._gather, self.worker = gather, worker
         self.optimizers: list[Optimizer] = []
 
-    def optimizer(
-        self,
-        parameters: Iterable[nn.Parameter],
-        settings: OptimizerSettings,
-        hidden_matrices: Sequence[nn.Parameter] = (),
-    ) -> Optimizer:
-        self.optimizers.append(self._make_optimizer(parameters, settings, hidden_matrices))
+    def optimizer(self, *arguments: Any) -> Optimizer:
+        self.optimizers.append(self._make_optimizer(*arguments))
         return self.optimizers[-1]
 
     def mean(self, tensor: Tensor) -> Tensor:
@@ -38,13 +34,8 @@ class GatheringSync:
     def gather(self, tensor: Tensor) -> list[Tensor]:
         return self._gather(tensor)
 
-    def _make_optimizer(
-        self,
-        parameters: Iterable[nn.Parameter],
-        settings: OptimizerSettings,
-        hidden_matrices: Sequence[nn.Parameter],
-    ) -> Optimizer:
-        return Optimizer(parameters, settings, hidden_matrices, combine=self.mean)
+    def _make_optimizer(self, *arguments: Any) -> Optimizer:
+        return Optimizer(*arguments, combine=self.mean)
 
 
 class AsynchronousSync(GatheringSync):

@@ -124,11 +124,11 @@ class ObservationReader:
                     f"({error}).",
                     "Pass the observation alone, and keep it within its space.",
                 ) from None
-            raise InputError(f"{name} {problem}")
+            raise InputError(f"{name} {problem[0]}", problem[1])
 
 
-def _value_check(field: Field) -> Callable[[Any], str | None] | None:
-    """Says what is wrong with a value that a batch of whole numbers would store as another."""
+def _value_check(field: Field) -> Callable[[Any], tuple[str, str] | None] | None:
+    """Gives a cause and a cure for a value that a batch of whole numbers would store as another."""
     space: Any = field.space
     if field.dtype is np.float32:
         return None
@@ -139,22 +139,22 @@ def _value_check(field: Field) -> Callable[[Any], str | None] | None:
         high = low + (space.n if isinstance(space, Discrete) else space.nvec) - 1
     usual = range(int(low), int(high) + 1) if isinstance(space, Discrete) else ()
 
-    def check(value: Any) -> str | None:
+    def check(value: Any) -> tuple[str, str] | None:
         if usual and isinstance(value, int | np.integer) and int(value) in usual:
             return None
         if (values := np.asarray(value)).dtype == np.uint8 and not field.is_categorical:
             return None
         if not (is_inside := (values >= low) & (values <= high)).all():
             return (
-                f"holds {values[~is_inside].flat[0]}, which is outside its space, {space}. "
-                "Widen observation_space, or keep the observation within it."
+                f"holds {values[~is_inside].flat[0]}, which is outside its space, {space}.",
+                "Widen observation_space, or keep the observation within it.",
             )
         # Rounding is no loss to an image that spans many shades.
         is_dim = not field.image_shape or values.max() < 2
         if values.dtype.kind == "f" and is_dim and (fractions := values[values % 1 != 0]).size:
             return (
-                f"holds fractions such as {fractions[0]:g}, which its space's {space.dtype} would "
-                "lose. Use a Box with dtype=np.float32, or return whole numbers."
+                f"holds fractions such as {fractions[0]:g}, which {space.dtype} would lose.",
+                "Use a Box with dtype=np.float32, or return whole numbers.",
             )
         return None
 

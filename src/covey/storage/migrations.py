@@ -44,6 +44,13 @@ def differences(settings: Mapping[str, Any]) -> list[str]:
     return [f"Unlike under covey 0.1, {words}." for words, does in applies.items() if does]
 
 
+def scored_every_env(settings: Mapping[str, Any]) -> bool:
+    """Of a run that has no list of its unscored environments."""
+    has_epsilon = settings.get("epsilon_greedy", "temperature" not in settings)
+    ends = settings.get("epsilon_end") if has_epsilon else None
+    return settings.get("method") != "cem" and not (isinstance(ends, list) and ends[1:])
+
+
 def upgrade_description(description: Mapping[str, Any]) -> dict[str, Any]:
     variant = description.get("variant")
     if planning := description.get("planning"):

@@ -1,7 +1,8 @@
-"""`origin.json`: where a run folder was written, and the fingerprint of its environment."""
+"""`origin.json`: where a run folder was written, and what its config cannot tell of the run."""
 
 import json
 import os
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -15,18 +16,22 @@ FORMAT_VERSION = 1
 class Origin(NamedTuple):
     folder: Path | None = None
     fingerprint: str = ""
+    unscored_envs: list[int] | None = None
+    """The environments whose episodes do not count in the score."""
 
 
-def write_origin(folder: RunFolder, fingerprint: str) -> None:
+def write_origin(folder: RunFolder, fingerprint: str, unscored_envs: Iterable[int]) -> None:
     place = str(folder.path.resolve())
     facts = {"format_version": FORMAT_VERSION, "folder": place, "fingerprint": fingerprint}
+    facts["unscored_envs"] = sorted({*unscored_envs, *(read_origin(folder).unscored_envs or ())})
     write_atomically(folder.origin, (json.dumps(facts, indent=2) + "\n").encode())
 
 
 def read_origin(folder: RunFolder) -> Origin:
     with suppress(OSError, ValueError, LookupError, TypeError):  # an older run has none
         facts = json.loads(folder.origin.read_bytes())
-        return Origin(Path(facts["folder"]), str(facts["fingerprint"]))
+        unscored = facts["unscored_envs"]
+        return Origin(Path(facts["folder"]), str(facts["fingerprint"]), [*map(int, unscored)])
     return Origin()
 
 

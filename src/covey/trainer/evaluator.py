@@ -8,7 +8,6 @@ from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing
 from dataclasses import dataclass, replace
-from typing import Any
 
 from covey.config.resolved import Config
 from covey.envs.source import EnvSource
@@ -18,7 +17,7 @@ from covey.inference.settings import EvaluationSettings
 from covey.runtime.job import Failure
 from covey.runtime.process.channel import Channel
 from covey.runtime.process.launch import AskedToEnd, ChildProcess, Ended, Event
-from covey.trainer.incidents import Incidents
+from covey.trainer.context import RunContext
 from covey.trainer.model_selection import NEAR, EvaluationRequest, EvaluationResult
 from covey.utils.heartbeat import Hung
 from covey.utils.user_code import Plugin
@@ -63,6 +62,11 @@ class EvaluationTask:
             statistics.fmean(scores), statistics.pstdev(scores), steps, meets_target
         )
 
+    def serve(self, channel: Channel) -> None:
+        """In a process of its own."""
+        while True:
+            channel.send([self(channel.receive())])
+
 
 def _may_be_luck(played: list[Outcome], target: float | None) -> bool:
     """Whether they reach the target, though their true mean may not be near it."""
@@ -81,11 +85,9 @@ class _Interrupted(Exception):
 class InlineEvaluator:
     """For a run that has its environments in its own process anyway. Training waits."""
 
-    def __init__(
-        self, config: Config, incidents: Incidents, is_interrupted: Callable[[], bool]
-    ) -> None:
-        self._evaluate, self._incidents = EvaluationTask.of(config), incidents
-        self._is_interrupted = is_interrupted
+    def __init__(self, context: RunContext) -> None:
+        self._evaluate, self._incidents = EvaluationTask.of(context.config), context.incidents
+        self._is_interrupted = context.is_interrupted
         self._done: deque[tuple[EvaluationRequest, EvaluationResult | None]] = deque()
 
     def submit(self, request: EvaluationRequest) -> None:
@@ -115,8 +117,9 @@ class InlineEvaluator:
 class BackgroundEvaluator:
     """Its process starts when it is first needed, and gets one agent at a time."""
 
-    def __init__(self, config: Config, incidents: Incidents) -> None:
-        self._evaluate, self._incidents = EvaluationTask.of(config), incidents
+    def __init__(self, context: RunContext) -> None:
+        config = context.config
+        self._evaluate, self._incidents = EvaluationTask.of(config), context.incidents
         self._timeout = config.recovery.worker_timeout
         self._inbox: queue.SimpleQueue[Event] = queue.SimpleQueue()
         self._pending: deque[EvaluationRequest] = deque()
@@ -172,14 +175,5 @@ class BackgroundEvaluator:
             (self._process or self._start()).tell(self._pending[0])
 
     def _start(self) -> ChildProcess:
-        self._process = ChildProcess(_Service(self._evaluate), self._inbox.put, self._timeout)
+        self._process = ChildProcess(self._evaluate.serve, self._inbox.put, self._timeout)
         return self._process
-
-
-@dataclass(frozen=True)
-class _Service:
-    evaluate: EvaluationTask
-
-    def __call__(self, channel: Channel) -> Any:
-        while True:
-            channel.send([self.evaluate(channel.receive())])

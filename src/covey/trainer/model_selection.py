@@ -9,11 +9,10 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, Protocol
 
-from covey.config.resolved import Config
 from covey.inference.settings import EvaluationSettings
 from covey.storage.checkpoints import Checkpoint
-from covey.storage.folder import RunFolder
 from covey.storage.model_file import FrozenModel, read_if_scored
+from covey.trainer.context import RunContext
 from covey.trainer.totals import Totals
 
 NEAR = 0.1
@@ -54,23 +53,20 @@ class ModelSelector:
 
     def __init__(
         self,
-        config: Config,
-        folder: RunFolder,
+        context: RunContext,
         origin: Checkpoint,
         totals: Totals,
         freeze: Callable[[], FrozenModel],
         evaluator: Evaluator,
-        is_interrupted: Callable[[], bool],
-        say: Callable[[str], None],
     ) -> None:
+        config, folder = context.config, context.folder
         self._run, self._folder, self._totals, self._freeze = config.run, folder, totals, freeze
-        self._evaluator, self._is_interrupted, self._say = evaluator, is_interrupted, say
+        self._evaluator, self._say = evaluator, context.say
+        self._is_interrupted = context.is_interrupted
         self._is_exact, self._first_step = config.is_exact, origin.step
         # A second copy of what may be one machine would disturb the episode under way.
-        has_copies = config.workers * config.run.envs_per_worker > 1
-        self._looks_for_best = (
-            has_copies or config.task.is_simulation
-        ) and not self._run.eval_every
+        may_copy = config.workers * config.run.envs_per_worker > 1 or config.task.is_simulation
+        self._looks_for_best = may_copy and not self._run.eval_every
 
         self.next_attempt, self._was_reached = origin.next_attempt, origin.is_reached
         self._is_attempting = self._has_nominee = False

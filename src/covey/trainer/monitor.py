@@ -6,12 +6,11 @@ from dataclasses import replace
 from typing import Any
 
 from covey.methods.base import Method
-from covey.runtime.job import Failure, Job, Message, Notice, Report, Segment, Snapshot, Start
+from covey.runtime.job import Failure, Message, Notice, Report, Segment, Snapshot, Start
 from covey.storage.checkpoints import Checkpoint, save_checkpoint, segments_in_use
-from covey.storage.folder import RunFolder
 from covey.storage.model_file import require_finite
 from covey.storage.segments import SegmentStore
-from covey.trainer.incidents import Incidents
+from covey.trainer.context import RunContext
 from covey.trainer.recorder import Recorder
 from covey.utils.seeding import Stream, derive_seed
 
@@ -21,17 +20,10 @@ _SLOW_UPDATE_SECONDS = 10.0  # a stop may not wait for the next such update, so 
 class RunMonitor:
     """A `Monitor`. It routes the workers' messages, and takes the checkpoints."""
 
-    def __init__(
-        self,
-        job: Job,
-        folder: RunFolder,
-        method: Method,
-        origin: Checkpoint,
-        recorder: Recorder,
-        incidents: Incidents,
-    ) -> None:
-        self._job, self._folder, self._method = job, folder, method
-        self._recorder, self._incidents = recorder, incidents
+    def __init__(self, context: RunContext, origin: Checkpoint, recorder: Recorder) -> None:
+        self._job = job = context.config.job()
+        self._context, self._folder, self._method = context, context.folder, context.method
+        self._recorder, self._incidents = recorder, context.incidents
         self._origin, self.first_step = origin, origin.step
         self._snapshots: dict[str, dict[str, Any]] = dict(origin.workers)
         self._unlisted: dict[int, set[str]] = {}
@@ -52,7 +44,7 @@ class RunMonitor:
         if again or self.first_step:
             moment = (self._recorder.totals.steps, self._incidents.restarts * again)
             seed = derive_seed(seed, Stream.FRESH_STARTS, *moment)
-        return Start(worker, seed, saved, self._segments.read, self._recorder.seconds)
+        return Start(worker, seed, saved, self._segments.read, self._context.seconds)
 
     def record(self, message: Message) -> None:
         match message:
@@ -88,7 +80,7 @@ class RunMonitor:
         checkpoint = replace(
             self._origin,
             **totals.totals(),
-            seconds=self._recorder.seconds,
+            seconds=self._context.seconds,
             restarts=self._incidents.restarts,
             log_sizes=self._recorder.logs.sizes(),
             common=common,

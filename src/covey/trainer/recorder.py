@@ -1,20 +1,23 @@
 """Logging what workers report, saving agents, and saying when to stop."""
 
-import time
-from collections.abc import Callable, Sequence
+import json
+import platform
+from importlib import metadata
+from typing import Any
 
-from covey.config.resolved import Config
 from covey.errors import Stop
-from covey.methods.base import Method
 from covey.runtime.job import Report
 from covey.storage.checkpoints import Checkpoint
-from covey.storage.folder import RunFolder
+from covey.storage.files import write_atomically
 from covey.storage.logs import Logs, Row
 from covey.storage.model_file import FrozenModel, Model
+from covey.trainer.context import RunContext
 from covey.trainer.model_selection import Evaluator, ModelSelector
 from covey.trainer.totals import Totals
 from covey.utils.seeding import kept_globals
+from covey.version import __version__
 
+_SUMMARY_FORMAT = 1
 _ROW_SECONDS = 2.0
 _SAVE_SECONDS = 10.0
 _SAVING_SHARE = 0.05  # of the time, at most: nec's agents can be large
@@ -32,39 +35,18 @@ class _Period:
 
 
 class Recorder:
-    """Goes on from `origin`. `started` is the run's beginning, by `time.monotonic`."""
-
-    def __init__(
-        self,
-        config: Config,
-        folder: RunFolder,
-        method: Method,
-        origin: Checkpoint,
-        listeners: Sequence[Callable[[Row], object]],
-        is_interrupted: Callable[[], bool],
-        started: float,
-        evaluator: Evaluator,
-        say: Callable[[str], None],
-    ) -> None:
-        self._config, self._folder, self._method = config, folder, method
-        self._listeners, self._is_interrupted, self._started = listeners, is_interrupted, started
-        self.totals = Totals(origin)
-        self._first_step = origin.step
-        self.logs = Logs(folder, config.run.log_info, origin.log_sizes)
-        self.selector = ModelSelector(
-            config, folder, origin, self.totals, self._freeze, evaluator, is_interrupted, say
-        )
+    def __init__(self, context: RunContext, origin: Checkpoint, evaluator: Evaluator) -> None:
+        self._context, self._first_step = context, origin.step
+        self._config, self._folder, self._method = context.config, context.folder, context.method
+        run, self.totals = self._config.run, Totals(origin)
+        self.logs = Logs(self._folder, run.log_info, origin.log_sizes)
+        self.selector = ModelSelector(context, origin, self.totals, self._freeze, evaluator)
         self._stop_reason: str | None = None
         self._row_due = self._save_due = self._save_allowed = 0.0
-        self._snapshots = _Period(config.run.snapshot_every, origin.step)
-        self._evaluations = _Period(config.run.eval_every, origin.step)
-        run = config.run
+        self._snapshots = _Period(run.snapshot_every, origin.step)
+        self._evaluations = _Period(run.eval_every, origin.step)
         if run.time and origin.seconds >= run.time and origin.step:
             self._stop("time")
-
-    @property
-    def seconds(self) -> float:
-        return time.monotonic() - self._started
 
     def record(self, report: Report) -> None:
         totals, run = self.totals, self._config.run
@@ -72,7 +54,7 @@ class Recorder:
             info = dict(zip(run.log_info, episode.info, strict=True))
             totals.add_episode(episode, info, self._method.is_scored(episode.env))
             worker = episode.env // run.envs_per_worker
-            self.logs.add_episode(totals.steps + offset, self.seconds, worker, episode)
+            self.logs.add_episode(totals.steps + offset, self._context.seconds, worker, episode)
         totals.add_update(report.steps, report.metrics)
         totals.is_masked |= report.is_masked
 
@@ -81,7 +63,7 @@ class Recorder:
             self.selector.poll()
         if self.selector.winner:
             self._stop("target")
-        seconds, run = self.seconds, self._config.run
+        seconds, run = self._context.seconds, self._config.run
         if run.steps and self.totals.steps >= run.steps:
             self._stop("steps")
         if run.time and seconds >= run.time and self.totals.steps > self._first_step:
@@ -98,7 +80,7 @@ class Recorder:
                 self.save_agents()
             if not self._stop_reason:
                 self.selector.nominate()
-        if self._is_interrupted():
+        if self._context.is_interrupted():
             self._stop("interrupted")
         return self._stop_reason is not None
 
@@ -114,15 +96,37 @@ class Recorder:
         """Write the last row, and return why the run stopped."""
         if self.totals.has_news or self.selector.evaluations:
             self._add_rows()
-        return self._stop_reason or ("interrupted" if self._is_interrupted() else "steps")
+        return self._stop_reason or ("interrupted" if self._context.is_interrupted() else "steps")
+
+    def write_summary(self, reason: str) -> dict[str, Any]:
+        config, totals, selector = self._config, self.totals, self.selector
+        packages = ["torch", "gymnasium", "numpy", *["ale-py", "numba"] * bool(config.task.atari)]
+        versions = {"covey": __version__, "python": platform.python_version()}
+        summary = {
+            "format_version": _SUMMARY_FORMAT,
+            "env": config.task.source.name,
+            "method": config.run.method,
+            "seed": config.seed,
+            "workers": config.workers,
+            "steps": totals.steps,
+            "seconds": round(self._context.seconds, 3),
+            "episodes": totals.episodes,
+            "score": selector.nominating_score if selector.winner else totals.score,
+            "eval_score": selector.last.mean if selector.last else None,
+            "restarts": self._context.incidents.restarts,
+            "stop_reason": reason,
+            "versions": versions | {name: metadata.version(name) for name in packages},
+        }
+        write_atomically(self._folder.summary, (json.dumps(summary, indent=2) + "\n").encode())
+        return summary
 
     def _stop(self, reason: str) -> None:
         self._stop_reason = self._stop_reason or reason
 
     def _add_rows(self) -> None:
         """One, or one for each evaluation that has come since the last."""
-        row, evaluations = self.totals.take_row(self.seconds), self.selector.evaluations
-        self._row_due = self.seconds + _ROW_SECONDS
+        row, evaluations = self.totals.take_row(self._context.seconds), self.selector.evaluations
+        self._row_due = self._context.seconds + _ROW_SECONDS
         if not evaluations:
             self._add_row(row)
         while evaluations:
@@ -132,20 +136,20 @@ class Recorder:
 
     def _add_row(self, row: Row) -> None:
         self.logs.add_row(row)
-        for listener in self._listeners:
+        for callback in self._context.callbacks:
             try:
                 with kept_globals():  # which an environment in this process may be drawing from
-                    listener(dict(row))
+                    callback(dict(row))
             except Stop:
                 self._stop("interrupted")
 
     def save_agents(self) -> None:
-        started, agent = self.seconds, self.selector.winner or self._freeze()
+        started, agent = self._context.seconds, self.selector.winner or self._freeze()
         agent.save(self._folder.agent())
         if not self.selector.has_best:
             agent.save(self._folder.agent(best=True))
-        self._save_due = self.seconds + _SAVE_SECONDS
-        self._save_allowed = started + (self.seconds - started) / _SAVING_SHARE
+        self._save_due = self._context.seconds + _SAVE_SECONDS
+        self._save_allowed = started + (self._context.seconds - started) / _SAVING_SHARE
 
     def _freeze(self) -> FrozenModel:
         task = self._config.task

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -18,8 +19,9 @@ from covey.storage.config_file import ConfigFile
 from covey.storage.folder import RunFolder
 from covey.storage.seed_sets import read_sets
 from covey.trainer.carry_over import FREE, carried_over, new_limits, trained_spaces
-from covey.trainer.runner import Callback, Run, prepare_method, run_training
-from covey.trainer.training import PathLike, launch
+from covey.trainer.context import Callback
+from covey.trainer.runner import Run, prepare_method, run_training
+from covey.trainer.training import PathLike, given_settings, launch
 from covey.utils.settings import build
 
 
@@ -54,18 +56,7 @@ def resume(
         env_args: Laid over the run's own.
         settings: New values, for any settings that leave the network as it is.
     """
-    keywords = {
-        "steps": steps,
-        "time": time,
-        "target_score": target_score,
-        "workers": workers,
-        "device": device,
-        "cluster": cluster,
-        "encoder": encoder,
-        "bonus": bonus,
-        "method": method,
-    }
-    given = {**(settings or {}), **{k: v for k, v in keywords.items() if v is not None}}
+    given = given_settings(locals(), settings)
     return relaunch(path, env, env_args or {}, given, callback=callback, quiet=quiet)
 
 
@@ -82,11 +73,12 @@ def relaunch(
     """`resume`, for callers that hold settings by name and may have started the clock earlier."""
     folder = RunFolder(Path(path))
     sets = [] if folder.has_begun else read_sets(folder) or _unlisted_set(folder)
+    go_on = partial(_go_on, env, env_args, given, callback, quiet)
     if not sets:
         notices = []
         if not folder.resume_command.endswith(f" {folder.shell_name}"):
             notices = [f"This is one of several seeds. To finish all: {folder.resume_command}"]
-        return _go_on(folder, env, env_args, given, callback, quiet, notices, started)
+        return go_on(folder, notices, started or time.monotonic())
 
     runs = []
     with folder.held():
@@ -99,7 +91,7 @@ def relaunch(
                 )
             for seed in (*begun, *(seed for seed in seeds if seed not in begun)):
                 if seed in begun:
-                    run = _go_on(folder.of_seed(seed), env, env_args, given, callback, quiet, [])
+                    run = go_on(folder.of_seed(seed), [], time.monotonic())
                 else:  # like the first, which by now has any new settings
                     like, out = folder.of_seed(begun[0]).config, folder.of_seed(seed).path
                     own = {name: value for name, value in given.items() if name != "time"}
@@ -117,16 +109,15 @@ def _unlisted_set(folder: RunFolder) -> list[list[int]]:
 
 
 def _go_on(
-    folder: RunFolder,
     env: EnvLike | None,
     env_args: Mapping[str, Any],
     given: Mapping[str, Any],
     callback: Callback | None,
     quiet: bool,
+    folder: RunFolder,
     notices: list[str],
-    started: float | None = None,
+    started: float,
 ) -> Run:
-    started = time.monotonic() if started is None else started
     folder.require_run()
     with folder.locked():
         checkpoint = latest_checkpoint(folder, notices.append)

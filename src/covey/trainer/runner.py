@@ -1,10 +1,10 @@
-"""Seeing a run through, from a checkpoint to its stop. `train` and `resume` both end here."""
+"""Training, from a checkpoint to its stop. `train` and `resume` both end here."""
 
-import time
 import traceback
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
+from itertools import filterfalse
 from pathlib import Path
 from typing import Any
 
@@ -23,19 +23,16 @@ from covey.spaces.serialization import describe_space
 from covey.storage.checkpoints import Checkpoint, latest_checkpoint, save_checkpoint
 from covey.storage.files import write_atomically
 from covey.storage.folder import FolderGone, RunFolder
-from covey.storage.logs import Row
 from covey.storage.model_file import Model
 from covey.storage.origin import write_origin
+from covey.trainer.context import Callback, RunContext
 from covey.trainer.display import Display
 from covey.trainer.evaluator import BackgroundEvaluator, InlineEvaluator
 from covey.trainer.incidents import Incidents
 from covey.trainer.monitor import RunMonitor
 from covey.trainer.recorder import Recorder
-from covey.trainer.summary import write_summary
 from covey.utils.heartbeat import Hung
 from covey.utils.terminal import printable, unbreakable_output
-
-Callback = Callable[[Row], object]
 
 
 @dataclass(frozen=True)
@@ -84,12 +81,10 @@ def run_training(
         incidents = Incidents(folder, config.recovery.max_failures, origin.restarts, display.warn)
         for notice in notices:
             incidents.notice(notice)
-        listeners = [display.update, *([callback] if callback else [])]
-        began = started - origin.seconds
-        runner = _Runner(
-            config, folder, method, incidents, display.say, listeners, signals, began, launch
-        )
-        summary, recorder = runner.run(origin)
+        callbacks = [display.update, *([callback] if callback else [])]
+        shared = config, folder, method, incidents, display.say, callbacks
+        context = RunContext(*shared, signals.has_arrived, started - origin.seconds)
+        summary, recorder = _Runner(context, launch).run(origin)
         display.conclude(summary, recorder.selector.last, recorder.totals.score_range)
 
     parts, source = config.spec.policy.plug_ins, config.task.source
@@ -97,17 +92,10 @@ def run_training(
     return Run(folder.path, summary, Agent(model, source, source.args))
 
 
-@dataclass
 class _Runner:
-    config: Config
-    folder: RunFolder
-    method: Method
-    incidents: Incidents
-    say: Callable[[str], None]
-    listeners: list[Callback]
-    signals: DeferredSignals
-    started: float
-    launch: Launch | None
+    def __init__(self, context: RunContext, launch: Launch | None) -> None:
+        self.context, self.launch, self.incidents = context, launch, context.incidents
+        self.config, self.folder, self.method = context.config, context.folder, context.method
 
     def run(self, origin: Checkpoint) -> tuple[dict[str, Any], Recorder]:
         """Attempt after attempt, each from the last checkpoint, until one ends the run."""
@@ -135,12 +123,10 @@ class _Runner:
         origin = replace(origin, common=common, spaces=spaces, fingerprint=task.fingerprint)
         save_checkpoint(folder, origin)
         write_atomically(folder.config, origin.config.encode())
-        write_origin(folder, task.fingerprint)
+        envs = range(self.config.workers * self.config.run.envs_per_worker)
+        write_origin(folder, task.fingerprint, filterfalse(self.method.is_scored, envs))
         folder.summary.unlink(missing_ok=True)  # it tells of a stop that is past
         return origin
-
-    def _is_interrupted(self) -> bool:
-        return self.signals.received is not None
 
     @contextmanager
     def _attempt(self, origin: Checkpoint) -> Iterator[tuple[RunMonitor, Recorder]]:
@@ -149,34 +135,18 @@ class _Runner:
         for name, tensor in origin.common.items():
             common[name].copy_(tensor)
         with ExitStack() as stack:
-            evaluator: InlineEvaluator | BackgroundEvaluator
-            if config.sync == "local" and not config.run.eval_every:
-                evaluator = InlineEvaluator(config, self.incidents, self._is_interrupted)
-            else:
-                evaluator = BackgroundEvaluator(config, self.incidents)
-            stack.enter_context(closing(evaluator))
+            is_inline = config.sync == "local" and not config.run.eval_every
+            evaluator = (InlineEvaluator if is_inline else BackgroundEvaluator)(self.context)
+            stack.callback(evaluator.close)
             if config.sync == "local":
                 last_words = printable(
                     "covey: The environment hung in native code, so the run was ended. If it was "
                     f"only slow, raise worker_timeout. To continue: {folder.resume_command}"
                 )
                 stack.enter_context(watched(config.recovery.worker_timeout, last_words))
-            recorder = Recorder(
-                config,
-                folder,
-                self.method,
-                origin,
-                self.listeners,
-                self._is_interrupted,
-                self.started,
-                evaluator,
-                self.say,
-            )
-            stack.enter_context(closing(recorder.logs))
-            monitor = RunMonitor(
-                config.job(), folder, self.method, origin, recorder, self.incidents
-            )
-            yield monitor, recorder
+            recorder = Recorder(self.context, origin, evaluator)
+            stack.callback(recorder.logs.close)
+            yield RunMonitor(self.context, origin, recorder), recorder
 
     def _train(self, monitor: RunMonitor, recorder: Recorder, origin: Checkpoint) -> dict[str, Any]:
         recorder.save_agents()
@@ -190,7 +160,7 @@ class _Runner:
             has_news = recorder.totals.steps > origin.step or recorder.selector.winner
             if is_settled and has_news:
                 monitor.checkpoint()
-        return self._summarize(recorder, reason)
+        return recorder.write_summary(reason)
 
     def _run_mode(self, monitor: RunMonitor) -> bool:
         mode, arguments = MODES[self.config.sync], (self.config.job(), self.method, monitor)
@@ -208,12 +178,7 @@ class _Runner:
             with suppress(Exception):
                 monitor.checkpoint()
         with suppress(Exception):
-            self._summarize(recorder, reason)
-
-    def _summarize(self, recorder: Recorder, reason: str) -> dict[str, Any]:
-        seconds, restarts = time.monotonic() - self.started, self.incidents.restarts
-        facts = recorder.totals, recorder.selector, seconds, restarts, reason
-        return write_summary(self.config, self.folder, *facts)
+            recorder.write_summary(reason)
 
     def _explain(self, error: BaseException) -> RunFailed:
         text = str(error)

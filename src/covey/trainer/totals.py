@@ -60,7 +60,7 @@ class Totals:
     def add_update(self, steps: int, metrics: Metrics) -> None:
         self.steps += steps
         for name, value in metrics.items():
-            if name in ("lr", "epsilon"):  # a schedule's place, which a mean would lag behind
+            if name in ("lr", "epsilon") or name.endswith("_lr"):  # a mean would lag the schedule
                 self._metrics[name].clear()
             self._metrics[name].append(value)
 

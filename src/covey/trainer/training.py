@@ -7,13 +7,16 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
+from covey.config.catalogue import COMMON_GROUPS
 from covey.config.resolve import resolve_request
 from covey.envs.source import EnvLike
-from covey.methods.base import Method
+from covey.methods.base import Method, MethodSettings
 from covey.runtime.ray.joining import joined
 from covey.storage.checkpoints import Checkpoint
 from covey.storage.folder import RunFolder, claim_new_folder
-from covey.trainer.runner import Callback, Run, prepare_method, run_training
+from covey.trainer.context import Callback
+from covey.trainer.runner import Run, prepare_method, run_training
+from covey.utils.settings import declared
 
 PathLike = str | os.PathLike[str]
 
@@ -65,26 +68,19 @@ def train(
         RunFailed: Failures kept coming, or the disk is full. The run can be resumed.
         KeyboardInterrupt: After Ctrl-C, once the run is saved.
     """
-    keywords = {
-        "method": method,
-        "workers": workers,
-        "envs_per_worker": envs_per_worker,
-        "steps": steps,
-        "time": time,
-        "target_score": target_score,
-        "seed": seed,
-        "preset": preset,
-        "init_from": None if init_from is None else os.fspath(init_from),
-        "sync": sync,
-        "device": device,
-        "cluster": cluster,
-        "encoder": encoder,
-        "bonus": bonus,
-        "gamma": gamma,
-        "lr": lr,
-    }
-    given = {**(settings or {}), **{k: v for k, v in keywords.items() if v is not None}}
+    given = given_settings(locals(), settings)
+    if init_from is not None:
+        given["init_from"] = os.fspath(init_from)
     return launch(env, env_args or {}, given, config, out, callback=callback, quiet=quiet)
+
+
+def given_settings(
+    keywords: Mapping[str, Any], settings: Mapping[str, Any] | None
+) -> dict[str, Any]:
+    """The keywords that name a setting, laid over `settings`."""
+    names = {setting.name for setting in declared(*COMMON_GROUPS, MethodSettings)}
+    named = {name: value for name, value in keywords.items() if name in names and value is not None}
+    return {**(settings or {}), **named}
 
 
 def launch(

@@ -15,8 +15,10 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal
-from types import NoneType, UnionType
+from types import UnionType
 from typing import Any, NamedTuple, SupportsFloat, TypeVar
+
+import msgspec
 
 from covey.errors import InputError, SettingError, unknown
 
@@ -61,10 +63,11 @@ class Setting:
     def check(self, value: Any) -> Any:
         """Return `value` as the declared type, or raise an error that says what is allowed."""
         try:
-            return self._convert(self.parse(value) if self.parse else value, self.kind)
+            value = self._checked_items(self.parse(value) if self.parse else value)
+            return msgspec.convert(value, self.kind, strict=False)
         except InputError as error:
             raise SettingError(self.name, error.cause, error.cure) from None
-        except (ValueError, ArithmeticError):
+        except (ValueError, ArithmeticError, msgspec.ValidationError):
             about = f" ({self.help})" if self.help else ""
             raise SettingError(
                 self.name, f"{self.name} must be {self.allowed}, but it is {value!r}.{about}"
@@ -85,35 +88,22 @@ class Setting:
         limits = " and ".join(f"{word} {at:,}" for word, at in bounds.items() if at is not None)
         return _describe(self.kind) + (f", {limits}" if limits else "")
 
-    def _convert(self, value: Any, kind: Any) -> Any:
-        if typing.get_origin(kind) in _UNIONS:  # only ever `X | None`
-            return None if value is None else self._convert(value, _without_none(kind))
-        if typing.get_origin(kind) is tuple:
-            if not isinstance(value, list | tuple):
-                raise ValueError
-            kinds = typing.get_args(kind)
-            kinds = kinds[:1] * len(value) if kinds[-1] is ... else kinds
-            return tuple(self._convert(*pair) for pair in zip(value, kinds, strict=True))
-        if kind in (int, float):
-            return self._convert_number(value, kind)
-        if kind is bool and isinstance(value, str):  # True and False, as Python spells them
-            value = {"true": True, "false": False}.get(value.lower())
-        if not isinstance(value, typing.get_origin(kind) or kind):
-            raise ValueError
-        if self.choices and value not in self.choices:
+    def _checked_items(self, value: Any) -> Any:
+        """With its numbers read and within bounds, and its words among the choices."""
+        if isinstance(value, list | tuple):
+            return [self._checked_items(item) for item in value]
+        if isinstance(value, str) and self.choices and value not in self.choices:
             raise unknown(self.name, value, self.choices)
-        return value
-
-    def _convert_number(self, value: Any, kind: type[int] | type[float]) -> float:
-        if isinstance(value, str):
+        if isinstance(value, str) and _holds_numbers(self.kind):
             value = _quantity(value, _COUNT_UNITS)
         if isinstance(value, bool) or not isinstance(value, SupportsFloat):
-            raise ValueError
-        if not math.isfinite(value):
-            raise ValueError
-        number: float = kind(value)  # type: ignore[call-overload]
+            return value
+        number: Any = value
+        number = (
+            int(number) if number % 1 == 0 and abs(number) <= _LARGEST_INTEGER else float(number)
+        )
         if not (
-            (kind is float or (number == value and abs(number) <= _LARGEST_INTEGER))
+            math.isfinite(number)
             and (self.low is None or number >= self.low)
             and (self.above is None or number > self.above)
             and (self.high is None or number <= self.high)
@@ -217,13 +207,13 @@ def _quantity(text: str, units: Mapping[str, int]) -> Decimal:
     return Decimal(parts[1]) * units[parts[2]]
 
 
-def _without_none(kind: UnionType) -> Any:
-    return next(member for member in typing.get_args(kind) if member is not NoneType)
+def _holds_numbers(kind: Any) -> bool:
+    return kind in (int, float) or any(map(_holds_numbers, typing.get_args(kind)))
 
 
 def _describe(kind: Any, plural: bool = False) -> str:
     if typing.get_origin(kind) in _UNIONS:
-        return _describe(_without_none(kind))
+        return _describe(typing.get_args(kind)[0])
     if typing.get_origin(kind) is tuple:
         items = typing.get_args(kind)
         count = "" if items[-1] is ... else f"{len(items)} "

@@ -23,7 +23,7 @@ from covey.methods.common.actor_critic import (
 )
 from covey.methods.common.gradient import GradientMethod, GradientSettings, Loss
 from covey.methods.feudal.network import FeudalOutput, FeudalPolicy, HierarchySettings
-from covey.nets.critic import ValueHead
+from covey.nets.heads import ValueHead
 from covey.spaces import MASK
 from covey.utils.settings import setting
 

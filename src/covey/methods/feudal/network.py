@@ -4,7 +4,6 @@ The manager's LSTM is dilated: each step goes on from the state of `dilation` st
 many successive steps depend on none of each other, and are computed at once.
 """
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -13,10 +12,9 @@ import torch
 from torch import Tensor, nn
 
 from covey.nets.cores import Core, LstmCore
-from covey.nets.critic import ValueHead
-from covey.nets.heads import build_action_head
+from covey.nets.heads import ValueHead, build_action_head
 from covey.nets.layers import lstm_cell, orthogonal
-from covey.nets.policy import Encode, Policy, Prediction
+from covey.nets.policy import Encode, Fields, Policy, Prediction
 from covey.nets.settings import NetworkSettings
 from covey.nets.spec import PolicySpec
 from covey.spaces import MASK, ActionDecoder
@@ -180,7 +178,7 @@ class FeudalPolicy(Policy):
 
     def hierarchy(
         self,
-        observations: Mapping[str, Tensor],
+        observations: Fields,
         state: Tensor | None = None,
         reset: Tensor | None = None,
         imposed: Tensor | None = None,
@@ -190,24 +188,17 @@ class FeudalPolicy(Policy):
         return self.core.forward(seen, state, reset, imposed)
 
     def forward(
-        self,
-        observations: Mapping[str, Tensor],
-        state: Tensor | None = None,
-        reset: Tensor | None = None,
+        self, observations: Fields, state: Tensor | None = None, reset: Tensor | None = None
     ) -> Prediction:
         output = self.hierarchy(observations, state, reset)
         policy = self.actor(output.preferences, observations.get(MASK))
         return Prediction(policy, self.manager_critic(output.manager_features), output.states)
 
-    def value(self, observations: Mapping[str, Tensor], state: Tensor) -> Tensor:
+    def value(self, observations: Fields, state: Tensor) -> Tensor:
         return self.manager_critic.scale.limit(self.forward(observations, state).values)
 
     def decide(
-        self,
-        observations: Mapping[str, Tensor],
-        state: Tensor,
-        rng: np.random.Generator | None,
-        encode: Encode,
+        self, observations: Fields, state: Tensor, rng: np.random.Generator | None, encode: Encode
     ) -> tuple[Tensor, Tensor, Tensor]:
         imposed = None
         if rng is not None and self.random_goal_chance:

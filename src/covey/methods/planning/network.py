@@ -1,6 +1,5 @@
 """A policy that decides on several steps at once, and keeps the pending ones in its state."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -9,7 +8,7 @@ import torch
 from torch import Tensor
 
 from covey.methods.planning.heads import RepeatHead, SequenceHead
-from covey.nets.policy import Encode, Policy
+from covey.nets.policy import Encode, Fields, Policy
 from covey.nets.spec import PolicySpec
 from covey.spaces import MASK, ActionDecoder
 from covey.utils.settings import setting
@@ -72,11 +71,7 @@ class PlanningPolicy(Policy):
         return PlanState(memory, plan, taken.squeeze(-1))
 
     def decide(
-        self,
-        observations: Mapping[str, Tensor],
-        state: Tensor,
-        rng: np.random.Generator | None,
-        encode: Encode,
+        self, observations: Fields, state: Tensor, rng: np.random.Generator | None, encode: Encode
     ) -> tuple[Tensor, Tensor, Tensor]:
         """A step has no probability of its own, so the log-probabilities are NaN."""
         parts = self.split(state)

@@ -1,7 +1,6 @@
 """SAC's policy: a squashed Gaussian whose noise depends on the observation, and its critics."""
 
 import math
-from collections.abc import Mapping
 from dataclasses import dataclass
 
 from torch import Tensor, nn
@@ -10,7 +9,7 @@ from covey.errors import InputError
 from covey.nets.action_critics import ActionCritics, ActionCriticSettings
 from covey.nets.heads import POLICY_GAIN
 from covey.nets.layers import orthogonal
-from covey.nets.policy import Policy, Prediction
+from covey.nets.policy import Fields, Policy, Prediction
 from covey.nets.spec import PolicySpec
 from covey.ops.distributions import Gaussian, Squashed
 from covey.spaces import ActionDecoder
@@ -55,17 +54,14 @@ class SACPolicy(Policy):
         self.critics = ActionCritics(self, spec.options, spec.options.critics)
 
     def forward(
-        self,
-        observations: Mapping[str, Tensor],
-        state: Tensor | None = None,
-        reset: Tensor | None = None,
+        self, observations: Fields, state: Tensor | None = None, reset: Tensor | None = None
     ) -> Prediction:
         features, states = self.features(observations, state, reset)
         policy = self.actor(features, None)
         values = self.critics(self.scale_rows(observations), policy.mode().flatten(0, 1))
         return Prediction(policy, values.amin(0).view(features.shape[:2]), states)
 
-    def value(self, observations: Mapping[str, Tensor], state: Tensor) -> Tensor:
+    def value(self, observations: Fields, state: Tensor) -> Tensor:
         return self.forward(observations, state).values
 
     def hidden_matrices(self) -> list[nn.Parameter]:

@@ -1,6 +1,5 @@
 """UNREAL's policy, whose LSTM is also told the last action and its reward."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from covey.nets.cores import LstmCore
-from covey.nets.policy import Encode, Policy
+from covey.nets.policy import Encode, Fields, Policy
 from covey.nets.spec import PolicySpec
 from covey.spaces import MASK, ActionDecoder
 from covey.utils.settings import setting
@@ -48,7 +47,7 @@ class UnrealPolicy(Policy):
         return torch.cat([*chosen, rows[..., len(choices) :], told], dim=-1).float().clamp(-1, 1)
 
     def features(
-        self, observations: Mapping[str, Tensor], state: Tensor | None, reset: Tensor | None
+        self, observations: Fields, state: Tensor | None, reset: Tensor | None
     ) -> tuple[Tensor, Tensor]:
         seen = self._in_rows(self.encoder, observations)
         state = self.initial_state(seen.shape[1]) if state is None else state
@@ -61,11 +60,7 @@ class UnrealPolicy(Policy):
         return features, torch.cat([memory, outcomes], dim=2)
 
     def decide(
-        self,
-        observations: Mapping[str, Tensor],
-        state: Tensor,
-        rng: np.random.Generator | None,
-        encode: Encode,
+        self, observations: Fields, state: Tensor, rng: np.random.Generator | None, encode: Encode
     ) -> tuple[Tensor, Tensor, Tensor]:
         split = self.memory_size
         inputs = torch.cat([encode(observations), state[:, split:]], dim=1)

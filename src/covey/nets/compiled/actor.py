@@ -1,7 +1,6 @@
 """Acting with a compiled network."""
 
 import math
-from collections.abc import Mapping
 
 import numpy as np
 import torch
@@ -11,7 +10,7 @@ from covey.kernels.layers import draw
 from covey.kernels.products import Floats
 from covey.nets.compiled.network import CompiledNetwork
 from covey.nets.heads import CategoricalHead, GaussianHead
-from covey.nets.policy import Choice, Policy
+from covey.nets.policy import Choice, Fields, Policy
 from covey.nets.q_heads import QHead
 from covey.nets.q_policy import QPolicy
 from covey.spaces import MASK, Observations
@@ -65,7 +64,7 @@ class CompiledActor:
         encode = None if self._preferences else self._encode
         return self._policy.act(observations, state, rng, encode)
 
-    def _encode(self, observations: Mapping[str, Tensor]) -> Tensor:
+    def _encode(self, observations: Fields) -> Tensor:
         name = self._policy.field_names[0]
         return torch.from_numpy(self._run({name: observations[name].numpy()}))
 

@@ -5,19 +5,19 @@ for each gradient. With its report it hands in whatever else it changed, such as
 """
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch import Tensor, nn
+from torch import Tensor
 
 from covey.data.metrics import Metrics
 from covey.methods.base import Method
 from covey.ops.merges import Merge, added
-from covey.optim import Optimizer, OptimizerSettings
+from covey.optim import Optimizer
 from covey.runtime.collector import Experience
 from covey.runtime.job import Job, Monitor, Report, Start
 from covey.runtime.modes.claims import Claims
@@ -182,13 +182,8 @@ class _PushingSync(AsynchronousSync):
         super().__init__(worker)
         self._link = link
 
-    def _make_optimizer(
-        self,
-        parameters: Iterable[nn.Parameter],
-        settings: OptimizerSettings,
-        hidden_matrices: Sequence[nn.Parameter],
-    ) -> Optimizer:
-        return _PushingOptimizer(self._link, parameters, settings, hidden_matrices)
+    def _make_optimizer(self, *arguments: Any) -> Optimizer:
+        return _PushingOptimizer(self._link, *arguments)
 
 
 class _PushingOptimizer(Optimizer):

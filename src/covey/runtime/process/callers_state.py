@@ -39,6 +39,9 @@ class DeferredSignals:
         self._handlers: dict[int, Any] = {}
         self._timer: threading.Timer | None = None
 
+    def has_arrived(self) -> bool:
+        return self.received is not None
+
     def __enter__(self) -> Self:
         if threading.current_thread() is threading.main_thread():
             for number in STOP_SIGNALS:

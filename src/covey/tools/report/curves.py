@@ -1,9 +1,10 @@
 """The mean of several runs' curves, and its 95% interval."""
 
 from collections.abc import Sequence
-from functools import reduce
-from typing import NamedTuple
+from functools import cache, reduce
+from typing import Any, NamedTuple
 
+import mpmath
 import numpy as np
 
 from covey.tools.report.records import Floats
@@ -56,8 +57,11 @@ def mean_and_margin(samples: Floats) -> tuple[Floats, Floats]:
     return samples.mean(0), _student(count - 1) * samples.std(0, ddof=1) / np.sqrt(count)
 
 
+@cache
 def _student(degrees: int) -> float:
-    """The 97.5th percentile. With t = √degrees tan θ, the density of θ is cos^(degrees - 1)."""
-    edges = np.linspace(0, np.pi / 2, 20_001)
-    masses = np.cumsum(np.cos((edges[1:] + edges[:-1]) / 2) ** (degrees - 1))
-    return float(np.sqrt(degrees) * np.tan(np.interp(0.95, masses / masses[-1], edges[1:])))
+    """The 97.5th percentile. Both tails beyond t hold an incomplete beta function's mass."""
+
+    def excess(t: float) -> Any:
+        return mpmath.betainc(degrees / 2, 0.5, 0, degrees / (degrees + t**2), True) - 0.05
+
+    return float(mpmath.findroot(excess, (1.9, 13), solver="ridder"))

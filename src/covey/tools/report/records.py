@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from covey.errors import InputError
 from covey.storage.config_file import ConfigFile
 from covey.storage.folder import EPISODE_COLUMNS, SCORE_EPISODES, RunFolder
+from covey.storage.migrations import scored_every_env
 from covey.storage.origin import read_origin
 from covey.utils.arguments import encode_arguments, shareable
 
@@ -79,7 +80,8 @@ def read_run(folder: RunFolder, warn: Callable[[str], None]) -> RunRecord:
     }
     settings |= {f"{n}.{key}": value for n, table in tables.items() for key, value in table.items()}
     facts = sorted(encode_arguments(settings | {"seed": 0}).items())
-    recipe = repr([facts, read_origin(folder).fingerprint])
+    _, fingerprint, unscored = read_origin(folder)
+    recipe = repr([facts, fingerprint])
     stop_reason = None
     with suppress(OSError, ValueError, LookupError, TypeError):  # a live run has no summary
         stop_reason = str(json.loads(folder.summary.read_bytes())["stop_reason"])
@@ -87,7 +89,10 @@ def read_run(folder: RunFolder, warn: Callable[[str], None]) -> RunRecord:
     metrics |= _read_evaluations(folder.evaluations, metrics.get("episodes"))
     steps, seconds, envs, returns = _read_episodes(folder.episodes, warn)
     episodes = Series(steps, seconds, returns)
-    score = _score(episodes, metrics)
+    is_scored = ~np.isin(envs, unscored or [])
+    score = recent_means(Series(*(column[is_scored] for column in episodes)))
+    if not len(score.values) or (unscored is None and not scored_every_env(settings)):
+        score = metrics.get("score", score)
     return RunRecord(
         folder.path,
         config.env or "",
@@ -107,20 +112,6 @@ def recent_means(episodes: Series) -> Series:
     sums = np.convolve(returns, np.ones(SCORE_EPISODES))[: len(returns)] if len(returns) else 0
     counts = np.arange(1, len(returns) + 1).clip(max=SCORE_EPISODES)
     return episodes._replace(values=sums / counts)
-
-
-def _score(episodes: Series, metrics: dict[str, Series]) -> Series:
-    """The episodes give a finer curve, unless the run scored only some of its environments."""
-    fine, logged, counted = recent_means(episodes), metrics.get("score"), metrics.get("episodes")
-    if logged is None:
-        return fine
-    if not len(fine.values):
-        return logged
-    if counted is None:
-        return fine
-    counts = np.interp(logged.steps, counted.steps, counted.values).astype(int)
-    known = (counts > 0) & (counts <= len(fine.values))
-    return fine if np.allclose(fine.values[counts[known] - 1], logged.values[known]) else logged
 
 
 def _whole_lines(path: Path) -> str:

@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageChops, ImageStat
+from PIL import Image
 
 from covey.errors import InputError
 from covey.storage.files import replacing
@@ -18,7 +18,6 @@ from covey.storage.files import replacing
 Screen: TypeAlias = Callable[[Image.Image], None]
 
 _FASTEST_GIF = 50  # frames a second; browsers slow a faster one to 10
-_OWN_COLORS = 190  # with the spare ones, this leaves the encoder a slot for "unchanged"
 
 
 class Closed(Exception):
@@ -68,12 +67,12 @@ def open_video(path: Path, fps: float, say: Callable[[str], None]) -> Iterator[S
         stream: Any = container.add_stream("gif" if is_gif else "libx264", rate)
         stream.pix_fmt = "pal8" if is_gif else "yuv420p"
         stream.options = {} if is_gif else {"preset": "veryfast"}
-        palette, numbers = _Palette(), itertools.count()
+        numbers = itertools.count()
 
         def show(frame: Image.Image) -> None:
             if (number := next(numbers)) == 0:
                 stream.width, stream.height = frame.size
-            pixels: Any = palette.index(frame) if is_gif else np.asarray(frame)
+            pixels: Any = _with_palette(frame) if is_gif else np.asarray(frame)
             encoded = av.VideoFrame.from_ndarray(pixels, "pal8" if is_gif else "rgb24")
             encoded.pts = number
             container.mux(stream.encode(encoded))
@@ -88,26 +87,8 @@ def open_video(path: Path, fps: float, say: Callable[[str], None]) -> Iterator[S
         raise interruption
 
 
-class _Palette:
-    """Kept for as long as it fits, since a GIF then stores only the pixels that change."""
-
-    def __init__(self) -> None:
-        self._colors, self._tolerance = Image.new("P", (1, 1)), -1.0
-        self._colors.putpalette([0, 0, 0])
-
-    def index(self, frame: Image.Image) -> tuple[NDArray[np.uint8], NDArray[np.uint8]]:
-        """Each pixel's place in the palette, and the palette as [256, 4] ARGB."""
-        indexed, error = self._fit(frame)
-        if error > self._tolerance:
-            own = (frame.quantize(_OWN_COLORS).getpalette() or [])[: 3 * _OWN_COLORS]
-            spare = itertools.product((0, 85, 170, 255), repeat=3)  # for what is yet to appear
-            self._colors.putpalette([*own, *itertools.chain(*spare)])
-            indexed, error = self._fit(frame)
-            self._tolerance = error + 0.25
-        argb = np.insert(np.array(indexed.getpalette(), np.uint8).reshape(-1, 3), 0, 255, axis=1)
-        return np.asarray(indexed), np.pad(argb, ((0, 256 - len(argb)), (0, 0)))
-
-    def _fit(self, frame: Image.Image) -> tuple[Image.Image, float]:
-        indexed = frame.quantize(palette=self._colors, dither=Image.Dither.NONE)
-        error = ImageChops.difference(indexed.convert("RGB"), frame)
-        return indexed, max(ImageStat.Stat(error).mean)
+def _with_palette(frame: Image.Image) -> tuple[NDArray[np.uint8], NDArray[np.uint8]]:
+    """The frame as indices, and the 256 colours (alpha first) that they stand for."""
+    indexed = frame.quantize(255, Image.Quantize.FASTOCTREE)
+    argb = np.insert(np.array(indexed.getpalette(), np.uint8).reshape(-1, 3), 0, 255, axis=1)
+    return np.asarray(indexed), np.pad(argb, ((0, 256 - len(argb)), (0, 0)))
