@@ -93,7 +93,7 @@ def assert_refused(done, *phrases):
         ("train ALE/Pong-v5 --env-arg game=nope", ["could not be built", "--env-arg"]),
         ("train", ["Name an environment"]),
         ("eval nowhere", ["no agent at nowhere", "run folder"]),
-        ("list games", ["games", "methods"]),
+        ("list games", ["games", "covey list --help"]),
     ],
 )
 def test_bad_input_exits_2_with_one_line_and_writes_nothing(command, phrases, tmp_path):

@@ -2,6 +2,7 @@ import re
 import shutil
 import tomllib
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from gymnasium.spaces import Box, Text
@@ -142,7 +143,7 @@ def test_presets_name_real_settings(preset):
 def test_a_misspelling_in_a_preset_is_refused(text, message, tmp_path, monkeypatch):
     shutil.copy(Path(presets.__file__).with_name("tuned.toml"), tmp_path)
     (tmp_path / "mine.toml").write_text(f'description = ""\n{text}')
-    monkeypatch.setattr(presets.resources, "files", lambda _: tmp_path)
+    monkeypatch.setattr(presets, "resources", SimpleNamespace(files=lambda _: tmp_path))
     with pytest.raises(InputError, match=f"mine.toml.*{message}"):
         values(preset="mine")
 
@@ -168,7 +169,7 @@ def test_a_setting_that_would_be_ignored_is_refused_unless_a_run_wrote_it(given,
         values(**given)
     ignored = [*given][-1]
     assert ignored not in values(**{name: given[name] for name in given if name != ignored})
-    assert ignored in resolve("CartPole-v1", {}, given, inherited=given).values()
+    assert ignored in resolve("CartPole-v1", {}, given, inherited=given).sources
 
 
 def test_a_runs_config_takes_a_flag_that_leaves_some_of_its_settings_unused(cartpole_run):

@@ -169,6 +169,7 @@ def test_a_cts_method_is_its_base_on_rewards_with_the_bonus_added_by_hand(name):
     model = PseudoCounts("cts", DensitySettings(7), base.policy.spaces, 1, base.sync)
     for step in range(3):
         rollout = collect()
+        base.actor(step)  # which takes up the newest weights, as collecting did
         rollout.rewards[0] = 5
         rewards = rollout.rewards.clamp(max=1) + 0.2 * model.reward(rollout).float()
         base.update(replace(rollout, rewards=rewards.clamp(max=1)), step)

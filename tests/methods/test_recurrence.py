@@ -33,7 +33,7 @@ def test_each_episode_starts_blank_and_a_bootstrap_remembers_the_episode_that_en
     method, collect = build_method(lambda: Counter(3), **SETTINGS | {"rollout_steps": 4})
     whole = method.policy({"obs": torch.arange(4.0).view(4, 1, 1)}).values.flatten().detach()
     first, second = collect(), collect()
-    method.network.critic.value_range.copy_(torch.tensor([-1e9, 1e9]))
+    method.network.critic.scale.value_range.copy_(torch.tensor([-1e9, 1e9]))
     for rollout, counts in [(first, [0, 1, 2, 0]), (second, [1, 2, 0, 1])]:
         _, values, next_values = method.unroll(rollout)
         assert_close(values[:, 0], whole[counts], atol=1e-4, rtol=0)

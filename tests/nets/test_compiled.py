@@ -201,7 +201,7 @@ def test_every_compiled_path_agrees_with_pytorch_over_random_settings(network, s
 def test_a_kernel_is_compiled_again_if_its_file_is_damaged_or_a_helper_has_changed(monkeypatch):
     def answer(helper_adds):
         Path("helper.py").write_text(
-            f"from covey.jit import compiled\n@compiled\ndef add(x): return x + {helper_adds}\n"
+            f"from covey.kernels import compiled\n@compiled\ndef add(x): return x + {helper_adds}\n"
         )
         cache._stamp.cache_clear()
         for name in ("kernel", "helper"):

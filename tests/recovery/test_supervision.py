@@ -13,7 +13,7 @@ import psutil
 import pytest
 import torch
 from faults.live_run import LiveRun, have_ended, outcome, require_orderly_logs, wait_until
-from in_process import at_work
+from harness.in_process import at_work
 from support.commands import ENVS, read_metrics, read_summary
 from support.envs import Counter, Faulty, first_time
 

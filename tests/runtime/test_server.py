@@ -97,8 +97,8 @@ def test_changes_made_at_once_are_merged_and_only_news_is_fetched():
     assert "adam.mean" not in everything
     for worker, mean in enumerate((3.0, 6.0, 12.0)):
         changed = {name: np.array(mean), "bonus.counts": np.int32([[[1, worker]]])}
-        changed["critic.value_range"] = np.float32([-1 - worker % 2, 3 - worker])
-        changed["critic.largest_peak"] = np.array(9 - worker, np.float32)
+        changed["critic.scale.value_range"] = np.float32([-1 - worker % 2, 3 - worker])
+        changed["critic.scale.largest_peak"] = np.array(9 - worker, np.float32)
         changed["critic.scale.returns.count"] = np.array(10.0)
         server.hand_in(worker, 10, changed, everything, versions)
     step, _, _, news = server.fetch(0, versions)
@@ -106,7 +106,7 @@ def test_changes_made_at_once_are_merged_and_only_news_is_fetched():
     assert {key: array.tolist() for key, array in news.items()} == {
         name: 7,
         "bonus.counts": [[[3, 3]]],
-        "critic.value_range": [-2, 3],
-        "critic.largest_peak": 9,
+        "critic.scale.value_range": [-2, 3],
+        "critic.scale.largest_peak": 9,
         "critic.scale.returns.count": 30,
     }

@@ -139,7 +139,7 @@ def test_the_curve_ends_at_the_runs_own_score(method):
     run = covey.train("CartPole-v1", method=method, steps=3000, seed=1, quiet=True)
     rows = table_of(run.path)
     assert float(rows[-1]["mean"]) == pytest.approx(run.summary["score"])
-    assert (len(rows) > len(read_metrics(run.path))) == (method == "a3c")
+    assert len(rows) > len(read_metrics(run.path))
 
 
 def test_a_live_run_and_torn_lines_are_read():

@@ -144,8 +144,8 @@ def test_another_method_on_other_workers_can_take_an_agent_over(cartpole_run):
     [
         ("Acrobot-v1", {}, "Use an environment like CartPole-v1"),
         ("CartPole-v1", {"activation": "relu"}, "differs from that of .* in activation"),
-        ("CartPole-v1", {"method": "a3c-sequence"}, "in its method or encoder"),
-        ("CartPole-v1", {"method": "a3c-lstm"}, "in recurrent"),
+        ("CartPole-v1", {"method": "a3c-sequence"}, "Leave --method and --encoder out"),
+        ("CartPole-v1", {"method": "a3c-lstm"}, "Leave --method and --encoder out"),
     ],
 )
 def test_an_agent_that_does_not_fit_is_refused(env, settings, message, cartpole_run):
