@@ -13,7 +13,6 @@ from covey.config.resolve import resolve
 from covey.envs.atari.fast import FastAtari
 from covey.envs.atari.frames import FrameStack
 from covey.envs.atari.rules import Rules
-from covey.envs.task import make_plain_env
 from covey.methods.registry import find_method
 
 

@@ -27,7 +27,6 @@ from covey.nets.fastest import fastest_actor
 from covey.nets.policy import NoOptions
 from covey.nets.q_heads import QHeadSettings
 from covey.ops.matrices import orthogonalize
-from covey.optim.rules import make_orthogonal
 from covey.spaces import Spaces
 from covey.utils.settings import declared
 

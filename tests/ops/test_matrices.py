@@ -2,7 +2,6 @@ import pytest
 import torch
 
 from covey.ops.matrices import orthogonalize
-from covey.optim.rules import make_orthogonal
 
 
 @pytest.mark.parametrize("shape", [(16, 40), (40, 16), (1, 5)])

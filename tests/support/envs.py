@@ -1,5 +1,6 @@
 """Tiny environments, each built to show one thing."""
 
+import copy
 import os
 import subprocess
 import threading
@@ -10,6 +11,8 @@ from typing import ClassVar
 import gymnasium as gym
 import numpy as np
 from gymnasium.spaces import Box, Discrete
+
+from covey.spaces.actions import ActionDecoder
 
 
 class Counter(gym.Env):
@@ -205,3 +208,35 @@ class Jolt(gym.Env):
         self.cue = int(self.np_random.integers(2))
         is_glitch = self.glitch and self.total == self.at
         return np.float32([self.glitch if is_glitch else self.size * (1 + self.cue)])
+
+
+class Noise(gym.Env):
+    """Shows samples of any space, and any mask in `info`. `ending` is a step's chance of that."""
+
+    def __init__(self, observations, actions, masked=False, ending=0):
+        self.observation_space, self.action_space = copy.deepcopy(observations), actions
+        self.masked, self.ending = masked, ending
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.observation_space.seed(seed)
+        self.steps = 0
+        return self._show()
+
+    def step(self, action):
+        assert action in self.action_space
+        self.steps += 1
+        observation, info = self._show()
+        ends = bool(self.ending) and self.np_random.random() < self.ending
+        return observation, self.np_random.normal(), ends, self.steps == 15, info
+
+    def _show(self):
+        observation = self.observation_space.sample()
+        if isinstance(observation, dict) and "action_mask" in observation:
+            mask = observation["action_mask"]
+            (mask["gear"] if isinstance(mask, dict) else mask)[self.steps % 3] = 1
+        if not self.masked:
+            return observation, {}
+        mask = self.np_random.random(sum(ActionDecoder(self.action_space).choices)) < 0.5
+        mask[self.steps % 3] = True
+        return observation, {"action_mask": mask}

@@ -31,6 +31,7 @@ PLAIN = {
     "loss_reduction": "sum",
     "optimizer": "adam",
     "max_grad_norm": 1e9,
+    "compile": False,
 }
 """Linear heads on the raw observation, so that an update can be worked by hand."""
 

@@ -13,6 +13,7 @@ import pytest
 import torch
 from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete, Text, Tuple
 from support.commands import EXAMPLES, in_process
+from support.envs import Noise
 from support.methods import small_settings
 
 import covey
@@ -34,36 +35,6 @@ MIXED = Dict(
     grip=Tuple([MultiBinary(2), Box(-4, 4, (), np.int16)]),
     push=UNEQUAL,
 )
-
-
-class Noise(gym.Env):
-    """Shows samples of any space, and any mask in `info`."""
-
-    def __init__(self, observations, actions, masked=False):
-        self.observation_space, self.action_space, self.masked = observations, actions, masked
-
-    def reset(self, *, seed=None, options=None):
-        super().reset(seed=seed)
-        self.observation_space.seed(seed)
-        self.steps = 0
-        return self._show()
-
-    def step(self, action):
-        assert action in self.action_space
-        self.steps += 1
-        observation, info = self._show()
-        return observation, self.np_random.normal(), False, self.steps == 15, info
-
-    def _show(self):
-        observation = self.observation_space.sample()
-        if isinstance(observation, dict) and "action_mask" in observation:
-            mask = observation["action_mask"]
-            (mask["gear"] if isinstance(mask, dict) else mask)[self.steps % 3] = 1
-        if not self.masked:
-            return observation, {}
-        mask = self.np_random.random(sum(ActionDecoder(self.action_space).choices)) < 0.5
-        mask[self.steps % 3] = True
-        return observation, {"action_mask": mask}
 
 
 def opinionated(env, method, **settings):

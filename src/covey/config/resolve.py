@@ -15,6 +15,7 @@ from covey.config.resolved import Config
 from covey.config.settings import RunSettings
 from covey.config.sync_choice import choose_sync, require_sendable
 from covey.config.warm_start import WarmStart
+from covey.config.width import fixed_by_env, suited_to_width, trial_width
 from covey.envs.atari.rules import Rules, is_atari
 from covey.envs.atari.settings import AtariSettings
 from covey.envs.fitting import ordered_like, require_fit
@@ -109,14 +110,16 @@ def resolve(
         Rules.of(source, build(AtariSettings, given))
 
     with watched(build(RecoverySettings, given).worker_timeout):
-        spaces, notes, is_masked, is_simulation, fingerprint = probe(source, not trained)
+        found = probe(source, not trained, trial_width(source, given))
+    spaces, notes, is_masked, is_simulation, fingerprint, width = found
     if trained:
         require_fit(source.name, spaces, trained, "the run's own")
     if earlier := trained or (start and start.model.raw_spaces):
         spaces = ordered_like(spaces, earlier)
     _require_actions(method, spaces)
 
-    layers = _layers(given, asked, method, start, _traits(spaces, on_atari))
+    of_env = fixed_by_env(source, width, given, inherited)
+    layers = _layers(given, asked, method, start, _traits(spaces, on_atari), of_env)
     values = layers.values
     encoder = _find_part("encoder", values) or (start.encoder if start else None)
     bonus = values["bonus"] if _counts_frames(values) else _find_part("bonus", values)
@@ -156,7 +159,7 @@ def resolve(
     )
     rules = [f"Atari: {Rules.of(source, atari).describe()}."] if atari else []
     return Config(
-        Task(source, spaces, atari, is_masked, is_simulation, fingerprint),
+        Task(source, spaces, atari, is_masked, is_simulation, fingerprint, is_vector=bool(width)),
         run,
         method,
         build(method_class.Settings, values),
@@ -177,6 +180,7 @@ def _layers(
     method: MethodEntry,
     start: WarmStart | None,
     traits: set[str],
+    of_env: Mapping[str, Any],
 ) -> Layers:
     above = {
         "--init-from": start.settings if start else {},
@@ -203,7 +207,12 @@ def _layers(
         layers.remove("workers")
     if asked.sync == "local" or method.has_one_worker:
         layers.add("--sync local", {"workers": 1})
-    for source, layer in (*above.items(), (GIVEN, given)):
+    if (width := of_env.get("envs_per_worker")) and asked.preset == presets.DEFAULT:
+        usual = {name: setting.default for name, setting in known.items()} | layers.values
+        usual["workers"] = asked.workers or usual["workers"] or _MOST_DEFAULT_WORKERS
+        usual["steps"] = layers.values.get("steps")
+        layers.add(f"{width:,} environments a worker", suited_to_width(usual, width))
+    for source, layer in (*above.items(), (GIVEN, given), ("the environment", of_env)):
         layers.add(source, layer)
     return layers
 

@@ -56,6 +56,11 @@ class Config:
     def is_exact(self) -> bool:
         return MODES[self.sync].is_exact
 
+    @property
+    def is_in_one_process(self) -> bool:
+        """Its evaluations too."""
+        return self.task.source.is_instance or (self.sync == "local" and not self.run.eval_every)
+
     def values(self) -> dict[str, Any]:
         """Every setting that it uses or has inherited. From these, `resolve` makes it again."""
         spec = self.spec
@@ -83,6 +88,7 @@ class Config:
             seed=self.seed,
             workers=self.workers,
             envs_per_worker=self.run.envs_per_worker,
+            has_vectors=self.task.is_vector,
             step_limit=self.run.steps,
             time_limit=self.run.time,
             central=self.central,

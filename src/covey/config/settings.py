@@ -23,7 +23,9 @@ class RunSettings:
     workers: int | None = key_setting(
         None, "Worker processes. Unset: chosen from the spaces and the cores.", low=1, high=1024
     )
-    envs_per_worker: int = key_setting(8, "Environments that each worker steps.", low=1, high=4096)
+    envs_per_worker: int = key_setting(
+        8, "Environments that each worker steps.", low=1, high=1_000_000
+    )
     sync: str | None = setting(
         None,
         "How workers share what they learn. Unset: the method's own way.",

@@ -71,15 +71,21 @@ class Rollout:
 
     @cached_property
     def valid_rows(self) -> Rows:
-        return ... if self.valid.all() else self.valid
+        return ... if self.steps == self.size else self.valid
 
     @property
     def ended(self) -> Tensor:
         return self.terminated | self.truncated
 
     @property
-    def steps(self) -> int:
+    def size(self) -> int:
+        """T times B, which is the same for all the workers that update in step."""
         return self.rewards.numel()
+
+    @cached_property
+    def steps(self) -> int:
+        """How many of its rows are valid."""
+        return int(self.valid.count_nonzero())
 
     @cached_property
     def next_observations(self) -> dict[str, Tensor]:

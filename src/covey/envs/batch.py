@@ -1,7 +1,6 @@
 """`Envs` made of Gymnasium environments, stepped in turn."""
 
 import time
-import traceback
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
@@ -10,8 +9,17 @@ import gymnasium as gym
 import numpy as np
 from numpy.typing import NDArray
 
+from covey.envs.failures import FAILURES, rebuild, report
 from covey.envs.inspection import is_simulation
-from covey.envs.interfaces import Episode, Episodes, NotRestorable, OnFailure, Step
+from covey.envs.interfaces import (
+    NO_EPISODES,
+    Episode,
+    Episodes,
+    NotRestorable,
+    OnFailure,
+    Step,
+    logged_value,
+)
 from covey.envs.member import BatchMember
 from covey.spaces import MASK, ActionDecoder
 from covey.utils.heartbeat import Hung, heartbeat
@@ -20,11 +28,7 @@ from covey.utils.user_code import describe_failure
 ENDS_RETURN = "covey.ends_return"
 """An `info` key: this step counts as a termination for learning, though the episode goes on."""
 
-_FAILURES = (Exception, Hung)
 _REPLAY_SECONDS = 60.0
-_LONGEST_INFO_TEXT = 200
-_NO_EPISODES = Episodes.of([])
-_REBUILD_PAUSES = (0.2, 1.0)  # a simulator may take a moment to give up its port
 
 
 class EnvBatch:
@@ -62,7 +66,7 @@ class EnvBatch:
         size, self._action_dtype = len(self._members), actions.dtype
         terminations, truncations, resets, lost = np.zeros((4, size), bool)
         flags = terminations, truncations, self._all_valid, resets, lost
-        step = Step(np.zeros(size, np.float32), *flags, self._no_finals, _NO_EPISODES)
+        step = Step(np.zeros(size, np.float32), *flags, self._no_finals, NO_EPISODES)
         ends: dict[int, tuple[bool, bool, dict[str, Any]]] = {}
         errors: dict[int, BaseException] = {}
         for row, (member, action) in enumerate(
@@ -72,7 +76,7 @@ class EnvBatch:
                 step.rewards[row], terminated, truncated, info = member.step(action, actions[row])
                 if terminated or truncated or info.get(ENDS_RETURN, False):
                     ends[row] = terminated, truncated, info
-            except _FAILURES as error:
+            except FAILURES as error:
                 errors[row] = error
         if not all(np.isfinite(rows).all() for rows in self._floats):  # cheaper than row by row
             for row, member in enumerate(self._members):
@@ -100,7 +104,7 @@ class EnvBatch:
                         'one, give it metadata = {"simulation": True}'
                     )
                 member.restore(episode, self._action_dtype, deadline)
-            except _FAILURES as error:
+            except FAILURES as error:
                 fresh[row] = str(error)
                 if not isinstance(error, NotRestorable):
                     fresh[row] = f"replaying raised {describe_failure(error)}"
@@ -123,7 +127,7 @@ class EnvBatch:
     ) -> Step:
         """Complete the step for the rows that have ended or failed, and reset them."""
         for row, error in errors.items():  # all at once, since they may have one cause
-            self._report(self._members[row], error)
+            report(self._on_failure, self._members[row].index, error)
         rows, episodes = sorted({*ends, *errors}), []
         finals = {name: field[rows] for name, field in self.observations.items()}
         for row in rows:
@@ -136,7 +140,7 @@ class EnvBatch:
             terminated, step.truncated[row], info = ends[row]
             step.terminated[row] = terminated or info.get(ENDS_RETURN, False)
             if terminated or step.truncated[row]:
-                logged = tuple(_plain(info.get(name)) for name in self._log_info)
+                logged = tuple(logged_value(info.get(name)) for name in self._log_info)
                 facts = member.index, member.score, member.length, not terminated, logged
                 episodes.append(Episode(*facts))
                 step.reset[row] = True
@@ -146,35 +150,13 @@ class EnvBatch:
     def _reset(self, member: BatchMember) -> None:
         try:
             member.reset()
-        except _FAILURES as error:
-            self._report(member, error)
+        except FAILURES as error:
+            report(self._on_failure, member.index, error)
             self._rebuild(member)
 
-    def _report(self, member: BatchMember, error: BaseException) -> None:
-        if self._on_failure is None:
-            raise error
-        self._on_failure(member.index, "".join(traceback.format_exception(error)))
-
     def _rebuild(self, member: BatchMember) -> None:
-        """If this keeps failing, so does the batch."""
-        for pause in (*_REBUILD_PAUSES, None):
-            try:
-                member.rebuild()
-                member.reset()
-                return
-            except _FAILURES as error:
-                if pause is None:
-                    raise
-                self._report(member, error)
-                time.sleep(pause)
+        def attempt() -> None:
+            member.rebuild()
+            member.reset()
 
-
-def _plain(value: Any) -> float | str | None:
-    """An `info` field as a number or short text, which can go to another process and a table."""
-    if isinstance(value, np.ndarray | np.generic) and value.size == 1:
-        value = value.item()
-    if isinstance(value, bool):
-        return int(value)
-    if value is None or type(value) in (int, float):
-        return value  # type: ignore[no-any-return]
-    return str(value)[:_LONGEST_INFO_TEXT]
+        rebuild(attempt, self._on_failure, member.index)

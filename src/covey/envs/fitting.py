@@ -35,6 +35,15 @@ def in_order(env: gym.Env[Any, Any], trained: Spaces) -> gym.Env[Any, Any]:
     return env if _names(own) == _names(ordered) else _Reordered(env, ordered)
 
 
+def mask_places(own: gym.Space[Any], trained: gym.Space[Any]) -> list[int]:
+    """Where each entry of a mask for the `trained` actions lies in one for the environment's."""
+    places: dict[str, range] = {}
+    for leaf in leaves_of(own):
+        first = sum(map(len, places.values()))
+        places[leaf.name] = range(first, first + sum(options_of(leaf.space)))
+    return [place for leaf in leaves_of(trained) for place in places[leaf.name]]
+
+
 def _names(spaces: Spaces) -> list[str]:
     return [leaf.name for space in (spaces.observation, spaces.action) for leaf in leaves_of(space)]
 
@@ -53,11 +62,8 @@ class _Reordered(gym.Wrapper[Any, Any, Any, Any]):
     def __init__(self, env: gym.Env[Any, Any], spaces: Spaces) -> None:
         super().__init__(env)
         self.observation_space, self.action_space = spaces.observation, spaces.action
-        self._read_mask, places = MaskReader(env.action_space), dict[str, range]()
-        for leaf in leaves_of(env.action_space):
-            first = sum(map(len, places.values()))
-            places[leaf.name] = range(first, first + sum(options_of(leaf.space)))
-        self._places = [place for leaf in leaves_of(spaces.action) for place in places[leaf.name]]
+        self._read_mask = MaskReader(env.action_space)
+        self._places = mask_places(env.action_space, spaces.action)
         if env.has_wrapper_attr("action_masks"):
             ask = env.get_wrapper_attr("action_masks")
             self.action_masks = lambda: self._moved(ask())

@@ -14,6 +14,7 @@ from typing import Any
 
 import gymnasium as gym
 
+from covey.envs.vector.sb3 import is_vec_env
 from covey.errors import InputError
 from covey.utils.arguments import encode_arguments, shareable
 from covey.utils.imports import users_files
@@ -22,11 +23,17 @@ _SIMULATORS = ("gymnasium.", "ale_py.", "covey.envs.")
 
 
 def layers_of(env: Any) -> Iterator[Any]:
-    """Its wrappers from the outside in, and last the environment itself."""
-    while isinstance(env, gym.Wrapper):
+    """Its wrappers from the outside in, and last the environment itself, or a vector's first."""
+    while env is not None:
         yield env
-        env = env.env
-    yield env.inner if type(env).__module__.startswith("covey.envs.old_gym") else env
+        if isinstance(env, gym.Wrapper | gym.vector.VectorWrapper):
+            env = env.env
+        elif type(env).__module__.startswith("covey.envs."):
+            env = getattr(env, "inner", None)
+        elif isinstance(env, gym.vector.SyncVectorEnv) or is_vec_env(env):
+            env = vars(env).get("venv") or next(iter(vars(env).get("envs", ())), None)
+        else:
+            env = None
 
 
 def is_simulation(env: Any) -> bool:
@@ -39,8 +46,10 @@ def is_simulation(env: Any) -> bool:
 def require_no_running_statistics(env: Any) -> None:
     """Each copy would have its own, and a saved agent would meet a copy that has none."""
     for layer in layers_of(env):
-        has_statistics = vars(layer).keys() & {"obs_rms", "return_rms"}
-        if has_statistics and getattr(layer, "update_running_mean", True):
+        has_statistics = vars(layer).keys() & {"obs_rms", "return_rms", "ret_rms"}
+        if has_statistics and getattr(
+            layer, "update_running_mean", getattr(layer, "training", True)
+        ):
             raise InputError(
                 f"{type(layer).__name__} keeps running statistics that no saved agent would have, "
                 "so the agent would play far worse than it trained.",
@@ -69,6 +78,7 @@ def fingerprint(env: Any, maker: Any, args: Mapping[str, Any]) -> str:
     for table in (getattr(spec, "kwargs", {}), args):
         with suppress(InputError):  # a registration may hold any object
             arguments |= encode_arguments(shareable(table))
+    arguments.pop("num_envs", None)
     facts = [getattr(spec, name, None) for name in ("id", "max_episode_steps")]
     facts += [type(list(layers_of(env))[-1]).__name__, sorted(arguments.items())]
     facts += sorted(set(map(_normalized, sources)))

@@ -12,6 +12,8 @@ from covey.spaces import Observations
 OnFailure: TypeAlias = Callable[[int, str], None]
 """Hears of an environment's failure: its index, and the traceback."""
 
+_LONGEST_INFO_TEXT = 200
+
 
 class Episode(NamedTuple):
     """A finished episode: a whole game, with its raw score."""
@@ -45,6 +47,20 @@ class Episodes(NamedTuple):
         return [Episode(*row[:-1], tuple(row[-1])) for row in rows]  # type: ignore[call-arg]
 
 
+NO_EPISODES = Episodes.of([])
+
+
+def logged_value(value: Any) -> float | str | None:
+    """An `info` field as a number or short text, which can go to another process and a table."""
+    if isinstance(value, np.ndarray | np.generic) and value.size == 1:
+        value = value.item()
+    if isinstance(value, bool):
+        return int(value)
+    if value is None or type(value) in (int, float):
+        return value  # type: ignore[no-any-return]
+    return str(value)[:_LONGEST_INFO_TEXT]
+
+
 class Step(NamedTuple):
     """What came of one action in each environment. It is arrays alone, [B] unless noted."""
 
@@ -56,7 +72,7 @@ class Step(NamedTuple):
     reset: NDArray[np.bool_]
     """A new episode began. After a lost life, which counts as terminated, none does."""
     lost: NDArray[np.bool_]
-    """The environment failed. That counts as a truncation, whose final observation is unknown."""
+    """It ended, and its final observation is unknown. A failure is such a truncation."""
     final_observations: Observations
     """[K, ...]: of the environments that terminated or were truncated, in order."""
     episodes: Episodes

@@ -23,7 +23,7 @@ from covey.spaces import (
 from covey.utils.heartbeat import Hung, heartbeat
 from covey.utils.seeding import Stream, derive_seed
 
-_LARGEST_REWARD = float(np.finfo(np.float32).max)
+LARGEST_REWARD = float(np.finfo(np.float32).max)
 _MOST_HISTORY_BYTES = 4 << 20  # an episode may never end, and memory must stay flat
 
 
@@ -78,7 +78,7 @@ class BatchMember:
         observation, reward, terminated, truncated, info = self.env.step(action)
         self._write(observation, info, ended=terminated or truncated)
         reward = read_reward(reward)
-        if not abs(reward) <= _LARGEST_REWARD:
+        if not abs(reward) <= LARGEST_REWARD:
             raise FloatingPointError(f"The environment returned a reward of {reward}.")
         self.score += reward
         self.length += 1

@@ -8,6 +8,7 @@ import gymnasium as gym
 from covey.envs.inspection import fingerprint, is_simulation, require_no_running_statistics
 from covey.envs.member import is_slow_to_seed, require_info
 from covey.envs.source import EnvSource
+from covey.envs.vector.single import OneOfVector, as_single
 from covey.errors import InputError
 from covey.spaces import ActionDecoder, MaskFinder, MaskReader, ObservationReader, Spaces
 from covey.spaces.serialization import require_storable
@@ -23,11 +24,13 @@ class Probe(NamedTuple):
     is_masked: bool
     is_simulation: bool
     fingerprint: str
+    width: int | None
+    """Of a vector."""
 
 
-def probe(source: EnvSource, is_new_run: bool = True) -> Probe:
+def probe(source: EnvSource, is_new_run: bool = True, width: int = 1) -> Probe:
     """Build one copy, read its spaces and its first observation, and close it."""
-    with seeded_globals(0), closing(source.make_checked()) as env:
+    with seeded_globals(0), closing(as_single(source.make_checked(width=width))) as env:
         if is_new_run:
             require_no_running_statistics(env)
         spaces = Spaces(env.observation_space, env.action_space)
@@ -53,7 +56,8 @@ def probe(source: EnvSource, is_new_run: bool = True) -> Probe:
             MaskReader(spaces.action)(mask)
             notes.append("The environment has an action mask, so only legal actions are taken.")
         digest = fingerprint(env, source.maker, source.args)
-        return Probe(spaces, notes, is_masked, is_simulation(env), digest)
+        found = int(env.inner.num_envs) if isinstance(env, OneOfVector) else None
+        return Probe(spaces, notes, is_masked, is_simulation(env), digest, found)
 
 
 @heartbeat.interruptible

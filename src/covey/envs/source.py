@@ -8,13 +8,16 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import wraps
+from numbers import Integral
 from typing import Any, TypeAlias
 
 import cloudpickle
 import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec, load_env_creator
+from gymnasium.vector import VectorEnv
 
 from covey.envs.ids import find_spec_of
+from covey.envs.instance import Instance
 from covey.envs.old_gym import modernize
 from covey.errors import InputError, missing_extra
 from covey.utils.arguments import require_whole
@@ -28,8 +31,11 @@ from covey.utils.user_code import (
     unfindable,
 )
 
-Factory: TypeAlias = Callable[..., gym.Env[Any, Any]]
-EnvLike: TypeAlias = str | Factory
+Factory: TypeAlias = Callable[..., Any]
+EnvLike: TypeAlias = str | Factory | gym.Env[Any, Any] | VectorEnv[Any, Any, Any]
+
+WIDTH = "num_envs"
+"""The argument by which a vector's factory is told how many environments to build."""
 
 _EXTRA_OF_PACKAGE = {"gymnasium.envs.box2d": "box2d", "gymnasium.envs.mujoco": "mujoco"}
 
@@ -51,47 +57,79 @@ class EnvSource:
     def is_gymnasiums(self) -> bool:
         return str(getattr(self.maker, "entry_point", "")).startswith(("gymnasium.", "ale_py"))
 
-    def make(self, index: int = 0) -> gym.Env[Any, Any]:
-        """Build it. A constructor that takes `env_index` gets `index`, for ports and files."""
-        constructor: Any = self.maker.entry_point if isinstance(self.maker, EnvSpec) else self.maker
-        if isinstance(constructor, str):
-            constructor = load_env_creator(constructor)
+    @property
+    def is_instance(self) -> bool:
+        return isinstance(self.maker, Instance)
+
+    @property
+    def parameters(self) -> Mapping[str, inspect.Parameter]:
+        return inspect.signature(self._constructor()).parameters
+
+    def make(self, index: int = 0, width: int | None = None) -> Any:
+        """Build it: a single environment, or a vector of that width if it takes one and has none.
+
+        A constructor that takes `env_index` gets `index`, for ports and files.
+        """
+        constructor, parameters = self._constructor(), self.parameters
         args = copy.deepcopy(dict(self.args))  # a constructor may change a list that it is given
         if isinstance(args.get("frameskip"), list):  # ale-py wants a tuple, which TOML lacks
             args["frameskip"] = tuple(args["frameskip"])
-        if constructor and "env_index" in inspect.signature(constructor).parameters:
+        if "env_index" in parameters:
             args["env_index"] = index
+        if width and WIDTH in parameters:
+            args.setdefault(WIDTH, width)
+        if self._is_registered_vector:
+            assert isinstance(self.maker, EnvSpec)
+            return gym.make_vec(self.maker, vectorization_mode="vector_entry_point", **args)
 
         @wraps(constructor, assigned=("metadata",), updated=())
         def construct(**arguments: Any) -> Any:
-            env = modernize(constructor(**arguments))
-            if isinstance(env, gym.vector.VectorEnv):
-                raise _wants_factory("a vector environment")
-            return env
+            return modernize(constructor(**arguments))
 
         if not isinstance(self.maker, EnvSpec):
-            return construct(**args)  # type: ignore[no-any-return]
+            return constructor() if self.is_instance else construct(**args)
         # The adapter goes beneath Gymnasium's wrappers, which take five values only.
         spec = self.maker if self.is_gymnasiums else replace(self.maker, entry_point=construct)
         return gym.make(spec, **args)
 
-    def make_checked(self, index: int = 0) -> gym.Env[Any, Any]:
+    def make_checked(self, index: int = 0, width: int | None = None) -> Any:
         """Build it for the first time, when a failure means that the user's input is wrong."""
         try:
             with warnings.catch_warnings(action="ignore"):  # a refusal is one message
-                env = self.make(index)
+                env = self.make(index, width)
         except InputError:
             raise
         except Exception as error:
             raise self._explain(error) from error
-        spaces = (getattr(env, name, None) for name in ("observation_space", "action_space"))
-        if not all(isinstance(space, gym.Space) for space in spaces):
+        kind, prefix = (
+            ("vector.VectorEnv", "single_") if isinstance(env, VectorEnv) else ("Env", "")
+        )
+        names = f"{prefix}observation_space", f"{prefix}action_space"
+        if not all(isinstance(getattr(env, name, None), gym.Space) for name in names):
             raise InputError(
                 f"{self.name} gave a {type(env).__name__}, which lacks a Gymnasium "
-                "observation_space or action_space.",
-                "Return a gymnasium.Env that sets both.",
+                f"{' or '.join(names)}.",
+                f"Return a gymnasium.{kind} that sets both.",
             )
+        if prefix and not (isinstance(getattr(env, WIDTH, None), Integral) and env.num_envs > 0):
+            raise InputError(f"{self.name} gave a vector with no {WIDTH}.", "Set it to 1 or more.")
         return env
+
+    @property
+    def _is_registered_vector(self) -> bool:
+        """An id means its single environment, unless it has none or is given a width."""
+        spec = self.maker
+        if not (isinstance(spec, EnvSpec) and spec.vector_entry_point):
+            return False
+        return spec.entry_point is None or (
+            WIDTH in self.args and "ale_py" not in str(spec.entry_point)
+        )
+
+    def _constructor(self) -> Any:
+        maker: Any = self.maker
+        if isinstance(maker, EnvSpec):
+            maker = maker.vector_entry_point if self._is_registered_vector else maker.entry_point
+        return load_env_creator(maker) if isinstance(maker, str) else maker
 
     def _registrations(self) -> list[bytes]:
         """The user's code may make any id that the script, or what it imported, has registered."""
@@ -112,13 +150,15 @@ class EnvSource:
 
 
 def find_source(env: "EnvLike | EnvSource", args: Mapping[str, Any]) -> EnvSource:
-    """Resolve an id, `module:id`, `file.py:Name`, `package.module:Name`, a class or a factory."""
+    """Resolve an id, `module:id`, `file.py:Name`, `package.module:Name`, a class, a factory or an
+    instance.
+    """
     if isinstance(env, EnvSource):
         return env
     require_whole(args, "Give it again: --env-arg NAME=VALUE, or env_args={...} in Python.")
     if isinstance(env, str):
         return _find_named(env, args)
-    return EnvSource(bracketed_name(env), _factory(env), args)
+    return EnvSource(bracketed_name(env), _factory(env, args), args)
 
 
 def names_user_code(name: str) -> bool:
@@ -138,7 +178,7 @@ def _find_named(name: str, args: Mapping[str, Any]) -> EnvSource:
     module = import_source(where)
     name = lasting_name(where, member)
     if hasattr(module, member):
-        return _Imported(name, _factory(getattr(module, member)), args)
+        return _Imported(name, _factory(getattr(module, member), args), args)
     if member.isidentifier() and member not in gym.registry:
         raise no_such_member(module, where, member)
     spec, notes = find_spec_of(member)
@@ -163,16 +203,18 @@ def _arrive(registrations: list[bytes], build: Callable[..., EnvSource], *args: 
     return build(*args)
 
 
-def _factory(candidate: Any) -> Factory:
-    if isinstance(candidate, gym.vector.VectorEnv):
-        raise _wants_factory("a vector environment")
-    if isinstance(candidate, gym.Env) or not callable(candidate):
-        raise _wants_factory(f"an instance of {type(candidate).__name__}")
-    return candidate  # type: ignore[no-any-return]
-
-
-def _wants_factory(given: str) -> InputError:
-    return InputError(
-        f"covey builds its own copies of the environment, so it cannot take {given}.",
-        "Give something that builds a single one, such as: lambda: MyEnv(...)",
-    )
+def _factory(candidate: Any, args: Mapping[str, Any]) -> Factory:
+    if callable(candidate) and not isinstance(candidate, gym.Env | VectorEnv):
+        return candidate  # type: ignore[no-any-return]
+    instance, kind = Instance(candidate), type(candidate).__name__
+    if not isinstance(instance.env, gym.Env | VectorEnv):
+        raise InputError(
+            f"An instance of {kind} is no environment.",
+            "Give a gymnasium.Env, or something that builds one, such as: lambda: MyEnv(...)",
+        )
+    if args:
+        raise InputError(
+            f"This {kind} is built already, so it can take no {', '.join(args)}.",
+            "Leave the arguments out, or give its class.",
+        )
+    return instance

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import gymnasium as gym
@@ -13,6 +14,7 @@ from covey.envs.batch import EnvBatch
 from covey.envs.fitting import in_order
 from covey.envs.interfaces import Envs, OnFailure
 from covey.envs.source import EnvSource
+from covey.envs.vector.batch import VectorBatch
 from covey.spaces import Spaces
 
 
@@ -25,6 +27,7 @@ class Task:
     """Whether its first observation came with an action mask."""
     is_simulation: bool = False
     fingerprint: str = ""
+    is_vector: bool = False
 
     def make_envs(
         self,
@@ -35,6 +38,9 @@ class Task:
         same_starts: bool = False,
     ) -> Envs:
         """Training's batch."""
+        if self.is_vector:
+            make = partial(self.source.make, indices.start, len(indices))
+            return VectorBatch(make, self.raw_spaces, indices, seed, on_failure, log_info)
         return EnvBatch(self._maker(), indices, seed, on_failure, log_info, same_starts)
 
     def _maker(self) -> Callable[[int], gym.Env[Any, Any]]:
@@ -49,13 +55,6 @@ class Task:
         if not rules.suit_fast_path:
             return lambda _: StackedGame(make_stock_game(self.source, settings), settings)
         return lambda _: FastAtari(rules, settings, self.raw_spaces)
-
-
-def make_plain_env(
-    source: EnvSource, atari: AtariSettings | None, index: int = 0
-) -> gym.Env[Any, Any]:
-    """One ordinary Gymnasium environment with raw observations, under training's rules."""
-    return source.make_checked(index) if atari is None else make_stock_game(source, atari)
 
 
 def policy_spaces(raw: Spaces, atari: AtariSettings | None) -> Spaces:

@@ -11,11 +11,14 @@ import numpy as np
 import torch
 
 from covey.envs.atari.rules import is_atari
+from covey.envs.atari.stock import make_stock_game
 from covey.envs.fitting import in_order, require_fit
 from covey.envs.source import EnvLike, EnvSource, find_source, names_user_code
-from covey.envs.task import make_plain_env
+from covey.envs.vector.single import as_single, spaces_of
 from covey.errors import InputError
-from covey.nets.policy import RewardListener
+from covey.nets import Policy
+from covey.nets.fastest import fastest_actor, is_dense
+from covey.nets.policy import Actor, RewardListener
 from covey.nets.q_policy import QPolicy
 from covey.spaces import (
     MASK,
@@ -24,7 +27,6 @@ from covey.spaces import (
     MaskReader,
     ObservationReader,
     Observations,
-    Spaces,
 )
 from covey.storage.model_file import Model, never_imported, open_model
 
@@ -52,6 +54,7 @@ class Agent:
         self._decode = ActionDecoder(model.raw_spaces.action)
         self._rng = np.random.default_rng()
         self._is_listener = isinstance(model.policy, RewardListener)  # which is slow to ask
+        self._acting: tuple[Policy, Actor] | None = None
         self._frames: FrameStack | None = None
         if model.atari:
             from covey.envs.atari import frames  # Numba is slow to load
@@ -73,20 +76,12 @@ class Agent:
         return self._model.atari is None
 
     def make_env(self) -> gym.Env[Any, Any]:
-        """A plain Gymnasium environment, whose observations `act` takes as they come."""
-        if self._env is None:
-            raise never_imported(f"was trained on {self._model.env}", "env")
-        source = find_source(self._env, self._env_args)
-        env = make_plain_env(
-            source, self._model.atari if is_atari(source) else None, self._env_index
-        )
-        spaces, model = Spaces(env.observation_space, env.action_space), self._model
-        try:
-            require_fit(source.name, spaces, model.raw_spaces, model.env)
-        except InputError:
-            env.close()
-            raise
-        return in_order(env, model.raw_spaces)
+        """A plain Gymnasium environment, whose observations `act` takes as they come.
+
+        Of a vector environment, it plays one at a time.
+        """
+        env = self._build_env(width=1)
+        return in_order(as_single(env), self._model.raw_spaces)
 
     def reset(self, seed: int | None = None) -> None:
         """Forget the episode so far. A `seed` makes sampled actions repeatable."""
@@ -111,7 +106,7 @@ class Agent:
                 "Call agent.hear(reward) after each step.",
             )
         batch = self._prepare(observation, mask, self._frames)
-        actions, _, self._state = self._model.policy.act(
+        actions, _, self._state = self._actor().act(
             batch, self._state, None if deterministic else self._rng
         )
         self._awaits_reward = self._model.policy.sees_reward
@@ -142,6 +137,32 @@ class Agent:
     def __repr__(self) -> str:
         model = self._model
         return f"<covey.Agent: {model.method} on {model.env}, {model.step:,} steps>"
+
+    def _build_env(self, width: int) -> Any:
+        """Single or vector. One whose factory takes a width gets that."""
+        if self._env is None:
+            raise never_imported(f"was trained on {self._model.env}", "env")
+        source, model = find_source(self._env, self._env_args), self._model
+        if model.atari and is_atari(source):
+            env = make_stock_game(source, model.atari)
+        else:
+            env = source.make_checked(self._env_index, width)
+        try:
+            require_fit(source.name, spaces_of(env), model.raw_spaces, model.env)
+        except InputError:
+            env.close()
+            raise
+        return env
+
+    def _actor(self) -> Actor:
+        """Kernels pay for a dense network, whose arithmetic is far less than PyTorch's overhead."""
+        policy = self._model.policy
+        if self._acting is None or self._acting[0] is not policy:
+            self._acting = policy, fastest_actor(policy)() if is_dense(policy) else policy
+        return self._acting[1]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_acting": None}  # which holds views of the weights
 
     def _preview(self, observation: Any, mask: Any) -> dict[str, torch.Tensor]:
         """The [1, 1, ...] row that the policy would get next."""

@@ -8,8 +8,13 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
 import gymnasium as gym
+import numpy as np
+import torch
+from gymnasium.vector import VectorEnv
 
+from covey.envs.fitting import in_order
 from covey.envs.member import read_reward
+from covey.envs.vector.autoreset import Vector
 from covey.errors import InputError
 from covey.inference.agent import Agent
 from covey.inference.settings import EvaluationSettings
@@ -18,6 +23,8 @@ from covey.spaces import ActionDecoder, MaskFinder
 from covey.utils.heartbeat import heartbeat
 from covey.utils.seeding import Stream, derive_seed, seed_globals, seeded_globals
 from covey.utils.settings import build
+
+_MOST_AT_ONCE = 256
 
 
 @dataclass(frozen=True)
@@ -102,7 +109,14 @@ def outcomes(
 ) -> Generator[Outcome, None, None]:
     """The plan's episodes, and more for as long as they are wanted."""
     seeded = seeded_globals(derive_seed(plan.seed, Stream.GLOBALS))
-    with seeded, closing(agent.make_env()) as env, one_compute_thread():
+    width = min(plan.episodes, _MOST_AT_ONCE)
+    with seeded, closing(agent._build_env(width)) as env, one_compute_thread():
+        spaces = agent._model.raw_spaces
+        for turn in itertools.count() if isinstance(env, VectorEnv) else ():
+            yield from _play_at_once(
+                agent, Vector(env, spaces), plan, turn, deterministic, each_step
+            )
+        env = in_order(env, spaces)
         for episode in itertools.count():
             yield play(agent, env, plan, episode, deterministic, each_step)
 
@@ -131,3 +145,38 @@ def play(
         heartbeat.beat()
         each_step()
     return Outcome(score, length, not terminated, gained, gained - score)
+
+
+def _play_at_once(
+    agent: Agent,
+    vector: Vector,
+    plan: EvaluationSettings,
+    turn: int,
+    deterministic: bool,
+    each_step: Callable[[], None],
+) -> list[Outcome]:
+    """The first episode of environments that are chosen beforehand.
+
+    Taking episodes as they end would favour the short ones.
+    """
+    policy, actor, decode = agent._model.policy, agent._actor(), ActionDecoder(agent.action_space)
+    rng = np.random.default_rng(derive_seed(plan.seed, Stream.EVALUATION_ACTIONS, turn))
+    chosen = rng.permutation(vector.width)[: plan.episodes]
+    seed_globals(derive_seed(plan.seed, Stream.GLOBALS, turn))
+    vector.reset(derive_seed(plan.seed, Stream.EVALUATION_EPISODES, turn) // 2)
+    state, hear = actor.initial_state(vector.width), getattr(policy, "hear", None)
+    scores, gained, lengths = np.zeros((3, len(chosen)))
+    is_playing, is_over = np.ones(len(chosen), bool), np.zeros(len(chosen), bool)
+    for _ in range(plan.max_steps):
+        actions, _, state = actor.act(vector.observations, state, None if deterministic else rng)
+        step = vector.step(decode.batch(actions))
+        state = hear(state, torch.from_numpy(step.rewards)) if hear else state
+        rewards = vector.rewards[chosen] * is_playing
+        scores, gained, lengths = scores + rewards, gained + rewards.clip(0), lengths + is_playing
+        is_over |= is_playing & step.terminated[chosen]
+        is_playing &= ~(step.terminated | step.truncated)[chosen]
+        each_step()
+        if not is_playing.any():
+            break
+    columns = scores, lengths.astype(int), ~is_over, gained, gained - scores
+    return list(map(Outcome, *(column.tolist() for column in columns)))

@@ -18,7 +18,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 def compiled(function: Function, inline: bool = False) -> Function:
     """Compile on the first call, and keep the result on disk for later processes."""
     # Without the check for a zero divisor, loops that divide can use vector instructions.
-    kernel = numba.njit(function, error_model="numpy", fastmath={"contract"}, forceinline=inline)
+    options = {"error_model": "numpy", "fastmath": {"contract"}, "no_cfunc_wrapper": True}
+    kernel = numba.njit(function, nogil=True, forceinline=inline, **options)
     with suppress(RuntimeError):  # no folder that Numba may cache in is writable
         kernel._cache = KernelCache(function)
     return cast(Function, kernel)

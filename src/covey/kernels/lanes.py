@@ -6,18 +6,23 @@ needs. LLVM maps this type to whatever the CPU has: AVX-512, AVX2, SSE or NEON.
 Lanes take `+`, `-`, `*` and `/`, with each other or with numbers. `>` gives ones and zeros.
 """
 
+import itertools
 import operator
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from llvmlite import binding, ir
-from numba import types
+from numba import config, types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 WIDTH = 16
 ONE_BLOCK = (0,)
-BLOCK_FITS_A_REGISTER = bool(binding.get_host_cpu_features().get("avx512f"))
+BLOCK_FITS_A_REGISTER = "+avx512f" in (
+    binding.get_host_cpu_features().flatten()
+    if config.CPU_FEATURES is None
+    else config.CPU_FEATURES
+)
 _BLOCK = ir.VectorType(ir.FloatType(), WIDTH)
 
 
@@ -59,15 +64,26 @@ def _take(_: Any, array: Any, index: Any, offsets: Any) -> Any:
     return types.UniTuple(array.dtype, len(offsets))(*_places(array, offsets)), emit
 
 
+def _read(context: Any, builder: Any, signature: Any, arguments: Any) -> list[Any]:
+    return [
+        builder.load(builder.bitcast(address, _BLOCK.as_pointer()), align=4)
+        for address in _addresses(context, builder, signature, arguments)
+    ]
+
+
 def _load(_: Any, array: Any, index: Any, offsets: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        blocks = [
-            builder.load(builder.bitcast(address, _BLOCK.as_pointer()), align=4)
-            for address in _addresses(context, builder, signature, arguments)
-        ]
+        blocks = _read(context, builder, signature, arguments)
         return _pick(builder, blocks[0], blocks[-1], range(len(blocks) * WIDTH))
 
     return _Lanes(len(offsets))(*_places(array, offsets)), emit
+
+
+def _load_apart(_: Any, array: Any, index: Any, offsets: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return cgutils.pack_array(builder, _read(context, builder, signature, arguments))
+
+    return types.UniTuple(_Lanes(1), len(offsets))(*_places(array, offsets)), emit
 
 
 def _store(_: Any, array: Any, index: Any, offsets: Any, lanes: Any) -> Any:
@@ -84,6 +100,56 @@ def _zeros(_: Any, offsets: Any) -> Any:
     return kind(offsets), lambda context, *_: context.get_constant_null(kind)
 
 
+def _zero_tile(_: Any, rows: Any, columns: Any) -> Any:
+    kind = types.UniTuple(_Lanes(1), len(rows) * len(columns))
+    return kind(rows, columns), lambda context, *_: context.get_constant_null(kind)
+
+
+def _add_outer(_: Any, tile: Any, rows: Any, columns: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        times = context.get_function(operator.mul, tile.dtype(rows.dtype, columns.dtype))
+        sums, *factors = (cgutils.unpack_tuple(builder, argument) for argument in arguments)
+        products = (times(builder, pair) for pair in itertools.product(*factors))
+        return cgutils.pack_array(builder, list(map(builder.fadd, sums, products)))
+
+    return tile(tile, rows, columns), emit
+
+
+def _totals(_: Any, tile: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        blocks = cgutils.unpack_tuple(builder, arguments[0])
+        evens, odds = range(0, 2 * WIDTH, 2), range(1, 2 * WIDTH, 2)
+        for _ in range(WIDTH.bit_length() - 1):  # each round halves the lanes that a sum is in
+            blocks = [
+                builder.fadd(_pick(builder, *pair, evens), _pick(builder, *pair, odds))
+                for pair in zip(blocks[::2], blocks[1::2] or blocks, strict=True)
+            ]
+        lanes = map(ir.IntType(32), range(len(tile)))
+        return cgutils.pack_array(builder, [builder.extract_element(*blocks, n) for n in lanes])
+
+    return types.UniTuple(types.float32, len(tile))(tile), emit
+
+
+def _spaced(_: Any, first: Any, last: Any, step: Any, like: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        first, last, step, _ = arguments
+        counts = (builder.add(first, first.type(n)) for n in range(len(like)))
+        kept = (builder.select(builder.icmp_signed("<", n, last), n, last) for n in counts)
+        return cgutils.pack_array(builder, [builder.mul(n, step) for n in kept])
+
+    return types.UniTuple(types.intp, len(like))(types.intp, types.intp, types.intp, like), emit
+
+
+def _as_exponents(_: Any, lanes: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        [floats] = arguments
+        bits = ir.VectorType(ir.IntType(32), floats.type.count)
+        shifted = builder.shl(builder.bitcast(floats, bits), bits([23] * bits.count))
+        return builder.bitcast(shifted, floats.type)
+
+    return lanes(lanes), emit
+
+
 take = intrinsic(_take)
 """take(array, index, offsets): the entry at `index` plus each offset, as a tuple. Unchecked."""
 load = intrinsic(_load)
@@ -92,6 +158,18 @@ store = intrinsic(_store)
 """store(array, index, offsets, lanes)"""
 zeros = intrinsic(_zeros)
 """zeros(offsets): as many as `load` would give."""
+load_apart = intrinsic(_load_apart)
+"""load_apart(array, index, offsets): any number of blocks, as a tuple."""
+zero_tile = intrinsic(_zero_tile)
+"""zero_tile(rows, columns): a tuple with a block of zeros for each pair from two tuples."""
+add_outer = intrinsic(_add_outer)
+"""add_outer(tile, rows, columns): the tile, with each pair's product added to its block."""
+totals = intrinsic(_totals)
+"""totals(tile): the sum of each block's lanes, for 1, 2, 4, 8 or 16 blocks."""
+spaced = intrinsic(_spaced)
+"""spaced(first, last, step, like): `step * min(first + n, last)` for each n, as a tuple."""
+as_exponents = intrinsic(_as_exponents)
+"""as_exponents(lanes): the floats whose exponent fields are the lowest bits of these."""
 
 
 def at_least(lanes: Any, low: float) -> Any:

@@ -7,11 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from covey.kernels import compiled, inlined
-from covey.kernels.lanes import ONE_BLOCK, WIDTH, at_least, at_most, load, store
+from covey.kernels.lanes import ONE_BLOCK, WIDTH, as_exponents, at_least, at_most, load, store
 from covey.kernels.products import Floats, Offsets
 
 ACTIVATIONS = ("relu", "silu", "elu", "tanh")
-_SERIES = tuple(1 / math.factorial(order) for order in range(7, -1, -1))
+_SERIES = tuple(math.log(2) ** order / math.factorial(order) for order in range(6, -1, -1))
+_ROUNDER = 1.5 * 2**23 + 127  # a sum with it is whole, and ends in the bits of a float's exponent
 
 
 @compiled
@@ -46,14 +47,14 @@ def chain(gradient: Floats, slopes: Floats, pixels: Offsets, of_biases: Floats) 
 
 @inlined
 def _exp(x: Any) -> Any:
-    """Of lanes. Good to 1e-5 between -20 and 20, and flat beyond."""
-    x = at_most(at_least(x, -20), 20) * (1 / 32)
-    result = x * _SERIES[0] + _SERIES[1]
+    """Of lanes, as 2 to a whole power times a series. It is flat beyond -20 and 20."""
+    power = at_most(at_least(x, -20), 20) * (1 / math.log(2))
+    rounded = power + _ROUNDER
+    rest = power - (rounded - _ROUNDER)
+    result = rest * _SERIES[0] + _SERIES[1]
     for coefficient in _SERIES[2:]:
-        result = result * x + coefficient
-    for _ in range(5):
-        result = result * result
-    return result
+        result = result * rest + coefficient
+    return result * as_exponents(rounded)
 
 
 @inlined
@@ -100,23 +101,21 @@ def normalize_rows(rows: Floats, size: int, noise: float) -> None:
 
 @compiled
 def draw(
-    logits: Floats, legal: NDArray[np.bool_] | None, noise: NDArray[np.float64] | None
+    logits: Floats, legal: NDArray[np.bool_], noise: NDArray[np.float64]
 ) -> tuple[NDArray[np.int64], Floats]:
     """Each row's largest legal logit after `noise`, and its log-probability."""
     rows, options = logits.shape
-    actions, log_probs = np.zeros(rows, np.int64), np.zeros(rows, np.float32)
+    actions, log_probs = np.empty(rows, np.int64), np.empty(rows, np.float32)
     for row in range(rows):
-        best = peak = -np.inf
+        best, peak, total, actions[row] = -np.inf, np.float32(-np.inf), np.float32(0), 0
         for option in range(options):
-            if legal is None or legal[row, option]:
-                logit = logits[row, option]
-                noisy = logit if noise is None else logit + noise[row, option]
-                peak = max(peak, logit)
+            if legal[row, option]:
+                peak = max(peak, logits[row, option])
+                noisy = logits[row, option] + noise[row, option]
                 if noisy > best:
                     best, actions[row] = noisy, option
-        total = 0.0
         for option in range(options):
-            if legal is None or legal[row, option]:
+            if legal[row, option]:
                 total += math.exp(logits[row, option] - peak)
         log_probs[row] = logits[row, actions[row]] - peak - math.log(total)
     return actions, log_probs

@@ -14,11 +14,10 @@ Offsets = NDArray[np.uint32]
 _TILE = 6  # rows at a time: their sums fill 12 of AVX2's 16 registers
 
 
-@compiled
 def aligned_zeros(size: int) -> Floats:
     """They start a cache line, so that no load of `WIDTH` of them straddles two."""
     spare = np.zeros(size + WIDTH, np.float32)
-    first = -np.int64(spare.ctypes.data // 4) % WIDTH
+    first = -(spare.ctypes.data // 4) % WIDTH
     return spare[first : first + size]
 
 
@@ -74,16 +73,5 @@ def _multiply(matrices: tuple[Any, ...], begin: int, end: int, together: tuple[i
                     store(c, place, in_c, total if len(biases) else total + load(c, place, in_c))
 
 
-@compiled
-def product(a: Floats, b: Floats) -> Floats:
-    """`a @ b` for plain matrices, where `b` has a multiple of `WIDTH` columns."""
-    c, blocks = aligned_zeros(len(a) * b.shape[1]), every(WIDTH, b.shape[1])
-    a_rows, a_columns = every(len(b), a.size), every(1, len(b))
-    b_rows, c_rows = every(b.shape[1], b.size), every(b.shape[1], len(c))
-    multiply(a.ravel(), a_rows, a_columns, b.ravel(), b_rows, blocks, c, c_rows, blocks, c[:0])
-    return c.reshape(len(a), b.shape[1])
-
-
-@compiled
 def every(step: int, end: int) -> Offsets:
     return np.arange(0, end, step).astype(np.uint32)

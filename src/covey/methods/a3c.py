@@ -81,6 +81,7 @@ class A3C(AdvantageActorCritic):
     """Asynchronous advantage actor-critic (Mnih et al. 2016)."""
 
     Settings = A3CSettings
+    compiled_learner = "covey.methods.compiled.a3c:CompiledA3C"
     settings: A3CSettings
 
     def __init__(self, *args: Any) -> None:
@@ -93,8 +94,8 @@ class A3C(AdvantageActorCritic):
             )
         self._options = Combinations(actions) if is_greedy else None
 
-    def learn(self, rollout: Rollout, step: int) -> Metrics:
-        metrics = super().learn(rollout, step)
+    def update(self, rollout: Rollout, step: int) -> Metrics:
+        metrics = super().update(rollout, step)
         if self._options:
             metrics["epsilon"] = self.settings.epsilons(step, self.envs, self.budget).mean()
         return metrics

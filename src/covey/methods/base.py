@@ -1,8 +1,9 @@
 """`Method`: what every method has, the ones that users write too."""
 
-from collections.abc import Mapping
+import pkgutil
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, ClassVar, Literal, NamedTuple
 
 import torch
@@ -13,11 +14,12 @@ from covey.data.rollout import Rollout, advantages_of, next_outputs
 from covey.data.state import Component, State, optimizer_state
 from covey.exploration.bonus import Bonus, BonusSettings
 from covey.nets import Actor, Policy, PolicySpec
-from covey.nets.fastest import fastest_actor
+from covey.nets.fastest import fastest_actor, is_dense
 from covey.nets.return_scale import ReturnScale
 from covey.ops import Distribution
 from covey.ops.merges import merges_of
 from covey.optim import OptimizerGroup, OptimizerSettings, Sync
+from covey.optim.optimizer import Optimizer
 from covey.spaces import Spaces
 from covey.utils.budget import Budget
 from covey.utils.settings import key_setting, setting
@@ -91,6 +93,8 @@ class Method:
     observes_first: ClassVar[bool] = False
     """Whether a rollout joins the observations' statistics before `learn`, and not after. After,
     `learn` sees just what the actor saw, as a ratio of probabilities needs."""
+    compiled_learner: ClassVar[str] = ""
+    """The `module:Class` that has its `learn` in kernels. A subclass that adds code has none."""
 
     def __init__(self, spec: MethodSpec, settings: Any, sync: Sync) -> None:
         self.spec, self.settings, self.sync, self.budget = spec, settings, sync, spec.budget
@@ -151,7 +155,7 @@ class Method:
         self._is_observed, self._critic_metrics = False, {}
         if self.observes_first:
             self.observe(rollout)
-        metrics = {**self.learn(rollout, step), **metrics}
+        metrics = {**(self._compiled or self).learn(rollout, step), **metrics}
         if not self._is_observed:
             self.observe(rollout)
         for component in self._components():
@@ -197,7 +201,7 @@ class Method:
         gamma, valid = self.settings.gamma, rollout.valid_rows
         advantages = advantages_of(rollout, values, next_values, gamma, gae_lambda, durations)
         returns = advantages + values.detach()
-        self._critic_metrics = explained_variance(values[valid], returns[valid])
+        self._critic_metrics = explained_variance(values.detach()[valid], returns[valid])
         scale = self.observe_returns(returns[valid])
         return Estimate(distribution, values, advantages, returns, scale)
 
@@ -223,6 +227,27 @@ class Method:
         for optimizer in self.optimizer.members.values():
             optimizer.push()
 
+    def build_optimizer(
+        self,
+        weights: Iterable[nn.Parameter],
+        settings: OptimizerSettings,
+        matrices: Sequence[nn.Parameter] = (),
+    ) -> Optimizer:
+        optimizer = self.sync.optimizer(weights, settings, matrices)
+        optimizer.may_compile = self.network.settings.compile
+        return optimizer
+
+    @cached_property
+    def _compiled(self) -> Any:
+        network, lineage = self.network, type(self).__mro__
+        owner = next(kind for kind in lineage if "compiled_learner" in vars(kind))
+        is_changed = any(map(_has_code, set(lineage) - set(owner.__mro__)))
+        is_plain = is_dense(network) and not network.settings.recurrent and torch.empty(0).is_cpu
+        if not (self.compiled_learner and network.settings.compile and is_plain) or is_changed:
+            return None
+        learner = pkgutil.resolve_name(self.compiled_learner)  # not sooner: Numba is slow to load
+        return learner(self) if learner.suits(self) else None
+
     def _take_newest_weights(self) -> None:
         self.optimizer.pull()
 
@@ -246,5 +271,12 @@ class Method:
         for prefix, lr in rates.items():
             own = partial(filter, lambda weight, prefix=prefix: prefixes.get(weight, "") == prefix)
             weights, matrices = own(self.network.parameters()), own(self.network.hidden_matrices())
-            members[prefix] = self.sync.optimizer(weights, replace(settings, lr=lr), list(matrices))
+            members[prefix] = self.build_optimizer(
+                weights, replace(settings, lr=lr), list(matrices)
+            )
         return OptimizerGroup(members)
+
+
+def _has_code(kind: type) -> bool:
+    parts = (part for name, part in vars(kind).items() if name != "Settings")
+    return any(callable(part) or hasattr(part, "__get__") for part in parts)

@@ -4,6 +4,7 @@ Double Q-learning: van Hasselt et al. 2016. Prioritised replay: Schaul et al. 20
 Carlo target: Bellemare et al. 2016.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -49,6 +50,7 @@ class DQN(ValueMethod):
     """Deep Q-network, double and n-step (Mnih et al. 2015)."""
 
     Settings = DQNSettings
+    compiled_learner = "covey.methods.compiled.dqn:CompiledDQN"
     settings: DQNSettings
 
     def __init__(self, *args: Any) -> None:
@@ -58,11 +60,15 @@ class DQN(ValueMethod):
         self.replay = ExperienceReplay(self, settings.n_step, settings.monte_carlo_weight > 0)
 
     def learn(self, rollout: Rollout, step: int) -> Metrics:
+        batches = self.remember(rollout, step)
+        return mean_metrics([self.gradient_step(self.loss, batch, step) for batch in batches])
+
+    def remember(self, rollout: Rollout, step: int) -> Iterator[Transitions]:
+        """Add it to the replay, and give the batches that it has earned."""
         rows_before, arrivals = self.replay.buffer.ring.count, self.replay.add(rollout)
         if self.settings.monte_carlo_weight:
             self._store_returns(rollout, arrivals, rows_before, step)
-        batches = self.replay.sample(rollout.steps, step)
-        return mean_metrics([self.gradient_step(self.loss, batch, step) for batch in batches])
+        return self.replay.sample(rollout.steps, step)
 
     def loss(self, batch: Transitions, step: int) -> Loss:
         targets, scale = self.targets(batch, step), self.scale.size()
@@ -70,10 +76,7 @@ class DQN(ValueMethod):
         losses = huber_loss(q / scale, targets / scale)
         if self.settings.prioritized:
             losses = losses * self.importance_weights(batch, step)
-            td_errors = ((targets - q.detach()).abs() / scale).nan_to_num(1.0, 1.0)
-            # Or a stray reward would be drawn above all else, and every new step with it.
-            td_errors.clamp_(max=self.scale.error_limit)
-            batch.set_priorities((td_errors + _LEAST_PRIORITY) ** self.settings.priority_exponent)
+            self.prioritize(batch, (targets - q.detach()) / scale)
         return mean_q_loss(losses, q)
 
     def targets(self, batch: Transitions, step: int) -> Tensor:
@@ -94,6 +97,11 @@ class DQN(ValueMethod):
         left = ops.linear_decay(step, self.budget.fit(self.settings, "schedule_steps"), floor=0)
         beta, priorities = 1 - (1 - self.settings.importance_exponent) * left, batch.priorities
         return (priorities.min() / priorities).pow(beta).float()
+
+    def prioritize(self, batch: Transitions, td_errors: Tensor) -> None:
+        # Unlimited, a stray reward would be drawn above all else, and every new step with it.
+        sizes = td_errors.abs().nan_to_num(1.0, 1.0).clamp(max=self.scale.error_limit)
+        batch.set_priorities((sizes + _LEAST_PRIORITY) ** self.settings.priority_exponent)
 
     def _store_returns(self, rollout: Rollout, arrivals: Slots, before: int, step: int) -> None:
         """Give the steps of each episode that has ended their Monte Carlo returns."""

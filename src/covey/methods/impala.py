@@ -42,4 +42,4 @@ class Impala(GradientMethod):
         value_losses = ops.value_loss(values / scale, targets / scale)
         loss = actor_critic_loss(self, step, valid, policy_losses, value_losses, policy.entropy())
         rho = {"rho": ratios[valid].clamp(max=1).mean().item()}
-        return loss.plus(rho | explained_variance(values[valid], targets[valid]))
+        return loss.plus(rho | explained_variance(values.detach()[valid], targets[valid]))

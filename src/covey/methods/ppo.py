@@ -34,6 +34,7 @@ class PPO(GradientMethod):
     """Proximal policy optimisation (Schulman et al. 2017)."""
 
     Settings = PPOSettings
+    compiled_learner = "covey.methods.compiled.ppo:CompiledPPO"
     settings: PPOSettings
 
     def __init__(self, *args: Any) -> None:
@@ -57,7 +58,7 @@ class PPO(GradientMethod):
 
         if settings.standardize_advantages and (valid := advantages[batch.valid]).numel() > 1:
             advantages = (advantages - valid.mean()) / (valid.std() + 1e-8)
-        clip_range = settings.clip_range * (self.lr_scale(step) if settings.anneal_clip else 1)
+        clip_range = self.clip_range(step)
         policy_losses = ops.clipped_surrogate_loss(ratios, advantages, clip_range)
         value_losses = ops.value_loss(values / batch.scale, batch.returns)
         terms = policy_losses, value_losses, policy.entropy()
@@ -66,3 +67,6 @@ class PPO(GradientMethod):
         kl = (change - log_ratios.detach()[batch.valid]).mean().item()
         metrics = {"kl": kl, "clipped_share": (change.abs() > clip_range).float().mean().item()}
         return actor_critic_loss(self, step, batch.valid, *terms).plus(metrics)
+
+    def clip_range(self, step: int) -> float:
+        return self.settings.clip_range * (self.lr_scale(step) if self.settings.anneal_clip else 1)

@@ -123,7 +123,7 @@ class TRPO(GradientMethod):
     def fisher(self, rollout: Rollout, estimate: Estimate, step: int) -> Callable[[Tensor], Tensor]:
         """Multiplies by the Hessian of the mean KL divergence from the present policy."""
         actor, settings = self.actor_weights, self.settings
-        size = max(math.ceil(settings.fisher_share * rollout.steps), settings.minibatch_size)
+        size = max(math.ceil(settings.fisher_share * rollout.size), settings.minibatch_size)
         batch = next(self.minibatches.sample(rollout, estimate, size, 1, step))
         policy = self.network.distribution(*batch.inputs)
         kl = kl_divergence(policy, policy)[batch.valid].mean()

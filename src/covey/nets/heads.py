@@ -8,10 +8,11 @@ from torch import Tensor, nn
 from covey.nets.layers import is_outline, orthogonal
 from covey.nets.return_scale import ReturnDeviation
 from covey.nets.settings import NetworkSettings
-from covey.ops.distributions import Categorical, Gaussian, Joint, MultiCategorical
+from covey.ops.distributions import Categorical, Gaussian, Joint, MultiCategorical, Squashed
 from covey.spaces import ActionDecoder
 
 POLICY_GAIN = 0.01  # so that the first policy is near uniform, whatever it sees
+LOG_STD_RANGE = (-10.0, 2.0)
 
 
 class ValueHead(nn.Module):
@@ -84,6 +85,19 @@ class GaussianHead(nn.Module):
     def forward(self, features: Tensor, mask: Tensor | None) -> Gaussian:
         # A copy, so that a distribution stays what it was when the weights move on.
         return Gaussian(self.mean(features), self.log_std.clone())
+
+
+class SquashedHead(nn.Module):
+    """The tanh of a Gaussian whose noise depends on the observation."""
+
+    def __init__(self, features_dim: int, size: int, initial_std: float) -> None:
+        super().__init__()
+        self.moments = orthogonal(nn.Linear(features_dim, 2 * size), POLICY_GAIN)
+        self.first_log_std = math.log(initial_std)
+
+    def forward(self, features: Tensor, mask: Tensor | None) -> Squashed:
+        mean, log_std = self.moments(features).chunk(2, dim=-1)
+        return Squashed(Gaussian(mean, (log_std + self.first_log_std).clamp(*LOG_STD_RANGE)))
 
 
 class MixedHead(nn.Module):

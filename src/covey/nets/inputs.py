@@ -38,8 +38,9 @@ class OneHotInput(nn.Module):
         super().__init__()
         counts = np.ravel(space.n if isinstance(space, Discrete) else space.nvec).astype(np.int64)
         starts = np.ravel(space.start).astype(np.int64)
-        self._has_digits = is_compact and bool(counts.max() > MOST_ONE_HOT)
-        if self._has_digits:
+        self.columns = len(counts)
+        self.has_digits = is_compact and bool(counts.max() > MOST_ONE_HOT)
+        if self.has_digits:
             digits = [
                 (column, start, *digit)
                 for column, (start, count) in enumerate(zip(starts, counts, strict=True))
@@ -60,7 +61,7 @@ class OneHotInput(nn.Module):
     def forward(self, values: Tensor) -> Tensor:
         rows = values.shape[0]  # `len` would fix the size of an exported batch
         values = values.reshape(rows, -1)
-        if self._has_digits:
+        if self.has_digits:
             columns, starts, divisors, moduli = self.digits.unbind()
             values = (values[:, columns] - starts) // divisors % moduli
         return torch.zeros(rows, *self.shape).scatter_(1, values + self.offsets, 1.0)

@@ -114,20 +114,28 @@ class ReturnDeviation(ReturnScale):
         least = max(_RESOLUTION * abs(self.returns.mean.item()), SMALLEST_SCALE)
         return math.sqrt(self.returns.variance.item() + least**2)
 
-    def in_reward_units(self, standardized: Tensor) -> Tensor:
+    def units(self) -> tuple[float, float]:
+        """The deviation and the mean by which a standardised value comes to reward units."""
         if self.peak is None:
-            return standardized
-        return standardized * math.sqrt(self.returns.variance.item()) + self.returns.mean.item()
+            return 1.0, 0.0
+        return math.sqrt(self.returns.variance.item()), self.returns.mean.item()
+
+    def in_reward_units(self, standardized: Tensor) -> Tensor:
+        deviation, mean = self.units()
+        return standardized if self.peak is None else standardized * deviation + mean
+
+    def bounds(self) -> tuple[float, float]:
+        """What the rewards so far could add up to."""
+        low, high = (0, 0) if self.peak is None else self.value_range.tolist()
+        return (low, high) if low or high else (-math.inf, math.inf)
 
     def limit(self, values: Tensor) -> Tensor:
-        """Keep values within what the rewards so far could add up to. Gradients pass unchanged.
+        """Keep values within `bounds`. Gradients pass unchanged.
 
         Targets are made of values, and values are in multiples of the targets' deviation.
         Unbounded, an error could feed on itself until it overflowed.
         """
-        if self.peak is None or not self.value_range.any():
-            return values
-        return values.detach().clamp(*self.value_range.tolist()) + (values - values.detach())
+        return values.detach().clamp(*self.bounds()) + (values - values.detach())
 
     def observe_returns(self, returns: Tensor, gather: Gather) -> float:
         """Returns the new `size`."""

@@ -2,7 +2,9 @@
 
 import math
 from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
 from itertools import accumulate
+from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor, nn
@@ -11,6 +13,11 @@ from covey.ops.flat import flatten_in_place, views_like
 from covey.optim.rules import Adam, Muon, RMSProp, Rule
 from covey.optim.settings import OptimizerSettings
 from covey.utils.heartbeat import heartbeat
+
+if TYPE_CHECKING:  # Numba is slow to load
+    from covey.optim.compiled import CompiledRules
+
+_LARGEST_COMPILED = 256  # a matrix's shorter side
 
 
 class Optimizer:
@@ -53,7 +60,9 @@ class Optimizer:
         self._working_copy = flatten_in_place(self.parameters)
         self.weights = self._working_copy.clone()
         self._gradient = torch.empty(size)
-        self._gradient_views = views_like(self.parameters, self._gradient)
+        self.gradient_views = views_like(self.parameters, self._gradient)
+        """Each parameter's part of the flat gradient."""
+        self.may_compile = False
         self._outputs: list[slice] = []
         self.output_scale: Callable[[], float] = lambda: 1.0
 
@@ -78,8 +87,9 @@ class Optimizer:
 
     def scale_outputs(self, flat: Tensor, factor: float) -> Tensor:
         """Multiply their entries of a flat buffer, in place."""
+        values = flat.numpy() if flat.is_cpu else flat  # NumPy slices far quicker
         for span in self._outputs:
-            flat[span] *= factor
+            values[span] *= factor
         return flat
 
     @property
@@ -108,8 +118,12 @@ class Optimizer:
         parts = torch.autograd.grad(
             loss, self.parameters, retain_graph=True, materialize_grads=True
         )
-        for view, part in zip(self._gradient_views, parts, strict=True):
+        for view, part in zip(self.gradient_views, parts, strict=True):
             view.copy_(part)
+        return self.written_gradient()
+
+    def written_gradient(self) -> Tensor:
+        """The flat gradient, once all of `gradient_views` have been written."""
         return self.scale_outputs(self._gradient, self.output_scale())
 
     def step(
@@ -118,20 +132,39 @@ class Optimizer:
         """Clip a flat gradient and apply it. One that is not finite is dropped untouched."""
         heartbeat.beat()
         gradient = self._combine(gradient)
-        norm = gradient.norm().item()
-        lr = self.settings.lr * lr_scale
+        compiled = self._compiled
+        norm = compiled.norm(gradient) if compiled else gradient.norm().item()
+        lr, longest = self.settings.lr * lr_scale, self.settings.max_grad_norm
         if not math.isfinite(norm):
             return {"lr": lr, "dropped_updates": 1.0}
-        if norm > self.settings.max_grad_norm:
-            gradient = gradient * (self.settings.max_grad_norm / norm)
-        (elementwise, span), *others = self._rules
-        moved = torch.zeros_like(self.weights) if self._outputs else self.weights
-        elementwise.apply(moved[span], gradient[span], lr)
-        if self._outputs:
-            self.weights[span].add_(self.scale_outputs(moved, output_scale)[span])
-        for rule, span in others:
-            rule.apply(self.weights[span], gradient[span], lr)
+        shrink = longest / norm if norm > longest else 1.0
+        (compiled.apply if compiled else self._apply)(
+            self.weights, gradient, shrink, lr, output_scale
+        )
         return {"lr": lr, "dropped_updates": 0.0, "grad_norm": norm}
 
     def minimize(self, loss: Tensor, lr_scale: float = 1.0) -> dict[str, float]:
         return self.step(self.gradient(loss), lr_scale, self.output_scale())
+
+    def _apply(
+        self, weights: Tensor, gradient: Tensor, shrink: float, lr: float, output_scale: float
+    ) -> None:
+        (elementwise, span), *others = self._rules
+        gradient = gradient * shrink
+        moved = torch.zeros_like(weights) if self._outputs else weights
+        elementwise.apply(moved[span], gradient[span], lr)
+        if self._outputs:
+            weights[span].add_(self.scale_outputs(moved, output_scale)[span])
+        for rule, span in others:
+            rule.apply(weights[span], gradient[span], lr)
+
+    @cached_property
+    def _compiled(self) -> "CompiledRules | None":
+        first, *others = (rule for rule, _ in self._rules)
+        muon = next((rule for rule in others if isinstance(rule, Muon)), None)
+        is_small = muon is None or max(map(min, muon.shapes)) <= _LARGEST_COMPILED
+        if not (self.may_compile and self.weights.is_cpu and isinstance(first, Adam) and is_small):
+            return None
+        from covey.optim.compiled import CompiledRules
+
+        return CompiledRules(first, muon, self._outputs, len(self.weights))

@@ -12,10 +12,8 @@ from typing import Protocol
 import torch
 from torch import Tensor
 
-from covey.ops.matrices import ROUNDS, TERMS, orthogonalize
+from covey.ops.matrices import orthogonalize
 from covey.optim.settings import OptimizerSettings
-
-_LARGEST_COMPILED = 256  # a matrix's shorter side
 
 
 class Rule(Protocol):
@@ -48,7 +46,7 @@ class Adam:
 
     # On its usual betas Adam never steps further than 7.3 times the rate. A race that keeps a
     # write to the mean and loses its twin to the square could step 1 / eps times it.
-    _LONGEST_STEP = 10.0
+    LONGEST_STEP = 10.0
 
     def __init__(self, size: int, settings: OptimizerSettings) -> None:
         self.betas, self.eps = settings.adam_betas, settings.adam_eps
@@ -66,7 +64,7 @@ class Adam:
         mean.lerp_(gradient, 1 - mean_decay)
         root = (square / (1 - square_decay**updates)).sqrt_().add_(self.eps)
         step = (mean / (1 - mean_decay**updates)).div_(root)
-        weights.sub_(step.clamp_(-self._LONGEST_STEP, self._LONGEST_STEP), alpha=lr)
+        weights.sub_(step.clamp_(-self.LONGEST_STEP, self.LONGEST_STEP), alpha=lr)
 
 
 class Muon:
@@ -86,32 +84,33 @@ class Muon:
             self.statistics["muon.usual"] = torch.zeros(2)
 
     def apply(self, weights: Tensor, gradient: Tensor, lr: float) -> None:
-        rate, momentum = lr * self.settings.muon_lr_ratio, self.settings.muon_momentum
-        velocity = self.statistics["muon.velocity"]
+        velocity, momentum = self.statistics["muon.velocity"], self.settings.muon_momentum
         torch.add(gradient, velocity, alpha=momentum, out=velocity)
         update = gradient.add(velocity, alpha=momentum)
-        if self.settings.muon_damping:
-            rate *= self._damping(update)
+        rate = self.rate(lr, update.dot(update).item())
         for layer, shape in zip(update.split(self.sizes), self.shapes, strict=True):
-            make_orthogonal(layer.view(shape))
+            layer.view(shape).copy_(orthogonalize(layer.view(shape)))
         weights.sub_(update.add_(weights, alpha=self.settings.muon_weight_decay), alpha=rate)
 
-    def _damping(self, update: Tensor) -> float:
-        """This update's length over the usual one, up to 1.
+    def rate(self, lr: float, square: float) -> float:
+        """For an update of that squared length. Damping follows its share of the usual length.
 
         An orthogonal update is as long for noise as for signal, so once a task is solved and the
         gradient fades, plain Muon wanders at full speed until the policy fails again.
         """
-        usual, square = self.statistics["muon.usual"], update.dot(update).item()
-        usual.lerp_(usual.new_tensor([square, 1]), 1 - self._USUAL_DECAY)
+        rate = lr * self.settings.muon_lr_ratio
+        if not self.settings.muon_damping:
+            return rate
+        usual, share = self.statistics["muon.usual"], 1 - self._USUAL_DECAY
         mean_square, weight = usual.tolist()  # as in Adam, the weight undoes the start from zero
-        return 1.0 if square * weight >= mean_square else math.sqrt(square * weight / mean_square)
-
-
-def make_orthogonal(matrix: Tensor) -> None:
-    if matrix.is_cpu and min(matrix.shape) <= _LARGEST_COMPILED:
-        from covey.kernels.muon import orthogonalize_in_place  # Numba is slow to load
-
-        orthogonalize_in_place(matrix.numpy(), matrix.norm().item(), TERMS, ROUNDS)
-    else:
-        matrix.copy_(orthogonalize(matrix))
+        mean_square, weight = (
+            mean_square + share * (square - mean_square),
+            weight + share * (1 - weight),
+        )
+        cells = usual.numpy() if usual.is_cpu else usual  # NumPy is far quicker to write to
+        cells[0], cells[1] = mean_square, weight
+        return (
+            rate
+            if square * weight >= mean_square
+            else rate * math.sqrt(square * weight / mean_square)
+        )

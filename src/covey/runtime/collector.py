@@ -29,6 +29,7 @@ class Collector:
         self._envs, self._actor_at, self._length = envs, actor_at, length
         self._rng = np.random.default_rng(derive_seed(seed, Stream.ACTIONS, worker))
         self._state: Tensor | None = None
+        self.idle_rows = 0
 
     def close(self) -> None:
         self._envs.close()
@@ -105,8 +106,12 @@ class Collector:
         if lost.any():  # nothing is known to have come of those actions, so they lead nowhere new
             for name, final in rollout.final_observations.items():
                 final[lost[rollout.ended]] = rollout.observations[name][lost]
+        self.idle_rows, taken = (
+            rollout.size - rollout.steps,
+            rollout.valid.numpy().sum(1).cumsum().tolist(),
+        )
         episodes = [
-            ((t + 1) * batch, episode)
+            (taken[t], episode)
             for t, step in enumerate(steps)
             if len(step.episodes.env)
             for episode in step.episodes.one_by_one()

@@ -27,6 +27,7 @@ class Job:
     seed: int
     workers: int
     envs_per_worker: int
+    has_vectors: bool
     step_limit: int | None
     time_limit: float | None
     central: CentralSettings

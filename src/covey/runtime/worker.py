@@ -54,6 +54,11 @@ class Worker:
         assert self.collector is not None
         return self.collector(step, length) if length else None
 
+    @property
+    def idle_rows(self) -> int:
+        """Those of its last rollout that were no steps."""
+        return self.collector.idle_rows if self.collector else 0
+
     def in_step_with(self, workers: int) -> Source:
         """A `Source` for one of that many workers, which each take a rollout at every turn."""
         usual = self.method.settings.rollout_steps
@@ -81,8 +86,9 @@ def work(worker: Worker, source: Source, link: Link) -> None:
     """Take experience, learn and report, until either runs out or the run is stopped."""
     while not link.should_stop(worker.send_snapshot) and (experience := source(link.step)):
         rollout, episodes = experience
-        worker.update_budget(link.step + rollout.steps)
-        metrics = worker.method.update(rollout, link.step + rollout.steps)
+        step = link.step + rollout.size  # on which workers in step agree
+        worker.update_budget(step)
+        metrics = worker.method.update(rollout, step)
         metrics = {name: float(value) for name, value in metrics.items()}
         for stream in worker.streams.values():
             stream.send_segments()

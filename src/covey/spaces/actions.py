@@ -20,7 +20,7 @@ class ActionDecoder:
     """
 
     def __init__(self, space: gym.Space[Any]) -> None:
-        self._space = space
+        self._space, self._is_nested = space, isinstance(space, Dict | Tuple)
         self.fields = list(leaves_of(space))
         for field in self.fields:
             if not isinstance(field.space, Box | Discrete | MultiBinary | MultiDiscrete):
@@ -55,10 +55,15 @@ class ActionDecoder:
     def __call__(self, actions: NDArray[Any]) -> Sequence[Any]:
         """A member of the space for each of a batch of rows."""
         rows = actions.reshape(len(actions), -1)
-        columns = [part(rows) for part in self.parts]
-        if not isinstance(self._space, Dict | Tuple):
+        columns = [part.members(part(rows)) for part in self.parts]
+        if not self._is_nested:
             return columns[0]
         return [_assemble(self._space, iter(leaves)) for leaves in zip(*columns, strict=True)]
+
+    def batch(self, actions: NDArray[Any]) -> Any:
+        """The same, as a vector environment takes them: an array for each field."""
+        rows = actions.reshape(len(actions), -1)
+        return _assemble(self._space, (part(rows) for part in self.parts))
 
 
 def options_of(space: gym.Space[Any]) -> list[int]:
@@ -80,9 +85,13 @@ class Choices:
         self._space, self.columns = space, columns
         self.start = np.asarray(getattr(space, "start", 0)).astype(np.int64)
 
-    def __call__(self, rows: NDArray[Any]) -> list[Any]:
+    def __call__(self, rows: NDArray[Any]) -> Any:
         indices = rows[:, self.columns].astype(np.int64).reshape(len(rows), *self._space.shape)
-        return list((indices + self.start).astype(self._space.dtype))
+        return (indices + self.start).astype(self._space.dtype, copy=False)
+
+    @staticmethod
+    def members(batch: NDArray[Any]) -> list[Any]:
+        return list(batch)
 
 
 class Numbers:
@@ -100,13 +109,16 @@ class Numbers:
         self.centre, self.radius = (high + low) / 2, (high - low) / 2
         self.is_whole = not np.issubdtype(space.dtype, np.floating)
 
-    def __call__(self, rows: NDArray[Any]) -> list[Any]:
+    def __call__(self, rows: NDArray[Any]) -> Any:
         space = self._space
         drawn = rows[:, self.columns].reshape(len(rows), *space.shape)
         values = self.centre + self.radius * drawn
         values = values.round() if self.is_whole else values
-        values = values.clip(space.low, space.high).astype(space.dtype)
-        return [values[row, ...] for row in range(len(rows))]  # arrays, even of shape ()
+        return np.minimum(np.maximum(values, space.low), space.high).astype(space.dtype)
+
+    @staticmethod
+    def members(batch: NDArray[Any]) -> list[Any]:
+        return [batch[row, ...] for row in range(len(batch))]  # arrays, even of shape ()
 
 
 def _assemble(space: gym.Space[Any], leaves: Iterator[Any]) -> Any:

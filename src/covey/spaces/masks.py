@@ -52,13 +52,17 @@ class MaskReader:
                 f"discrete option, but it is {mask!r}.",
                 "Make it true for each that is legal.",
             )
-        if not (ended or legal.any()):
+        return self.complete(legal, bool(ended))
+
+    def complete(self, legal: NDArray[np.bool_], ended: Any) -> NDArray[np.bool_]:
+        """Leave something legal in each choice of a flat mask, or of a batch of them."""
+        if not (ended | legal.any(-1)).all():
             raise InputError(
                 "The action mask has nothing legal.",
                 "Keep at least one entry true, or end the episode there.",
             )
         # As in Gymnasium's own sampling, a choice with nothing legal takes its first option.
-        legal[self._firsts] |= ~np.logical_or.reduceat(legal, self._firsts)
+        legal[..., self._firsts] |= ~np.logical_or.reduceat(legal, self._firsts, axis=-1)
         return legal
 
 

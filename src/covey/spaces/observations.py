@@ -101,6 +101,8 @@ class ObservationReader:
             (field.name, field.path, field.shape, _value_check(field)) for field in self.fields
         ]
 
+        self._dtypes = [field.dtype for field in self.fields]
+
     def allocate(self, rows: int) -> Observations:
         return {field.name: np.zeros((rows, *field.shape), field.dtype) for field in self.fields}
 
@@ -125,6 +127,32 @@ class ObservationReader:
                     "Pass the observation alone, and keep it within its space.",
                 ) from None
             raise InputError(f"{name} {problem[0]}", problem[1])
+
+    def read_batch(self, observations: Any, rows: int) -> Observations:
+        """New arrays, from those of a vector environment."""
+        batch = {}
+        for (name, path, shape, check_values), dtype in zip(
+            self._layout, self._dtypes, strict=True
+        ):
+            values = observations
+            try:
+                for key in path:
+                    values = values[key]
+                if (values := np.asarray(values)).shape != (rows, *shape):
+                    if not values.size == rows * math.prod(shape) == rows:
+                        raise ValueError(f"its shape is {values.shape}")
+                    values = values.reshape(rows, *shape)
+                if check_values is None or (problem := check_values(values)) is None:
+                    batch[name] = values.astype(dtype, order="C")
+                    continue
+            except (LookupError, TypeError, ValueError) as error:
+                raise InputError(
+                    f"{name} does not fit {rows} of the single observation space, which gives it "
+                    f"the shape {(rows, *shape)} ({error}).",
+                    "Return a row for every environment, each within that space.",
+                ) from None
+            raise InputError(f"{name} {problem[0]}", problem[1])
+        return batch
 
 
 def _value_check(field: Field) -> Callable[[Any], tuple[str, str] | None] | None:

@@ -47,7 +47,7 @@ class EvaluationTask:
     ) -> EvaluationResult:
         model = request.agent.thaw(lambda kind, *_: self.parts[kind])
         agent = Agent(model, self.source, self.source.args, self.env_index)
-        plan, target = EvaluationSettings(max_steps=request.cap), request.target
+        plan, target = EvaluationSettings(self.episodes, max_steps=request.cap), request.target
         with closing(outcomes(agent, plan, agent.deterministic, each_step)) as games:
             played = list(itertools.islice(games, self.episodes))
             while _may_be_luck(played, target) and len(played) < _MOST_ROUNDS * self.episodes:

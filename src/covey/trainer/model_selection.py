@@ -66,7 +66,8 @@ class ModelSelector:
         self._is_exact, self._first_step = config.is_exact, origin.step
         # A second copy of what may be one machine would disturb the episode under way.
         may_copy = config.workers * config.run.envs_per_worker > 1 or config.task.is_simulation
-        self._looks_for_best = may_copy and not self._run.eval_every
+        is_only_one = config.task.source.is_instance
+        self._looks_for_best = may_copy and not (is_only_one or self._run.eval_every)
 
         self.next_attempt, self._was_reached = origin.next_attempt, origin.is_reached
         self._is_attempting = self._has_nominee = False

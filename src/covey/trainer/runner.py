@@ -51,7 +51,7 @@ def prepare_method(config: Config) -> Method:
     """The last of the checks. Once this returns, all input has passed."""
     require_room(config)
     job = config.job()
-    if config.sync != "local" or config.run.eval_every:
+    if not config.is_in_one_process:
         job.require_portable()
     with one_compute_thread():
         return job.build_method(AsynchronousSync())
@@ -135,7 +135,7 @@ class _Runner:
         for name, tensor in origin.common.items():
             common[name].copy_(tensor)
         with ExitStack() as stack:
-            is_inline = config.sync == "local" and not config.run.eval_every
+            is_inline = config.is_in_one_process
             evaluator = (InlineEvaluator if is_inline else BackgroundEvaluator)(self.context)
             stack.callback(evaluator.close)
             if config.sync == "local":

@@ -20,7 +20,8 @@ def make_stock_game(source: EnvSource, settings: AtariSettings) -> gym.Env[Any, 
 
     def with_skip(frameskip: int | tuple[int, int]) -> gym.Env[Any, Any]:
         args = {**source.args, "frameskip": frameskip, "max_episode_steps": -1}  # -1 is no limit
-        return replace(source, args=args).make_checked()
+        game: gym.Env[Any, Any] = replace(source, args=args).make_checked()
+        return game
 
     if rules.max_pool or rules.noop_max:
         game: gym.Env[Any, Any] = FrameRules(with_skip(1), rules)

@@ -90,10 +90,7 @@ class GradientMethod(Method):
     def gradient(
         self, loss: LossFunction[Batch], batch: Batch, step: int, optimizers: OptimizerGroup
     ) -> tuple[list[Tensor], Metrics]:
-        """The forward and backward passes: a flat gradient for each optimiser, and metrics.
-
-        This is all that a compiled learner needs to replace.
-        """
+        """The forward and backward passes: a flat gradient for each optimiser, and metrics."""
         mean, samples, metrics = loss(batch, step)
         is_summed = self.settings.loss_reduction == "sum"
         return optimizers.gradients(mean * samples if is_summed else mean), metrics

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from covey.data.rollout import Rollout, Rows, states_before
@@ -55,20 +56,26 @@ class MinibatchSampler:
     def sample(
         self, rollout: Rollout, estimate: Estimate, size: int, epochs: int, step: int
     ) -> Iterator[Minibatch]:
-        """Each epoch shuffles the runs, and splits them into minibatches of near equal size."""
         rows, envs = rollout.rewards.shape
         # A run's last rollout may be cut short.
         length = max(size for size in range(1, self._run_length + 1) if rows % size == 0)
-        runs = rows // length * envs
-        count, states = min(runs, -(-rollout.steps // size)), states_before(rollout)
-        *_, advantages, returns, scale = estimate
+        states, (*_, advantages, returns, scale) = states_before(rollout), estimate
         fields = (rollout.actions, rollout.log_probs, advantages / scale, returns / scale)
+        for chosen in self.shuffle(rollout, rows // length * envs, size, epochs, step):
+            firsts, columns = (
+                torch.as_tensor(chosen // envs * length),
+                torch.as_tensor(chosen % envs),
+            )
+            places = (firsts + torch.arange(length).unsqueeze(1), columns)
+            observations = {name: field[places] for name, field in rollout.observations.items()}
+            inputs = observations, states[firsts, columns], rollout.reset[places]
+            valid = ... if rollout.valid_rows is ... else rollout.valid[places]
+            yield Minibatch(inputs, valid, scale, *(field[places] for field in fields))
+
+    def shuffle(
+        self, rollout: Rollout, runs: int, size: int, epochs: int, step: int
+    ) -> Iterator[NDArray[np.int64]]:
+        """Each epoch shuffles the runs, and splits them into minibatches of near equal size."""
         rng = np.random.default_rng(step)  # so there is no generator to keep
         for _ in range(epochs):
-            for chosen in torch.as_tensor(rng.permutation(runs)).tensor_split(count):
-                firsts, columns = chosen // envs * length, chosen % envs
-                places = (firsts + torch.arange(length).unsqueeze(1), columns)
-                observations = {name: field[places] for name, field in rollout.observations.items()}
-                inputs = observations, states[firsts, columns], rollout.reset[places]
-                valid = ... if rollout.valid_rows is ... else rollout.valid[places]
-                yield Minibatch(inputs, valid, scale, *(field[places] for field in fields))
+            yield from np.array_split(rng.permutation(runs), min(runs, -(-rollout.size // size)))

@@ -35,13 +35,13 @@ class OffPolicyCritic(Component):
     def __init__(self, method: GradientMethod, critics: ActionCritics, own: Optimizer) -> None:
         self._method, self._critics = method, critics
         own.mark_outputs(critics.outputs(), critics.scale.size)
-        self._optimizers, self.target = OptimizerGroup({"q_": own}), TargetNetwork(critics, own)
+        self.optimizers, self.target = OptimizerGroup({"q_": own}), TargetNetwork(critics, own)
 
     def fit(self, batch: Transitions, next_action: NextAction, step: int) -> Metrics:
         """One gradient step, which the targets then follow by Polyak averaging."""
         settings: Any = self._method.settings
         loss = partial(self.loss, next_action=next_action)
-        metrics = self._method.gradient_step(loss, batch, step, self._optimizers)
+        metrics = self._method.gradient_step(loss, batch, step, self.optimizers)
         self.target.polyak_average(settings.target_rate)
         return metrics
 

@@ -83,12 +83,14 @@ class ExperienceReplay(Component):
         settings, spec = self._settings, self._spec
         warmup = spec.budget.fit(settings, "replay_warmup") // spec.workers
         done = self.buffer.ring.count / max(1, warmup)
-        # Workers that update in step must all begin together.
-        is_ready = all(self._sync.gather(torch.tensor(done >= 1 and self.buffer.can_draw)))
+        # Workers that update in step must all begin together, and draw as many batches.
+        ours = torch.tensor(new_steps if done >= 1 and self.buffer.can_draw else -1)
+        counts = list(map(int, self._sync.gather(ours)))
+        is_ready = min(counts) >= 0
         self._warming_up = {} if is_ready else {WARMING_UP: min(done, 1.0)}
         if not is_ready:
             return
-        earned = self._owed.item() + settings.replay_ratio * new_steps
+        earned = self._owed.item() + settings.replay_ratio * sum(counts) / len(counts)
         batches, owed = divmod(earned, settings.batch_size)
         self._owed.fill_(owed)
         rng = np.random.default_rng((step, self._sync.worker))  # so there is no generator to keep
@@ -104,7 +106,7 @@ class ExperienceReplay(Component):
         """
         if not losses:
             return {}, torch.zeros(())
-        earned = self._settings.replay_ratio * new_steps / self._settings.batch_size
+        earned = self._settings.replay_ratio * max(1, new_steps) / self._settings.batch_size
         metrics, terms = zip(*losses, strict=True)
         return mean_metrics(metrics), torch.stack(terms).mean() / min(1, earned)
 

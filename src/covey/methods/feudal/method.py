@@ -159,5 +159,5 @@ class Feudal(GradientMethod):
         advantages = advantages_of(rollout, values, next_values, gamma, self.settings.gae_lambda)
         returns, valid = advantages + values.detach(), rollout.valid_rows
         scale = critic.scale.observe_returns(returns[valid], self.sync.gather)
-        fit = explained_variance(values[valid], returns[valid])
+        fit = explained_variance(values.detach()[valid], returns[valid])
         return advantages / scale, ops.value_loss(values / scale, returns / scale), fit

@@ -5,6 +5,7 @@ hold that entropy at a target.
 """
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, ClassVar
@@ -23,6 +24,7 @@ from covey.methods.common.replay import ExperienceReplay, ReplaySettings
 from covey.methods.sac.network import SACPolicy, SquashedSettings
 from covey.ops.distributions import Squashed
 from covey.optim import OptimizerGroup
+from covey.spaces.actions import ActionDecoder
 from covey.utils.settings import setting
 
 
@@ -44,6 +46,7 @@ class SAC(GradientMethod):
     action_kind, sync_modes, observes_first = "continuous", ASYNCHRONOUS, True
     fixed_settings: ClassVar = {"separate_critic": True}
     needed_settings = ("adam_betas", "adam_eps")  # for α
+    compiled_learner = "covey.methods.compiled.sac:CompiledSAC"
     settings: SACSettings
     network: SACPolicy
 
@@ -52,31 +55,42 @@ class SAC(GradientMethod):
         members = self.optimizer.members
         self.replay = ExperienceReplay(self)
         self.critic = OffPolicyCritic(self, self.network.critics, members["critic_"])
-        self._actor_optimizer = OptimizerGroup({"": members[""]})
+        self.actor_optimizer = OptimizerGroup({"": members[""]})
         self.log_alpha = nn.Parameter(torch.full((1,), math.log(self.settings.initial_alpha)))
         adam = replace(self.spec.optimization, optimizer="adam", lr=1.0, max_grad_norm=math.inf)
-        members["alpha_"] = self.sync.optimizer([self.log_alpha], adam)
+        members["alpha_"] = self.build_optimizer([self.log_alpha], adam)
+        self._target_entropy = (
+            self.settings.target_entropy * ActionDecoder(self.network.spaces.action).numbers
+        )
 
     @property
     def alpha(self) -> float:
         """As a share of the returns' scale."""
-        return self.log_alpha.exp().item()
+        return math.exp(self.log_alpha.item())
 
     def learn(self, rollout: Rollout, step: int) -> Metrics:
+        batches, rng = self.remember(rollout, step)
+        return mean_metrics([self.learn_from(batch, step, rng) for batch in batches])
+
+    def remember(
+        self, rollout: Rollout, step: int
+    ) -> tuple[Iterator[Transitions], np.random.Generator]:
+        """Add it to the replay. Gives the batches that it has earned, and their source of noise."""
         self.observe_rewards(self.network.critics.scale, rollout.rewards)
         self.replay.add(rollout)
         rng = np.random.default_rng((step, self.sync.worker, 1))  # apart from the replay's own
-        batches = self.replay.sample(rollout.steps, step)
-        return mean_metrics([self.learn_from(batch, step, rng) for batch in batches])
+        return self.replay.sample(rollout.steps, step), rng
 
     def learn_from(self, batch: Transitions, step: int, rng: np.random.Generator) -> Metrics:
         metrics = self.critic.fit(batch, partial(self.soft_action, rng=rng), step)
         actor_loss = partial(self.actor_loss, rng=rng)
-        metrics |= self.gradient_step(actor_loss, batch, step, self._actor_optimizer)
-        target_entropy = self.settings.target_entropy * batch.actions.shape[1]
-        excess = torch.tensor([metrics["entropy"]]) - target_entropy  # the slope along log α
+        metrics |= self.gradient_step(actor_loss, batch, step, self.actor_optimizer)
+        return metrics | self.fit_alpha(metrics["entropy"])
+
+    def fit_alpha(self, entropy: float) -> Metrics:
+        excess = torch.tensor([entropy - self._target_entropy])  # the slope along log α
         self.optimizer.members["alpha_"].step(excess, self.settings.alpha_lr)
-        return metrics | {"alpha": self.alpha}
+        return {"alpha": self.alpha}
 
     def soft_action(
         self, observations: dict[str, Tensor], rng: np.random.Generator

@@ -1,21 +1,16 @@
 """SAC's policy: a squashed Gaussian whose noise depends on the observation, and its critics."""
 
-import math
 from dataclasses import dataclass
 
 from torch import Tensor, nn
 
 from covey.errors import InputError
 from covey.nets.action_critics import ActionCritics, ActionCriticSettings
-from covey.nets.heads import POLICY_GAIN
-from covey.nets.layers import orthogonal
+from covey.nets.heads import SquashedHead
 from covey.nets.policy import Fields, Policy, Prediction
 from covey.nets.spec import PolicySpec
-from covey.ops.distributions import Gaussian, Squashed
 from covey.spaces import ActionDecoder
 from covey.utils.settings import setting
-
-_LOG_STD_RANGE = (-10.0, 2.0)
 
 
 @dataclass(frozen=True)
@@ -23,17 +18,6 @@ class SquashedSettings(ActionCriticSettings):
     """SAC's networks"""
 
     critics: int = setting(2, "Action critics, of which the lowest is believed.", low=1, high=16)
-
-
-class SquashedHead(nn.Module):
-    def __init__(self, features_dim: int, size: int, initial_std: float) -> None:
-        super().__init__()
-        self.moments = orthogonal(nn.Linear(features_dim, 2 * size), POLICY_GAIN)
-        self._first_log_std = math.log(initial_std)
-
-    def forward(self, features: Tensor, mask: Tensor | None) -> Squashed:
-        mean, log_std = self.moments(features).chunk(2, dim=-1)
-        return Squashed(Gaussian(mean, (log_std + self._first_log_std).clamp(*_LOG_STD_RANGE)))
 
 
 class SACPolicy(Policy):

@@ -1,4 +1,4 @@
-"""A policy's layers, compiled for acting."""
+"""The layers of a policy that sees one image, compiled for acting."""
 
 from typing import Any
 
@@ -27,7 +27,7 @@ class CompiledNetwork:
             for module in (*policy.encoder.modules(), *(head.modules() if head else ()))
             if isinstance(module, nn.Conv2d | nn.Linear)
         ]
-        self._shape = scaler.image_shape or (1, 1, *scaler.shape)  # features are one deep pixel
+        self._shape = scaler.shape
         self._layers: list[Layer] = stack(Layer, modules, (batch, *self._shape))
         self._hidden = self._layers[:-1] if head else self._layers
         self._head = self._layers[-1] if head else None

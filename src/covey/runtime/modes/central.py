@@ -87,17 +87,18 @@ class _RolloutInbox:
         self._claims = Claims(job, first_step, method.settings.rollout_steps, self._claimed)
         self._arrays, self.queue = without_statistics(method), RolloutQueue(job, counters, slots)
 
-    def claim(self, actor: int) -> tuple[int, int]:
+    def claim(self, actor: int, idle_rows: int) -> tuple[int, int]:
         """The run's step, and the length of the actor's next rollout."""
-        return self._claims.step, self._claims.claim(actor)
+        return self._claims.step, self._claims.claim(actor, idle_rows)
 
     def put(self, actor: int, encoded: bytes) -> None:
         self.queue.put(actor, encoded)
         self._handed_in[actor] = self._claimed[actor]
 
-    def turn(self, actor: int) -> Deferred:
+    def turn(self, actor: int, idle_rows: int) -> Deferred:
         return Deferred(
-            lambda: self.queue.has_room(actor), lambda: (self.claim(actor), copy_out(self._arrays))
+            lambda: self.queue.has_room(actor),
+            lambda: (self.claim(actor, idle_rows), copy_out(self._arrays)),
         )
 
 
@@ -115,7 +116,7 @@ def _run_actor(
 
     def wait_for_turn() -> tuple[int, int]:
         counters.wait_until(lambda: inbox.queue.has_room(start.worker))
-        return inbox.claim(start.worker)
+        return inbox.claim(start.worker, worker.idle_rows)
 
     with started_worker(job, start, method, channel.send) as worker:
         _act(worker, counters, wait_for_turn, partial(inbox.put, start.worker))
@@ -126,7 +127,7 @@ def _run_remote_actor(job: Job, start: Start, channel: Channel) -> None:
     common = method.state().common
 
     def wait_for_turn() -> tuple[int, int]:
-        (step, length), copies = counters.ask("turn")
+        (step, length), copies = counters.ask("turn", worker.idle_rows)
         copy_in(common, copies)
         return step, length
 
@@ -189,9 +190,9 @@ def _take_batch(
         if not queue.has_any():
             break
         parts += islice(queue.take_waiting(), size - len(parts))
-    steps = parts[0].rollout.steps if parts else 0
-    batch = [part for part in parts if part.rollout.steps == steps]
-    parts[:] = [part for part in parts if part.rollout.steps != steps]
+    rows = parts[0].rollout.size if parts else 0
+    batch = [part for part in parts if part.rollout.size == rows]
+    parts[:] = [part for part in parts if part.rollout.size != rows]
     return side_by_side(batch) if batch else None
 
 

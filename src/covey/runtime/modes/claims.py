@@ -17,8 +17,12 @@ class Claims:
     def step(self) -> int:
         return self._first_step + int(self._claimed.sum())
 
-    def claim(self, worker: int) -> int:
-        """The length of the worker's next rollout. 0 means that the steps are spent."""
+    def claim(self, worker: int, idle_rows: int) -> int:
+        """The length of the worker's next rollout. 0 means that the steps are spent.
+
+        It gives back the rows of its last that were no steps.
+        """
+        self._claimed[worker] -= idle_rows
         length = self._job.rollout_length(self._length, self.step)
         self._claimed[worker] += length * self._job.envs_per_worker
         return length

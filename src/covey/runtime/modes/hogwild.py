@@ -57,7 +57,11 @@ def _run_worker(
         closing(Outbox(channel.send)) as outbox,
     ):
         link = _CountersLink(first_step, counters, outbox)
-        work(worker, lambda step: worker.collect(step, claims.claim(start.worker)), link)
+        work(
+            worker,
+            lambda step: worker.collect(step, claims.claim(start.worker, worker.idle_rows)),
+            link,
+        )
 
 
 class _CountersLink:

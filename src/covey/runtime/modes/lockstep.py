@@ -21,7 +21,7 @@ from covey.runtime.sync import GatheringSync
 from covey.runtime.worker import started_worker, work
 from covey.utils.system import SharedBlock
 
-ROUND_FLAGS = {"released": 1, "last_round": 1}
+ROUND_FLAGS = {"released": 1, "last_round": 1, "steps": 1}
 _SLOT_BYTES = 1 << 20  # a larger tensor goes through in pieces
 
 
@@ -45,7 +45,7 @@ def _run_worker(
     (copy_from_block if start.worker else move_to_block)(method.state().common, state)
     collective.gather(torch.zeros(1))  # the first worker must not write until all have copied
     with started_worker(job, start, method, channel.send) as worker:
-        link = RoundLink(step, job.workers, collective.counters, channel.send)
+        link = RoundLink(step, collective.counters, channel.send)
         work(worker, worker.in_step_with(job.workers), link)
 
 
@@ -103,6 +103,7 @@ class Rounds:
     def poll(self) -> bool:
         is_round_over = len(self._reports) == self._workers
         for worker in range(self._workers * is_round_over):
+            self._counters["steps"][0] += self._reports[worker].steps
             self._monitor.record(self._reports.pop(worker))
         stopping = self._monitor.poll()
         if is_round_over and (stopping or self._monitor.seconds_to_checkpoint() <= 0):
@@ -124,9 +125,9 @@ class Rounds:
 
 
 class RoundLink:
-    def __init__(self, step: int, workers: int, counters: Counters, send: Send) -> None:
-        self.step, self._workers, self._counters, self._send = step, workers, counters, send
-        self._rounds = 0
+    def __init__(self, step: int, counters: Counters, send: Send) -> None:
+        self._first_step, self._counters, self._send = step, counters, send
+        self.step, self._rounds = step, 0
 
     def should_stop(self, send_snapshot: Callable[[], None]) -> bool:
         released = self._counters["released"]
@@ -136,9 +137,9 @@ class RoundLink:
             return bool(released[0] == self._rounds)
 
         self._counters.wait_until(is_released, eagerly=True)
+        self.step = self._first_step + int(self._counters["steps"][0])
         return bool(self._counters["last_round"][0])
 
     def report(self, report: Report) -> None:
         self._rounds += 1
-        self.step += report.steps * self._workers
         self._send([report])

@@ -77,5 +77,5 @@ def _run_worker(job: Job, step: int, start: Start, channel: Channel) -> None:
         channel.send(messages)
 
     with started_worker(job, start, method, channel.send) as worker:
-        link = RoundLink(step, job.workers, counters, send_report)
+        link = RoundLink(step, counters, send_report)
         work(worker, worker.in_step_with(job.workers), link)

@@ -3,6 +3,7 @@
 import pickle
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import fields
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -86,10 +87,10 @@ def side_by_side(parts: Sequence[Experience]) -> Experience:
     # Final observations go in row order, across all the parts.
     order = torch.cat([rollout.ended.nonzero()[:, 0] for rollout in rollouts]).argsort(stable=True)
     merged["final_observations"] = _convert(merged["final_observations"], lambda rows: rows[order])
-    steps = rollouts[0].steps
+    before = accumulate((rollout.steps for rollout in rollouts), initial=0)
     episodes = [
-        (number * steps + offset, episode)
-        for number, part in enumerate(parts)
+        (steps + offset, episode)
+        for part, steps in zip(parts, before, strict=False)
         for offset, episode in part.episodes
     ]
     return Experience(Rollout(**merged), episodes)

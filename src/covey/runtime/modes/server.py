@@ -55,20 +55,22 @@ class Server:
     """Each array has a version: the number of times that it has changed here."""
 
     def __init__(
-        self, method: Method, step: int, max_staleness: int, claim: Callable[[int], int]
+        self, method: Method, step: int, max_staleness: int, claim: Callable[[int, int], int]
     ) -> None:
         self._step, self._max_staleness, self._claim = step, max_staleness, claim
         self._arrays, self._summed = without_statistics(method), method.state().summed
         self._optimizers = _by_name_of_weights(method)
         self._merges, self._versions = _merges_of(method), Counter[str]()
 
-    def fetch(self, worker: int, has: dict[str, int]) -> tuple[int, int, dict[str, int], Copies]:
+    def fetch(
+        self, worker: int, has: dict[str, int], idle_rows: int
+    ) -> tuple[int, int, dict[str, int], Copies]:
         """The run's step, the length of the worker's next rollout, and the arrays that it lacks."""
         versions = {name: self._versions[name] for name in self._arrays}
         newer = {
             name: tensor for name, tensor in self._arrays.items() if has.get(name) != versions[name]
         }
-        return self._step, self._claim(worker), versions, copy_out(newer)
+        return self._step, self._claim(worker, idle_rows), versions, copy_out(newer)
 
     def push(
         self,
@@ -123,7 +125,7 @@ def _run_worker(job: Job, start: Start, channel: Channel) -> None:
 
     def collect(step: int) -> Experience | None:
         if experience := worker.collect(step, link.next_length):
-            link.fetch()
+            link.fetch(worker.idle_rows)
         return experience
 
     with started_worker(job, start, link.method, channel.send) as worker:
@@ -143,11 +145,11 @@ class _ServerLink:
         self._others = {
             n: tensor for n, tensor in self._arrays.items() if n not in self._names.values()
         }
-        self.fetch()
+        self.fetch(0)
 
-    def fetch(self) -> None:
+    def fetch(self, idle_rows: int) -> None:
         self.step, self.next_length, self._versions, newer = self._counters.ask(
-            "fetch", self._versions
+            "fetch", self._versions, idle_rows
         )
         copy_in(self._arrays, newer)
         self._as_fetched = copy_out(self._others)

@@ -115,4 +115,5 @@ def _check_nodes(connection: Connection, cluster: Connected, job: Job) -> None:
 
 
 def _build_one_environment(job: Job, index: int, _: Channel) -> None:
-    job.make_envs(range(index, index + 1), job.seed, None).close()
+    count = job.envs_per_worker if job.has_vectors else 1
+    job.make_envs(range(index, index + count), job.seed, None).close()

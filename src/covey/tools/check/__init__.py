@@ -4,7 +4,10 @@ from collections.abc import Mapping
 from contextlib import closing
 from typing import Any
 
+from covey.config.width import trial_width
 from covey.envs.source import EnvLike, find_source
+from covey.envs.vector.single import as_single
+from covey.errors import InputError
 from covey.tools.check.diagnoses import (
     diagnose_cost,
     diagnose_episodes,
@@ -24,7 +27,13 @@ _REPLAYED_STEPS = 200
 def check(env: EnvLike, env_args: Mapping[str, Any]) -> Checkup:
     """Play random legal actions in one copy, then the same ones in a second."""
     source, findings = find_source(env, env_args), Findings()
-    with seeded_globals(0), closing(source.make_checked()) as first:
+    width = trial_width(source, {})
+    with seeded_globals(0), closing(source.make_checked(width=width)) as built:
+        try:
+            first = as_single(built)
+        except InputError as error:
+            findings.problem("spaces", error.cause, error.cure)
+            return Checkup(source.name, "a vector", [*source.notes], findings.sorted())
         spaces = f"observations {first.observation_space}, actions {first.action_space}"
         if not diagnose_spaces(first, findings):
             return Checkup(source.name, spaces, [*source.notes], findings.sorted())
@@ -32,10 +41,13 @@ def check(env: EnvLike, env_args: Mapping[str, Any]) -> Checkup:
         diagnose_episodes(first, played, findings)
 
     facts = [*source.notes]
+    envs = 1 if first is built else built.num_envs
+    if first is not built:
+        facts.append(f"It is a vector of {envs:,} environments. One at a time was played.")
     if played.steps:
-        facts.append(diagnose_cost(played, findings))
+        facts.append(diagnose_cost(played, envs, findings))
     if played.steps and not played.failed:
-        with seeded_globals(0), closing(source.make_checked()) as second:
+        with seeded_globals(0), closing(as_single(source.make_checked(width=width))) as second:
             script = played.actions[:_REPLAYED_STEPS]
             replayed = Player(second, Findings()).play(len(script), _SECONDS, script)
         diagnose_repeatability(played, replayed, findings)

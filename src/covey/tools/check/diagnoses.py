@@ -51,7 +51,9 @@ def diagnose_episodes(env: gym.Env[Any, Any], played: Played, findings: Findings
         )
     if played.failed:
         return
-    has_limit = played.truncations or any(isinstance(layer, TimeLimit) for layer in layers)
+    has_limit = played.truncations or any(
+        isinstance(layer, TimeLimit) or vars(layer).get("max_episode_steps") for layer in layers
+    )
     if not (has_limit or hasattr(env.unwrapped, "ale")):
         seen = (
             "If a good policy can play for ever, its episodes will never be scored."
@@ -87,9 +89,9 @@ def diagnose_episodes(env: gym.Env[Any, Any], played: Played, findings: Findings
         )
 
 
-def diagnose_cost(played: Played, findings: Findings) -> str:
-    """Returns the cost in words."""
-    cost = (played.step_seconds + played.reset_seconds) / played.steps
+def diagnose_cost(played: Played, envs: int, findings: Findings) -> str:
+    """Returns the cost in words. So many environments took each step together."""
+    cost = (played.step_seconds + played.reset_seconds) / played.steps / envs
     rate = f"{1 / cost:,.0f} steps a second" if cost < 1 else "under a step a second"
     if cost > _SLOW_SECONDS:
         slower = "reset" if played.reset_seconds > played.step_seconds else "step"

@@ -1,16 +1,14 @@
 """An agent's environment, built so that it gives images."""
 
-import inspect
 import warnings
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from gymnasium.envs.registration import EnvSpec, load_env_creator
 from numpy.typing import NDArray
 
 from covey.envs.atari.rules import Rules, is_atari
-from covey.envs.source import EnvSource, find_source
+from covey.envs.source import WIDTH, EnvSource, find_source
 from covey.errors import InputError
 from covey.inference.agent import Agent
 from covey.utils.user_code import describe_failure
@@ -65,7 +63,9 @@ class Camera:
 
     def _build(self, agent: Agent, source: EnvSource) -> Any:
         """A constructor may hand unnamed keywords on to one that does not take this one."""
-        parameters = _parameters(source)
+        parameters = source.parameters
+        if WIDTH in parameters:  # a vector renders all its environments
+            source = replace(source, args={**source.args, WIDTH: 1})
         drawing = replace(source, args={**source.args, "render_mode": _MODE})
         if "render_mode" in parameters:
             return Agent(agent._model, drawing, {}).make_env()
@@ -74,7 +74,7 @@ class Camera:
                 return Agent(agent._model, drawing, {}).make_env()
             except InputError:
                 pass
-        return agent.make_env()
+        return Agent(agent._model, source, {}).make_env()
 
     def _cannot_render(self, reason: str) -> InputError:
         return InputError(
@@ -82,9 +82,3 @@ class Camera:
             "Give it a render() that returns a [height, width, 3] array of bytes, as "
             "examples/environment.py does. A factory must take render_mode and pass it on.",
         )
-
-
-def _parameters(source: EnvSource) -> dict[str, inspect.Parameter]:
-    maker: Any = source.maker.entry_point if isinstance(source.maker, EnvSpec) else source.maker
-    constructor = load_env_creator(maker) if isinstance(maker, str) else maker
-    return dict(inspect.signature(constructor).parameters)

@@ -1,0 +1,92 @@
+"""Vector environments and instances: how many environments they give, and defaults to suit that."""
+
+import math
+from collections.abc import Collection, Mapping
+from typing import Any
+
+from covey.config.settings import RunSettings
+from covey.envs.source import WIDTH, EnvSource
+from covey.errors import InputError, SettingError
+from covey.utils.settings import build
+
+_TRIAL_WIDTH = 8
+_SHORTEST_ROLLOUT = 32  # for a method whose advantages reach no further than its rollout
+_LARGEST_BATCH = 1024  # a larger one leaves the cache, and is no quicker for each sample
+_LENGTHS = ("steps", "schedule_steps", "epsilon_steps", "target_steps", "replay_warmup")
+
+
+def trial_width(source: EnvSource, given: Mapping[str, Any]) -> int:
+    """What to ask of a vector's factory, for the first look at it."""
+    return _asked_width(source, given) or _TRIAL_WIDTH
+
+
+def fixed_by_env(
+    source: EnvSource, width: int | None, given: Mapping[str, Any], inherited: Collection[str]
+) -> dict[str, Any]:
+    """The settings that an instance decides, or a vector whose trial had that width."""
+    fixed: dict[str, Any] = {"workers": 1, "sync": "local"} if source.is_instance else {}
+    for name, only in (fixed | {"cluster": "none", "device": "cpu"}).items() if fixed else ():
+        if str(given.get(name, only)) != str(only):
+            raise _wants_factory(source, f"{name}={given[name]}")
+    is_free = WIDTH in source.parameters and not _asked_width(source, given)
+    if (is_free and width == _TRIAL_WIDTH) or not (width or fixed):
+        return {}
+
+    width, asked = width or 1, _given_width(given)
+    if asked in (None, width) or (WIDTH in source.args and "envs_per_worker" in inherited):
+        return fixed | {"envs_per_worker": width}
+    if source.is_instance:
+        raise _wants_factory(source, f"envs_per_worker={asked}")
+    cure = f"Leave that out, or give the factory a {WIDTH} parameter."
+    if WIDTH in source.args:
+        cure = f"Give it and --env-arg {WIDTH} the same number, or give only one of them."
+    cause = f"{source.name} builds a vector of {width}, but envs_per_worker is {asked}."
+    raise SettingError("envs_per_worker", cause, cure)
+
+
+def suited_to_width(usual: Mapping[str, Any], width: int) -> dict[str, Any]:
+    """The settings that change, when that many environments take the place of the `usual` ones."""
+    ratio, length = width / usual["envs_per_worker"], usual["rollout_steps"]
+    if ratio <= 1:  # the same batch, from longer rollouts
+        return {"rollout_steps": length * round(1 / ratio)}
+
+    is_off_policy = "replay_ratio" in usual and "gae_lambda" not in usual
+    shortest = 1 if is_off_policy else min(length, _SHORTEST_ROLLOUT)
+    suited: dict[str, Any] = {"rollout_steps": length if ratio < 2 else shortest}
+    # Each environment needs time to play whole episodes, and each update can do only so much.
+    growth = math.sqrt(ratio)
+    suited |= {name: round(usual[name] * growth) for name in _LENGTHS if usual.get(name)}
+    for name in usual.keys() & {"minibatch_size", "batch_size"}:
+        suited[name] = max(usual[name], min(_LARGEST_BATCH, usual[name] * int(math.sqrt(growth))))
+    if "epochs" in usual:
+        suited["epochs"] = max(1, round(usual["epochs"] / math.sqrt(growth)))
+    if "replay_ratio" in usual:
+        suited["replay_ratio"] = float(f"{usual['replay_ratio'] / math.sqrt(growth):.2g}")
+        reach = suited["rollout_steps"] + usual.get("n_step", 1) + 32
+        suited["replay_size"] = max(usual["replay_size"], 4 * reach * width * usual["workers"])
+    return suited
+
+
+def _asked_width(source: EnvSource, given: Mapping[str, Any]) -> int | None:
+    """By an argument, by a setting, or by the factory's own default."""
+    if WIDTH in source.args:
+        return (
+            _given_width({"envs_per_worker": source.args[WIDTH]})
+            if WIDTH in source.parameters
+            else None
+        )
+    default = getattr(source.parameters.get(WIDTH), "default", None)
+    return _given_width(given) or (default if isinstance(default, int) and default > 1 else None)
+
+
+def _given_width(given: Mapping[str, Any]) -> int | None:
+    asked = {name: given[name] for name in given.keys() & {"envs_per_worker"}}
+    return build(RunSettings, asked).envs_per_worker if asked else None
+
+
+def _wants_factory(source: EnvSource, what: str) -> InputError:
+    example = f"covey.train(lambda: {source.name.strip('<>')}(...))"
+    return InputError(
+        f"An instance trains as it is, in this process, so it cannot have {what}.",
+        f"Give something that builds one, such as: {example}",
+    )

@@ -1,0 +1,124 @@
+"""A vector environment's steps, read alike whichever way it starts new episodes."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from gymnasium.vector import AutoresetMode, VectorEnv
+from numpy.typing import NDArray
+
+from covey.envs.interfaces import NO_EPISODES, Episodes, Step, logged_value
+from covey.envs.member import LARGEST_REWARD
+from covey.envs.vector.reader import VectorReader
+from covey.errors import InputError
+from covey.spaces import Spaces
+from covey.utils.heartbeat import heartbeat
+
+
+class Vector:
+    """`first` is the run's number for its first environment."""
+
+    def __init__(
+        self,
+        env: VectorEnv[Any, Any, Any],
+        spaces: Spaces,
+        first: int = 0,
+        log_info: Sequence[str] = (),
+    ) -> None:
+        self.env, self.width, self.reader = env, env.num_envs, VectorReader(env, spaces)
+        self._first, self._log_info = first, log_info
+        declared = env.metadata.get("autoreset_mode")
+        self._mode = None if declared is None else AutoresetMode(declared)
+        self._none = np.zeros(self.width, bool)
+
+    @heartbeat.interruptible
+    def reset(self, seed: int | None) -> None:
+        observations, info = self.env.reset(seed=seed)
+        self.observations = self.reader.read(observations, info, self._none)
+        self._scores, self._lengths = np.zeros(self.width), np.zeros(self.width, np.int64)
+        self.awaits_reset = self._none
+        self._no_finals = {name: rows[:0] for name, rows in self.observations.items()}
+        heartbeat.beat(starting=True)
+
+    @heartbeat.interruptible
+    def step(self, actions: Any) -> Step:
+        """`actions` is a batch of members of the action space."""
+        observations, *outcome, info = self.env.step(actions)
+        self.rewards, terminated, truncated = self._read_outcome(*outcome)
+        valid, ended, reset = ~self.awaits_reset, terminated | truncated, self.awaits_reset
+        self._scores += self.rewards
+        self._lengths += valid
+
+        finals, episodes, lost = self._no_finals, NO_EPISODES, self._none
+        rows, given = np.flatnonzero(ended), info.get("final_obs", info.get("final_observation"))
+        is_same_step = self._mode == AutoresetMode.SAME_STEP or (
+            self._mode is None and given is not None
+        )
+        self.observations = self.reader.read(
+            observations, info, self._none if is_same_step else ended
+        )
+        self.awaits_reset = self._none
+        if len(rows):
+            finals = {name: field[rows] for name, field in self.observations.items()}
+            last_info = info.get("final_info", info) if is_same_step else info
+            episodes = self._finish(rows, ~terminated[rows], last_info)
+            if is_same_step and (
+                given is None or (isinstance(given, np.ndarray) and given[rows[0]] is None)
+            ):
+                reset = lost = ended
+            elif is_same_step:
+                reset, finals = (
+                    ended,
+                    self.reader.read_finals(given, info.get("final_info", {}), rows),
+                )
+            elif self._mode == AutoresetMode.DISABLED:
+                reset = ended
+                self._reset_only(ended)
+            else:
+                self.awaits_reset = ended
+        heartbeat.beat()
+        rewards = self.rewards.astype(np.float32)
+        return Step(rewards, terminated, truncated, valid, reset, lost, finals, episodes)
+
+    def _read_outcome(
+        self, rewards: Any, terminated: Any, truncated: Any
+    ) -> tuple[NDArray[Any], ...]:
+        """Copies, with nothing in the rows that were spent on a reset."""
+        rewards, idle = np.array(rewards, np.float64).ravel(), self.awaits_reset
+        ends = [np.array(flags, bool).ravel() for flags in (terminated, truncated)]
+        if {len(rewards), *map(len, ends)} != {self.width}:
+            raise InputError(
+                f"A vector of {self.width} environments returned {len(rewards)} rewards, "
+                f"{len(ends[0])} terminations and {len(ends[1])} truncations.",
+                "Return one of each for every environment.",
+            )
+        if idle is not self._none:
+            if self._mode is None and rewards[idle].any():
+                raise InputError(
+                    "The vector environment does not say when it resets, and it paid a reward on "
+                    "the step after an episode's end, so that step was no reset.",
+                    'Give it metadata = {"autoreset_mode": AutoresetMode.SAME_STEP}, or the mode '
+                    "that it has.",
+                )
+            rewards[idle] = ends[0][idle] = ends[1][idle] = 0
+        if not (worst := np.abs(rewards).max()) <= LARGEST_REWARD:
+            raise FloatingPointError(f"The environment returned a reward of {worst}.")
+        return rewards, *ends
+
+    def _finish(self, rows: NDArray[np.int64], truncated: NDArray[np.bool_], info: Any) -> Episodes:
+        logged = np.full((len(rows), len(self._log_info)), None)
+        for column, name in enumerate(self._log_info):
+            values, is_given = info.get(name), info.get(f"_{name}")
+            for place, row in enumerate(rows if np.ndim(values) else ()):
+                if is_given is None or is_given[row]:
+                    logged[place, column] = logged_value(values[row])
+        episodes = Episodes(
+            rows + self._first, self._scores[rows], self._lengths[rows], truncated, logged
+        )
+        self._scores[rows] = self._lengths[rows] = 0
+        return episodes
+
+    def _reset_only(self, ended: NDArray[np.bool_]) -> None:
+        observations, info = self.env.reset(options={"reset_mask": ended.copy()})
+        for name, rows in self.reader.read(observations, info, ~ended).items():
+            self.observations[name][ended] = rows[ended]
