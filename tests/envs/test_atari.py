@@ -13,6 +13,7 @@ from covey.config.resolve import resolve
 from covey.envs.atari.fast import FastAtari
 from covey.envs.atari.frames import FrameStack
 from covey.envs.atari.rules import Rules
+from covey.envs.atari.stock import make_stock_game
 from covey.methods.registry import find_method
 
 
@@ -75,7 +76,7 @@ def test_same_rewards_ends_and_input_as_the_stock_game(env_id, stock_id, stock_a
 )
 def test_every_setting_holds_in_the_agents_own_environment_too(env_id, env_args, settings):
     task = make_task(env_id, env_args | {"max_num_frames_per_episode": 400}, **settings)
-    _, ends = assert_same_games(task, make_plain_env(task.source, task.atari), 250)
+    _, ends = assert_same_games(task, make_stock_game(task.source, task.atari), 250)
     assert ends
 
 
@@ -99,7 +100,7 @@ def test_frames_in_a_step(env_id, settings, frames):
 
 def test_pooling_shows_the_brighter_of_the_last_two_frames():
     task = make_task("SeaquestNoFrameskip-v4")
-    pooled, single = make_plain_env(task.source, task.atari), gym.make("SeaquestNoFrameskip-v4")
+    pooled, single = make_stock_game(task.source, task.atari), gym.make("SeaquestNoFrameskip-v4")
     pooled.reset(seed=0)
     single.reset(seed=0)
     flickers = 0

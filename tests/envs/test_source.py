@@ -1,7 +1,6 @@
 import pickle
 
 import cloudpickle
-import gymnasium as gym
 import pytest
 from support.commands import ENVS
 from support.envs import Counter
@@ -61,8 +60,7 @@ def test_a_retired_id_maps_to_todays_and_one_line_says_how(old, now, arguments):
         (f"{ENVS}:Countre", {}, "Did you mean 'Counter'"),
         (str(ENVS), {}, "Say which class"),
         ("CartPole-v1", {"gravty": 3}, "gravty.*Check each --env-arg"),
-        (Counter(), {}, "an instance of Counter.*lambda"),
-        (lambda: gym.make_vec("CartPole-v1", 2), {}, "a vector environment"),
+        (3, {}, "An instance of int is no environment.*lambda"),
         (lambda: 3, {}, "lacks a Gymnasium observation_space"),
     ],
 )

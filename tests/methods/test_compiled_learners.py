@@ -1,5 +1,6 @@
 """Each compiled learner against its method's own `learn`, which is the reference."""
 
+import threading
 from dataclasses import replace
 
 import hypothesis
@@ -104,6 +105,20 @@ def test_the_same_update_and_metrics_over_random_settings(name, data, settings, 
             assert error <= 0.02 * change + 1e-6 * expected.double().nan_to_num().norm(), key
     assert isinstance(ours._compiled, CompiledLearner)
     assert reference._compiled is None
+
+
+@pytest.mark.parametrize("name", ["ppo", "sac"])
+def test_a_second_core_changes_no_bit(name, monkeypatch):
+    monkeypatch.setattr("covey.methods.compiled.sac._LEAST_FOR_A_THREAD", 0)
+    results = []
+    for cores in (1, 2):
+        monkeypatch.setattr("covey.methods.compiled.second_core.usable_cores", lambda n=cores: n)
+        method, _, collect = twins(name, "Pendulum-v1", {})
+        threads = set(threading.enumerate())
+        metrics = [method.update(collect(), step) for step in (60, 120)]
+        assert len(set(threading.enumerate()) - threads) == cores - 1
+        results.append([metrics, {key: x.tolist() for key, x in method.state().common.items()}])
+    assert results[0] == results[1]
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ import hypothesis
 import numpy as np
 import pytest
 import torch
-from gymnasium.spaces import Box, Discrete, MultiDiscrete
+from gymnasium.spaces import Box, Dict, Discrete, MultiDiscrete
 from hypothesis import strategies as st
 from support.methods import build_policy
 
@@ -26,7 +26,6 @@ from covey.nets.encoders import ConvEncoder
 from covey.nets.fastest import fastest_actor
 from covey.nets.policy import NoOptions
 from covey.nets.q_heads import QHeadSettings
-from covey.ops.matrices import orthogonalize
 from covey.spaces import Spaces
 from covey.utils.settings import declared
 
@@ -51,6 +50,7 @@ ODD = {"conv_layers": ((5, 3, 1, 2), (17, 2, 3, 0)), "hidden_sizes": (33, 7)}
         (Box(0, 255, (16, 19), np.uint8), Discrete(3), {"conv_layers": ()}),
         (Box(-9, 9, (3, 2)), Box(0, 1, (2,)), {}),
         (Box(-9, 9, (5,)), MultiDiscrete([2, 3]), {}),
+        (MultiDiscrete([4, 5000], start=[2, 0]), Discrete(3), {"normalize_features": True}),
     ],
     ids=str,
 )
@@ -85,7 +85,7 @@ def test_same_actions_probabilities_and_state_after_every_refresh(space, actions
     [
         (Spaces(FRAMES, Discrete(2)), {"compile": False}),
         (Spaces(Box(0, 1, (3, 20, 20)), Discrete(2)), {}),
-        (Spaces(Discrete(4), Discrete(2)), {}),
+        (Spaces(Dict(a=FRAMES, b=Discrete(4)), Discrete(2)), {}),
     ],
 )
 def test_other_policies_act_for_themselves(spaces, settings):
@@ -191,10 +191,6 @@ def test_every_compiled_path_agrees_with_pytorch_over_random_settings(network, s
         return torch.cat([part.flatten() for part in parts])
 
     assert (gradient(ours) - gradient(reference)).norm() <= 1e-2 * gradient(reference).norm() + 1e-4
-    for matrix in (matrix.detach().flatten(1).contiguous() for matrix in ours.hidden_matrices()):
-        expected = orthogonalize(matrix)
-        make_orthogonal(matrix)
-        assert (matrix - expected).norm() < 1e-2 * expected.norm()
 
 
 def test_a_kernel_is_compiled_again_if_its_file_is_damaged_or_a_helper_has_changed(monkeypatch):
@@ -210,7 +206,6 @@ def test_a_kernel_is_compiled_again_if_its_file_is_damaged_or_a_helper_has_chang
 
     monkeypatch.syspath_prepend(Path.cwd())
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
-    monkeypatch.setattr(cache, "_ROOT", Path.cwd())
     Path("kernel.py").write_text(
         "from helper import add, compiled\n@compiled\ndef twice(x): return add(add(x))\n"
     )
@@ -228,4 +223,6 @@ def test_cached_kernels_load_without_the_part_of_numba_that_imports_scipy():
         loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
         if "numba.np.arraymath" not in loaded:
             break
-    assert {"covey.kernels.muon", "numba.np.arraymath"} & set(loaded) == {"covey.kernels.muon"}
+    assert {"covey.kernels.updates", "numba.np.arraymath"} & set(loaded) == {
+        "covey.kernels.updates"
+    }

@@ -24,7 +24,7 @@ def test_running_moments_are_those_of_all_the_data():
     )
     moments = RunningMoments((3,))
     for batch in data.split(30):
-        moments.update(batch, len(batch), alone)
+        moments.update(batch.numpy(), len(batch), alone)
     assert_close(moments.mean.float(), data.mean(0))
     assert_close(moments.variance.float(), data.var(0, correction=0))
 
@@ -32,7 +32,7 @@ def test_running_moments_are_those_of_all_the_data():
 def test_running_moments_forget():
     moments = RunningMoments((), memory=100)
     for value in [0.0] * 100 + [1.0] * 10:
-        moments.update(torch.full((10,), value), 10, alone)
+        moments.update(np.full(10, value), 10, alone)
     assert moments.mean.item() == pytest.approx(1 - 0.9**10)
 
 

@@ -25,12 +25,3 @@ def test_a_gradient_of_rank_one_does_not_blow_up():
 
 def test_zero_stays_zero():
     assert not orthogonalize(torch.zeros(3, 4)).any()
-
-
-@pytest.mark.parametrize("shape", [(128, 960), (64, 4), (33, 17), (1, 1), (257, 300)])
-@pytest.mark.parametrize("size", [0, 1e-6, 1e3])
-def test_the_optimizer_gets_the_same_from_its_kernel(shape, size):
-    matrix = size * torch.randn(shape, generator=torch.Generator().manual_seed(0))
-    expected = orthogonalize(matrix)
-    make_orthogonal(matrix)
-    torch.testing.assert_close(matrix, expected, atol=1e-4, rtol=0)

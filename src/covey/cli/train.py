@@ -43,10 +43,12 @@ def train_command(
     file.py:Name or package.module:Name. Flags override --config, which overrides --preset.
     """
     started = time.monotonic()
+    gc.disable()
     from covey.trainer.several_seeds import train_seeds
     from covey.trainer.training import launch
 
     gc.freeze()  # what was imported is not garbage
+    gc.enable()
     settings |= given(flags)
     if seeds is None:
         launch(env, env_args, settings, config, out, started=started)

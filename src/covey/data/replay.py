@@ -72,12 +72,13 @@ class Replay:
 
     def add(self, rollout: Rollout) -> Slots:
         """Returns the [T, B] slots of the observations that the steps led to."""
-        ring, last = self.ring, rollout.last_observations
-        joined = {n: torch.cat([rows, last[n][None]]) for n, rows in rollout.observations.items()}
-        shown, finals = (
-            newest_frames({name: rows.numpy() for name, rows in fields.items()}, self._stack)
-            for fields in (joined, rollout.final_observations)
-        )
+        ring, last, finals = self.ring, rollout.last_observations, rollout.final_observations
+        shown = {
+            name: np.concatenate([rows.numpy(), last[name].numpy()[None]])
+            for name, rows in rollout.observations.items()
+        }
+        shown = newest_frames(shown, self._stack)
+        final = newest_frames({name: rows.numpy() for name, rows in finals.items()}, self._stack)
         # By time and environment: a row for where the step led, and one if an episode starts.
         has_row = np.zeros((len(rollout.reset) + 1, 2, len(self._heads)), bool)
         has_row[1:, 0], has_row[1:, 1] = rollout.valid.numpy(), rollout.reset.numpy()
@@ -97,10 +98,10 @@ class Replay:
             "terminated": rows(rollout.terminated.numpy(), False),
             "previous": rows(current[:-1], NONE),
         }
-        is_final = rows(rollout.ended.numpy(), False)
+        is_final = rows(rollout.terminated.numpy() | rollout.truncated.numpy(), False)
         for name, field in shown.items():
             new[name] = rows(field[1:], field)
-            new[name][is_final] = finals[name]
+            new[name][is_final] = final[name]
         ring.append(new)
         self._heads[:] = current[-1]
         weight = 0.0 if self._needs_returns else self._top_weight[0]
@@ -136,7 +137,9 @@ class Replay:
         columns, is_stacked = self.ring.columns, self._stack > 1
         rows, slots = np.atleast_2d(slots).shape, slots.ravel()
         batch = {
-            name: self._stacks(slots) if is_stacked and name == "obs" else columns[name][slots]
+            name: self._stacks(slots)
+            if is_stacked and name == "obs"
+            else columns[name].take(slots, 0)
             for name in self._fields
         }
         return {

@@ -6,6 +6,7 @@ from functools import cached_property
 from types import EllipsisType
 from typing import Any, TypeAlias
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -85,7 +86,7 @@ class Rollout:
     @cached_property
     def steps(self) -> int:
         """How many of its rows are valid."""
-        return int(self.valid.count_nonzero())
+        return int(np.count_nonzero(self.valid.numpy(force=True)))
 
     @cached_property
     def next_observations(self) -> dict[str, Tensor]:

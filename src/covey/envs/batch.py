@@ -56,35 +56,41 @@ class EnvBatch:
         if example.read_mask.size:
             self.observations[MASK] = np.ones((len(indices), example.read_mask.size), bool)
         self._floats = [rows for rows in self.observations.values() if rows.dtype == np.float32]
-        self._all_valid = np.ones(len(indices), bool)
+        self._all_valid, self._no_flags = (
+            np.ones(len(indices), bool),
+            [np.zeros(len(indices), bool)] * 4,
+        )
         self._no_finals = {name: rows[:0] for name, rows in self.observations.items()}
         for row, member in enumerate(self._members):
             member.show_in(self.observations, row)
             self._reset(member)
 
     def step(self, actions: NDArray[Any]) -> Step:
-        size, self._action_dtype = len(self._members), actions.dtype
-        terminations, truncations, resets, lost = np.zeros((4, size), bool)
-        flags = terminations, truncations, self._all_valid, resets, lost
-        step = Step(np.zeros(size, np.float32), *flags, self._no_finals, NO_EPISODES)
+        self._action_dtype, drawn = actions.dtype, actions.tobytes()
+        rewards, size = [], len(drawn) // len(actions)
         ends: dict[int, tuple[bool, bool, dict[str, Any]]] = {}
         errors: dict[int, BaseException] = {}
-        for row, (member, action) in enumerate(
-            zip(self._members, self._decode(actions), strict=True)
-        ):
+        for row, action in enumerate(self._decode(actions)):
             try:
-                step.rewards[row], terminated, truncated, info = member.step(action, actions[row])
-                if terminated or truncated or info.get(ENDS_RETURN, False):
+                member, own = self._members[row], drawn[row * size : (row + 1) * size]
+                reward, terminated, truncated, info = member.step(action, own)
+                if terminated or truncated or (info and info.get(ENDS_RETURN, False)):
                     ends[row] = terminated, truncated, info
             except FAILURES as error:
-                errors[row] = error
-        if not all(np.isfinite(rows).all() for rows in self._floats):  # cheaper than row by row
-            for row, member in enumerate(self._members):
+                reward, errors[row] = 0.0, error
+            rewards.append(reward)
+        for rows in self._floats:
+            for row, member in enumerate(() if np.isfinite(rows).all() else self._members):
                 try:
                     member.require_finite()
                 except FloatingPointError as error:
                     errors.setdefault(row, error)
 
+        terminations, truncations, resets, lost = (
+            np.zeros((4, len(actions)), bool) if ends or errors else self._no_flags
+        )
+        flags = terminations, truncations, self._all_valid, resets, lost
+        step = Step(np.array(rewards, np.float32), *flags, self._no_finals, NO_EPISODES)
         return self._start_anew(step, ends, errors) if ends or errors else step
 
     def snapshot(self) -> dict[str, Any]:

@@ -44,6 +44,7 @@ class BatchMember:
 
     def show_in(self, observations: Observations, row: int) -> None:
         self._observations, self._row = observations, row
+        self._write_fields = self.reader.writer(observations, row)
 
     def build(self) -> None:
         self.env = self._make_env(self.index)
@@ -73,17 +74,18 @@ class BatchMember:
         heartbeat.beat(starting=True)
 
     @heartbeat.interruptible
-    def step(self, action: Any, drawn: NDArray[Any]) -> tuple[float, bool, bool, dict[str, Any]]:
+    def step(self, action: Any, drawn: bytes) -> tuple[float, bool, bool, dict[str, Any]]:
         """`action` is the member of the action space that the policy's `drawn` row stands for."""
         observation, reward, terminated, truncated, info = self.env.step(action)
-        self._write(observation, info, ended=terminated or truncated)
-        reward = read_reward(reward)
-        if not abs(reward) <= LARGEST_REWARD:
+        self._write(observation, info, terminated or truncated)
+        if type(reward) is not float:
+            reward = read_reward(reward)
+        if not -LARGEST_REWARD <= reward <= LARGEST_REWARD:
             raise FloatingPointError(f"The environment returned a reward of {reward}.")
         self.score += reward
         self.length += 1
         if not self._is_clonable and len(self._history) < _MOST_HISTORY_BYTES:
-            self._history += drawn.tobytes()
+            self._history += drawn
         heartbeat.beat()
         return reward, terminated, truncated, info
 
@@ -131,14 +133,14 @@ class BatchMember:
         for drawn in history.reshape(length, 1, *decode.shape):
             if time.monotonic() > deadline:
                 raise NotRestorable("replaying them took too long")
-            _, terminated, truncated, _ = self.step(decode(drawn)[0], drawn)
+            _, terminated, truncated, _ = self.step(decode(drawn)[0], drawn.tobytes())
             if terminated or truncated:
                 raise NotRestorable("the same seed and actions ended the episode sooner")
 
     def _write(self, observation: Any, info: dict[str, Any], ended: bool = False) -> None:
         if type(info) is not dict:
             require_info(info)
-        self.reader.write(observation, self._observations, self._row)
+        self._write_fields(observation)
         if not self.read_mask.size:
             return
         mask = self._find_mask(observation, info)

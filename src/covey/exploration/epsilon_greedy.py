@@ -39,7 +39,9 @@ class EpsilonSettings:
 
     def epsilons(self, step: int, envs: range, budget: Budget) -> NDArray[np.float64]:
         """For the environments with those numbers in the run."""
-        ends = np.take(sorted(self.epsilon_end), envs, mode="wrap")
+        ends = np.array(sorted(self.epsilon_end))[
+            np.arange(envs.start, envs.stop) % len(self.epsilon_end)
+        ]
         left = ops.linear_decay(step, budget.fit(self, "epsilon_steps"), floor=0)
         return np.asarray(ends + (self.epsilon_start - ends) * left)
 
@@ -65,10 +67,11 @@ class EpsilonGreedy:
         best = self.greedy.act(observations, state, None)
         if rng is None:
             return best
-        legal = self.combinations.legal(observations[MASK])
-        actions = self.combinations.actions[np.where(legal, rng.random(legal.shape), -1).argmax(1)]
-        exploits = rng.random(len(legal)) >= self.epsilons
-        actions[exploits] = best.actions[exploits]
-        is_best = (actions == best.actions).reshape(len(legal), -1).all(1)
-        chances = self.epsilons / legal.sum(1) + (1 - self.epsilons) * is_best
+        legal, actions = self.combinations.legal(observations[MASK]), best.actions
+        explores, of_best = rng.random(len(legal)) < self.epsilons, 1 - self.epsilons
+        if np.count_nonzero(explores):
+            actions = self.combinations.actions[((1 + rng.random(legal.shape)) * legal).argmax(1)]
+            actions[~explores] = best.actions[~explores]
+            of_best *= (actions == best.actions).reshape(len(legal), -1).all(1)
+        chances = self.epsilons / legal.sum(1) + of_best
         return Choice(actions, np.log(chances).astype(np.float32), best.state)

@@ -35,6 +35,7 @@ if TYPE_CHECKING:
 
 
 _UNSAID: Any = ...
+_FIND_MASK = MaskFinder()
 
 
 class Agent:
@@ -171,15 +172,14 @@ class Agent:
 
     def _prepare(self, observation: Any, mask: Any, frames: "FrameStack | None") -> Observations:
         if (is_unsaid := mask is _UNSAID) or mask is None:
-            mask = MaskFinder()(observation, {}) if self._read_mask.size else None
+            mask = _FIND_MASK(observation, {}) if self._read_mask.size else None
         if is_unsaid and mask is None and self._model.is_masked:
             raise InputError(
                 "This agent was trained with an action mask, and without one it would take illegal "
                 'actions. Pass mask=info["action_mask"] or mask=env.action_masks().'
             )
         legal = {} if mask is None else {MASK: self._read_mask(mask)[None]}
-        batch = self._reader.allocate(1)
-        self._reader.write(observation, batch, 0)
+        batch = self._reader.read_one(observation)
         if frames is not None:
             batch = {"obs": frames.push_rgb(batch["obs"][0])[None]}
         return batch | legal

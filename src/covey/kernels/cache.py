@@ -20,9 +20,7 @@ from numba.core.caching import FunctionCache
 from numba.core.runtime import rtsys
 from numba.core.serialize import dumps
 
-from covey.utils.imports import with_imports
-
-_ROOT = Path(__file__).parents[2]
+from covey.utils.heartbeat import heartbeat
 
 
 class KernelCache(FunctionCache):  # type: ignore[misc]
@@ -34,7 +32,9 @@ class KernelCache(FunctionCache):  # type: ignore[misc]
     def load_overload(self, signature: Any, context: Any) -> Any:
         """Numba readies its whole compiler before it loads anything, which doubles the start-up."""
         rtsys.initialize(context)
-        return self._load_overload(signature, context)
+        if (kernel := self._load_overload(signature, context)) is None:
+            heartbeat.begin_compiling()
+        return kernel
 
 
 class _Files:
@@ -64,12 +64,11 @@ class _Files:
         return Path(f"{self._stem}.{digest[:16]}.nbc")
 
     def _seal(self, content: bytes) -> bytes:
-        return hashlib.sha256(_stamp(self._source) + content).digest()
+        return hashlib.sha256(_stamp(self._source.parent) + content).digest()
 
 
 @cache
-def _stamp(source: Path) -> bytes:
-    """A kernel holds copies of the kernels and constants that it uses, from any file."""
-    files = with_imports([source], [_ROOT], is_users_code=False)
-    contents = sorted(file.read_bytes() for file in files)
+def _stamp(folder: Path) -> bytes:
+    """A kernel holds copies of the kernels and constants that it uses, which all lie beside it."""
+    contents = sorted(file.read_bytes() for file in folder.glob("*.py"))
     return hashlib.sha256(b"".join([numba.__version__.encode(), *contents])).digest()

@@ -6,21 +6,24 @@ layer may have any width, and its weights and their gradient stay where PyTorch 
 
 import numpy as np
 
-from covey.kernels import compiled
+from covey.kernels import compiled, inner
 from covey.kernels.lanes import (
     BLOCK_FITS_A_REGISTER,
     ONE_BLOCK,
     WIDTH,
     add_outer,
+    add_totals,
     load,
     load_apart,
     spaced,
     store,
+    store_tile,
     take,
     totals,
     zero_tile,
+    zeros,
 )
-from covey.kernels.layers import activate_again
+from covey.kernels.layers import activate_blocks
 from covey.kernels.products import Floats
 
 PANEL = 2 * WIDTH
@@ -34,7 +37,7 @@ _SIDE = (0,) * (4 if BLOCK_FITS_A_REGISTER else 2)
 _SPAN = 8 * PANEL  # samples that a weight's gradient sums at a time, which stay in the cache
 
 
-@compiled
+@inner
 def multiply_panel(
     a: Floats,
     shape: tuple[int, int],
@@ -50,31 +53,30 @@ def multiply_panel(
     and `c` begin, and the step between their rows.
     """
     (rows, depth), (in_b, in_c, step) = shape, places
-    for first in range(0, rows, len(_ROWS)):
+    ones = zeros(ONE_BLOCK) + 1
+    for first in range(0, rows, len(_ROWS)):  # the last row fills out the last tile
         tile, in_a = zero_tile(_ROWS, _HALVES), spaced(first, rows - 1, steps[0], _ROWS)
+        if len(biases):
+            tile = add_outer(tile, take(biases, 0, spaced(first, rows - 1, 1, _ROWS)), (ones, ones))
         for k in range(depth):
             lanes = load_apart(b, in_b + k * step, _HALVES)
             tile = add_outer(tile, take(a, k * steps[1], in_a), lanes)
-        for n, total in enumerate(tile):
-            row = first + n // 2
-            if row < rows:
-                bias = biases[np.uint64(row)] if len(biases) else np.float32(0)
-                store(c, in_c + row * step + n % 2 * WIDTH, ONE_BLOCK, total + bias)
+        store_tile(c, in_c, spaced(first, rows - 1, step, _ROWS), _HALVES, tile)
 
 
 @compiled
 def forward(
     weight: Floats, bias: Floats, kind: int, inputs: Floats, outputs: Floats, slopes: Floats
 ) -> None:
-    """`slopes` gets those of the activation, `ACTIVATIONS[kind]`, for `backward`."""
+    """The activation is `ACTIVATIONS[kind]`. Its `slopes` are for `backward`, and may be empty."""
     units = len(bias)
     features = len(weight) // units
     for panel in range(len(outputs) // (units * PANEL)):
         first, last = panel * units * PANEL, (panel + 1) * units * PANEL
         places = (panel * features * PANEL, first, PANEL)
         multiply_panel(weight, (units, features), (features, 1), inputs, outputs, places, bias)
-        if kind != LINEAR:
-            activate_again(outputs[first:last], kind, outputs[first:last], slopes[first:last])
+        for i in range(first, first if kind == LINEAR else last, PANEL):
+            activate_blocks(outputs, slopes, kind, i, _HALVES)
 
 
 @compiled
@@ -121,6 +123,9 @@ def backward(
                         ours = load_apart(gradient, panel * units * PANEL + half, in_gradient)
                         theirs = load_apart(inputs, panel * features * PANEL + half, in_inputs)
                         tile = add_outer(tile, ours, theirs)
+                if unit + len(_SIDE) <= units and feature + len(_SIDE) <= features:
+                    add_totals(of_weight, feature, spaced(unit, units, features, _SIDE), tile)
+                    continue
                 for n, total in enumerate(totals(tile)):
                     row, column = unit + n // len(_SIDE), feature + n % len(_SIDE)
                     if row < units and column < features:

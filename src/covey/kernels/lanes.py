@@ -115,19 +115,50 @@ def _add_outer(_: Any, tile: Any, rows: Any, columns: Any) -> Any:
     return tile(tile, rows, columns), emit
 
 
+def _store_tile(_: Any, array: Any, index: Any, rows: Any, columns: Any, tile: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        columns, blocks = (cgutils.unpack_tuple(builder, argument) for argument in arguments[3:])
+        pairs = itertools.product(_addresses(context, builder, signature, arguments), columns)
+        for (row, column), block in zip(pairs, blocks, strict=True):
+            builder.store(
+                block, builder.bitcast(builder.gep(row, [column]), _BLOCK.as_pointer()), align=4
+            )
+
+    return types.none(*_places(array, rows), types.UniTuple(types.intp, len(columns)), tile), emit
+
+
+def _summed(builder: Any, tile: Any) -> Any:
+    """A block whose first lanes hold the sum of each of the tile's."""
+    blocks, evens, odds = (
+        cgutils.unpack_tuple(builder, tile),
+        range(0, 2 * WIDTH, 2),
+        range(1, 2 * WIDTH, 2),
+    )
+    for _ in range(WIDTH.bit_length() - 1):  # each round halves the lanes that a sum is in
+        blocks = [
+            builder.fadd(_pick(builder, *pair, evens), _pick(builder, *pair, odds))
+            for pair in zip(blocks[::2], blocks[1::2] or blocks, strict=True)
+        ]
+    return blocks[0]
+
+
 def _totals(_: Any, tile: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        blocks = cgutils.unpack_tuple(builder, arguments[0])
-        evens, odds = range(0, 2 * WIDTH, 2), range(1, 2 * WIDTH, 2)
-        for _ in range(WIDTH.bit_length() - 1):  # each round halves the lanes that a sum is in
-            blocks = [
-                builder.fadd(_pick(builder, *pair, evens), _pick(builder, *pair, odds))
-                for pair in zip(blocks[::2], blocks[1::2] or blocks, strict=True)
-            ]
-        lanes = map(ir.IntType(32), range(len(tile)))
-        return cgutils.pack_array(builder, [builder.extract_element(*blocks, n) for n in lanes])
+        block, lanes = _summed(builder, *arguments), map(ir.IntType(32), range(len(tile)))
+        return cgutils.pack_array(builder, [builder.extract_element(block, n) for n in lanes])
 
     return types.UniTuple(types.float32, len(tile))(tile), emit
+
+
+def _add_totals(_: Any, array: Any, index: Any, rows: Any, tile: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        block, size = _summed(builder, arguments[3]), len(tile) // len(rows)
+        for n, address in enumerate(_addresses(context, builder, signature, arguments)):
+            sums = _pick(builder, block, block, range(n * size, (n + 1) * size))
+            run = builder.bitcast(address, sums.type.as_pointer())
+            builder.store(builder.fadd(builder.load(run, align=4), sums), run, align=4)
+
+    return types.none(*_places(array, rows), tile), emit
 
 
 def _spaced(_: Any, first: Any, last: Any, step: Any, like: Any) -> Any:
@@ -164,6 +195,10 @@ zero_tile = intrinsic(_zero_tile)
 """zero_tile(rows, columns): a tuple with a block of zeros for each pair from two tuples."""
 add_outer = intrinsic(_add_outer)
 """add_outer(tile, rows, columns): the tile, with each pair's product added to its block."""
+store_tile = intrinsic(_store_tile)
+"""store_tile(array, index, rows, columns, tile): each block, at its pair of offsets."""
+add_totals = intrinsic(_add_totals)
+"""add_totals(array, index, rows, tile): add `totals` to the runs of entries at those offsets."""
 totals = intrinsic(_totals)
 """totals(tile): the sum of each block's lanes, for 1, 2, 4, 8 or 16 blocks."""
 spaced = intrinsic(_spaced)

@@ -72,6 +72,17 @@ def _value_and_slope(x: Any, kind: int) -> tuple[Any, Any]:
     return value, 1 - value * value
 
 
+@inlined
+def activate_blocks(
+    values: Floats, slopes: Floats, kind: int, index: int, blocks: tuple[int, ...]
+) -> None:
+    """In place. `slopes` gets the activation's, unless it is empty."""
+    value, slope = _value_and_slope(load(values, index, blocks), kind)
+    store(values, index, blocks, value)
+    if len(slopes):
+        store(slopes, index, blocks, slope)
+
+
 @compiled
 def activate(values: Floats, kind: int) -> None:
     """Apply `ACTIVATIONS[kind]` in place. Each keeps zero at zero, and so padding as padding."""

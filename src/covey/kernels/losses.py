@@ -41,6 +41,24 @@ def advantages(
 
 
 @compiled
+def greedy_targets(
+    rewards: Floats,
+    discounts: Floats,
+    preferences: Floats,
+    legal: Flags,
+    values: Floats,
+    out: Floats,
+) -> None:
+    """Each reward, and the discounted value of the legal action that is most preferred."""
+    for row in range(len(out)):
+        best, choice = -np.inf, 0
+        for k in range(values.shape[1]):
+            if legal[row, k] and preferences[row, k] > best:
+                best, choice = preferences[row, k], k
+        out[row] = rewards[row] + discounts[row] * values[row, choice]
+
+
+@compiled
 def softmax_forward(
     logits: Floats,
     legal: Flags,
@@ -199,6 +217,17 @@ def clipped_surrogate(
         kl += ratio - 1 - log_ratio
         clipped += abs(ratio - 1) > clip_range
     return loss, kl, clipped
+
+
+@compiled
+def squared_error(outputs: Floats, unit: float, targets: Floats, weight: float) -> float:
+    """Half the squared errors of `unit * outputs`, summed. Those become `weight` times slopes."""
+    loss = 0.0
+    for i in range(len(targets)):
+        error = unit * outputs[i] - targets[i]
+        loss += error * error / 2
+        outputs[i] = weight * unit * error
+    return loss
 
 
 @compiled

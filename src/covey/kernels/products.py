@@ -11,6 +11,8 @@ from covey.kernels.lanes import BLOCK_FITS_A_REGISTER, WIDTH, load, store, take,
 Floats = NDArray[np.float32]
 Offsets = NDArray[np.uint32]
 
+NOTHING = np.zeros(0, np.float32)
+
 _TILE = 6  # rows at a time: their sums fill 12 of AVX2's 16 registers
 
 

@@ -1,10 +1,11 @@
 """The optimiser's steps. `optim/rules.py` has their references, and tells of their races."""
 
 import math
+from typing import Any
 
 import numpy as np
 
-from covey.kernels import compiled
+from covey.kernels import compiled, inner
 from covey.kernels.dense import PANEL, multiply_panel
 from covey.kernels.lanes import ONE_BLOCK, WIDTH, load, totals, zeros
 from covey.kernels.products import Floats
@@ -12,8 +13,8 @@ from covey.kernels.products import Floats
 _LEAST = np.float32(1e-30)  # averages that fade below it would soon be denormal, and slow
 
 
-@compiled
-def squared_norm(values: Floats) -> float:
+@inner
+def _squared_norm(values: Floats) -> float:
     whole, sums = len(values) - len(values) % WIDTH, zeros(ONE_BLOCK)
     for i in range(0, whole, WIDTH):
         sums += load(values, i, ONE_BLOCK) * load(values, i, ONE_BLOCK)
@@ -24,7 +25,49 @@ def squared_norm(values: Floats) -> float:
 
 
 @compiled
-def adam(
+def step(optimizer: tuple[Any, ...], lr: float) -> float:
+    """Clip the gradient and apply it, unless its norm, which this returns, is not finite.
+
+    `optimizer` is from `CompiledRules.arguments`.
+    """
+    arrays, count, matrices, settings = optimizer
+    weights, gradient, gains, mean, square, velocity, usual, update, spare = arrays
+    of_adam, (ratio, momentum, decay, usual_decay), terms, rounds, longest = settings
+    norm, split = math.sqrt(_squared_norm(gradient)), len(velocity)
+    if not norm < math.inf:
+        return norm
+    shrink, updates = min(1.0, longest / norm), count[0] + 1
+    count[0] = updates
+    _adam(
+        weights[split:], gradient[split:], mean, square, gains[split:], shrink, lr, updates, of_adam
+    )
+
+    for i in range(split):
+        slope = gradient[i] * np.float32(shrink)
+        speed = slope + np.float32(momentum) * velocity[i]
+        velocity[i] = speed if abs(speed) > _LEAST else np.float32(0)
+        update[i] = slope + np.float32(momentum) * speed
+    rate = lr * ratio
+    if len(usual):
+        length = _squared_norm(update)
+        mean_square = usual[0] + (1 - usual_decay) * (length - usual[0])
+        weight = usual[1] + (1 - usual_decay) * (1 - usual[1])
+        usual[0], usual[1] = mean_square, weight
+        if length * weight < mean_square:
+            rate *= math.sqrt(length * weight / mean_square)
+    first = first_spare = 0
+    for i in range(len(matrices)):
+        rows, last, last_spare = matrices[i, 0], matrices[i, 1], matrices[i, 2]
+        own = spare[first_spare:last_spare]
+        _orthogonal_step(
+            weights[first:last], update[first:last], rows, own, terms, rounds, rate, decay
+        )
+        first, first_spare = last, last_spare
+    return norm
+
+
+@inner
+def _adam(
     weights: Floats,
     gradient: Floats,
     mean: Floats,
@@ -51,20 +94,7 @@ def adam(
         weights[i] -= np.float32(lr) * gains[i] * step
 
 
-@compiled
-def nesterov(
-    gradient: Floats, velocity: Floats, shrink: float, momentum: float, update: Floats
-) -> float:
-    """Returns the update's squared norm."""
-    for i in range(len(gradient)):
-        slope = gradient[i] * np.float32(shrink)
-        speed = slope + np.float32(momentum) * velocity[i]
-        velocity[i] = speed if abs(speed) > _LEAST else np.float32(0)
-        update[i] = slope + np.float32(momentum) * speed
-    return squared_norm(update)
-
-
-@compiled
+@inner
 def _product(
     a: Floats, shape: tuple[int, int], steps: tuple[int, int], b: Floats, c: Floats, width: int
 ) -> None:
@@ -73,8 +103,8 @@ def _product(
         multiply_panel(a, shape, steps, b, c, (first, first, width), a[:0])
 
 
-@compiled
-def orthogonal_step(
+@inner
+def _orthogonal_step(
     weights: Floats,
     update: Floats,
     rows: int,
@@ -84,13 +114,15 @@ def orthogonal_step(
     rate: float,
     decay: float,
 ) -> None:
-    """Move a matrix by its `update`, made orthogonal. `spare` is from `spare_shape`."""
+    """Move a matrix by its `update`, made orthogonal."""
     columns = len(weights) // rows
     is_tall = rows >= columns
     long, short = (rows, columns) if is_tall else (columns, rows)
     down, across = (columns, 1) if is_tall else (1, columns)
-    tall, other, gram, factor, total = spare[0], spare[1], spare[2], spare[3], spare[4]
-    width, scale = len(tall) // long, np.float32(1 / max(math.sqrt(squared_norm(update)), 1e-20))
+    size = len(spare) // 5
+    tall, other, gram = spare[:size], spare[size : 2 * size], spare[2 * size : 3 * size]
+    factor, total = spare[3 * size : 4 * size], spare[4 * size :]
+    width, scale = len(tall) // long, np.float32(1 / max(math.sqrt(_squared_norm(update)), 1e-20))
     for row in range(long):
         for column in range(short):
             tall[np.uint64(row * width + column)] = (
@@ -134,7 +166,7 @@ def orthogonal_step(
             weights[place] -= np.float32(rate) * step
 
 
-def spare_shape(rows: int, columns: int) -> tuple[int, int]:
+def spare_size(rows: int, columns: int) -> int:
     """Rows are whole panels, and a block more so that they spread over the cache's sets."""
     short, long = sorted((rows, columns))
-    return 5, long * (short + -short % PANEL + WIDTH)
+    return 5 * long * (short + -short % PANEL + WIDTH)

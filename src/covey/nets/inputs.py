@@ -1,15 +1,18 @@
 """From one field of raw observations to floats that a network can learn from."""
 
 import math
+from typing import Any
 
 import numpy as np
 import torch
 from gymnasium.spaces import Box, Discrete, MultiDiscrete
+from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from covey.errors import InputError
 from covey.nets.moments import Gather, RunningMoments
 from covey.nets.settings import NetworkSettings
+from covey.ops.host import read, write
 from covey.spaces import Field
 from covey.spaces.serialization import MOST_INPUTS, MOST_ONE_HOT
 
@@ -103,17 +106,19 @@ class ScaledInput(nn.Module):
         if self.moments is None:
             return
         count = values.shape[0] * values.shape[1]
-        stride = max(1, count // _IMAGE_SAMPLES) if self.image_shape else 1
-        moments, samples = self.moments, self._arrange(values[::stride].flatten(0, 1))
-        if count and not self.image_shape:
-            samples = _without_strays(samples, moments)
+        moments = self.moments
+        if self.image_shape:
+            samples = read(self._arrange(values[:: max(1, count // _IMAGE_SAMPLES)].flatten(0, 1)))
+        else:
+            samples = _without_strays(read(values).reshape(count, *self.shape), moments)
         moments.update(samples, count, gather)
-        noise = _FEATURE_NOISE * moments.mean.abs() + _LEAST_NOISE
+        mean, variance = read(moments.mean), read(moments.variance)
+        noise = _FEATURE_NOISE * abs(mean) + _LEAST_NOISE
         if self.image_shape:  # whose space may have no bounds, or far wider ones than it uses
-            seen = (moments.mean.abs() + moments.variance.sqrt()).max().item()
+            seen = (abs(mean) + np.sqrt(variance)).max()
             noise += _PIXEL_NOISE * (self._span if 100 * seen > self._span else seen)
-        self.centre.copy_(moments.mean)
-        self.scale.copy_((moments.variance + noise.square()).rsqrt())
+        write(self.centre, mean)
+        write(self.scale, 1 / np.sqrt(variance + noise * noise))
 
     def _arrange(self, values: Tensor) -> Tensor:
         """A new float tensor, shaped [N, *self.shape]."""
@@ -122,15 +127,16 @@ class ScaledInput(nn.Module):
         return values.to(torch.float32, memory_format=torch.contiguous_format, copy=True)
 
 
-def _without_strays(samples: Tensor, moments: RunningMoments) -> Tensor:
+def _without_strays(samples: NDArray[Any], moments: RunningMoments) -> NDArray[Any]:
     """One wild feature would swell its variance, and so hide all later ones, for good."""
-    if moments.count.item():
-        centre, deviation = moments.mean.float(), moments.variance.sqrt().float()
+    if moments.count.item() or not len(samples):
+        centre, deviation = read(moments.mean), np.sqrt(read(moments.variance))
     else:
-        centre = samples.median(0).values
-        deviation = (samples - centre).abs().kthvalue(math.ceil(0.9 * len(samples)), 0).values
-    reach = (_STRAY * deviation).where(deviation > 0, math.inf)
-    return samples.clamp(centre - reach, centre + reach)
+        centre = np.sort(samples, 0)[(len(samples) - 1) // 2].astype(np.float64)
+        deviation = np.sort(abs(samples - centre), 0)[math.ceil(0.9 * len(samples)) - 1]
+    reach = np.where(deviation > 0, _STRAY * deviation, math.inf)
+    clipped: NDArray[Any] = np.minimum(np.maximum(samples, centre - reach), centre + reach)
+    return clipped
 
 
 def build_input(

@@ -1,15 +1,22 @@
 """Running statistics, for standardising observations and returns."""
 
 from collections.abc import Callable
-from typing import ClassVar, TypeAlias
+from typing import Any, ClassVar, TypeAlias
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from covey.ops import merges
+from covey.ops.host import read, write
 
 Gather: TypeAlias = Callable[[Tensor], list[Tensor]]
 """Collects a tensor from every worker that updates in step with this one."""
+
+
+def gathered(ours: NDArray[Any], gather: Gather) -> list[NDArray[Any]]:
+    return [theirs.numpy() for theirs in gather(torch.from_numpy(ours))]
 
 
 class RunningMoments(nn.Module):
@@ -31,21 +38,21 @@ class RunningMoments(nn.Module):
         self.register_buffer("mean", torch.zeros(shape, dtype=torch.float64))
         self.register_buffer("variance", torch.ones(shape, dtype=torch.float64))
 
-    @torch.no_grad()
-    def update(self, samples: Tensor, count: int, gather: Gather) -> None:
+    def update(self, samples: NDArray[Any], count: int, gather: Gather) -> None:
         """Take in `samples`, shaped [N, ...], which stand for `count` steps."""
-        if samples.ndim < 4:  # the squares of features may not fit a float, as those of pixels do
-            samples = samples.double()
-        mean = samples.mean(0)
-        variance = (samples - mean).square_().mean(0)
-        ours = torch.stack([mean, variance, torch.full_like(mean, count)]).double()
-        for batch_mean, batch_variance, counts in gather(ours):
-            count = int(counts.flatten()[0])
+        ours = np.zeros((3, *samples.shape[1:]))
+        if count:
+            if samples.ndim < 4:  # the squares of features may not fit a float, as pixels' do
+                samples = samples.astype(np.float64)
+            mean = samples.sum(0) / len(samples)
+            ours[0], ours[1], ours[2] = mean, np.square(samples - mean).sum(0) / len(samples), count
+        for batch_mean, batch_variance, counts in gathered(ours, gather):
+            count = int(counts.flat[0])
             if count == 0:
                 continue
             total = min(self.count.item() + count, max(self.memory, count))
-            share = count / total
-            gap = batch_mean - self.mean
-            self.variance.lerp_(batch_variance + (1 - share) * gap.square(), share)
-            self.mean.lerp_(batch_mean, share)
-            self.count.fill_(total)
+            mean, variance, share = read(self.mean), read(self.variance), count / total
+            gap, rest = batch_mean - mean, 1 - share
+            write(self.variance, rest * variance + share * (batch_variance + rest * gap * gap))
+            write(self.mean, batch_mean - rest * gap)
+            write(self.count, total)

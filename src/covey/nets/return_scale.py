@@ -1,13 +1,16 @@
 """The scale of a task's returns. Errors are divided by it, so rewards may have any size."""
 
 import math
-from typing import ClassVar
+from typing import Any, ClassVar
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from covey.nets.moments import Gather, RunningMoments
+from covey.nets.moments import Gather, RunningMoments, gathered
 from covey.ops import merges
+from covey.ops.host import read, write
 
 SMALLEST_SCALE = 1e-15
 """The scale until the first reward."""
@@ -19,6 +22,7 @@ _RECURRENCES = 3
 _SHORTEST_EPOCH = 64
 _LONGEST_HORIZON = 1000
 _MEMORY = 100_000
+_LARGEST = float(np.finfo(np.float32).max)
 
 
 class RewardPeak(nn.Module):
@@ -48,17 +52,16 @@ class RewardPeak(nn.Module):
         sizes = sorted(filter(None, self.this_epoch.tolist() + self.last_epoch.tolist()))
         return min(sizes[-_RECURRENCES:], default=0.0)
 
-    def update(self, rewards: Tensor, gather: Gather) -> bool:
+    def update(self, rewards: NDArray[Any], gather: Gather) -> bool:
         """Returns whether these hold a stray."""
-        ours = torch.stack([rewards.abs().max(), rewards.count_nonzero()])
-        sizes, counts = torch.stack(gather(ours)).T.tolist()
-        before = int(self.count)
-        self.count.fill_(after := before + int(sum(counts)))
-        kept = self.this_epoch.tolist()
-        if (after // _SHORTEST_EPOCH).bit_length() > (before // _SHORTEST_EPOCH).bit_length():
-            self.last_epoch.copy_(self.this_epoch)
+        ours = np.array([abs(rewards).max(), np.count_nonzero(rewards)], np.float64)
+        sizes, counts = zip(*(theirs.tolist() for theirs in gathered(ours, gather)), strict=True)
+        before, kept = self.count.item(), self.this_epoch.tolist()
+        write(self.count, after := int(before + sum(counts)))
+        if (after // _SHORTEST_EPOCH).bit_length() > int(before // _SHORTEST_EPOCH).bit_length():
+            write(self.last_epoch, kept)
             kept = [0.0] * _RECURRENCES
-        self.this_epoch.copy_(torch.tensor(sorted([*kept, max(sizes)])[1:]))
+        write(self.this_epoch, sorted([*kept, max(sizes)])[1:])
         return bool(max(sizes) > STRAY * self.size)
 
 
@@ -76,10 +79,11 @@ class ReturnScale(nn.Module):
 
     def observe_rewards(self, rewards: Tensor, gamma: float, gather: Gather) -> None:
         if self.peak is not None:
-            self._has_stray = self.peak.update(rewards, gather)
-            self._follow(rewards, self.peak.size, gamma, gather)
+            values = read(rewards).ravel()
+            self._has_stray = self.peak.update(values, gather)
+            self._follow(values, self.peak.size, gamma, gather)
 
-    def _follow(self, rewards: Tensor, peak: float, gamma: float, gather: Gather) -> None:
+    def _follow(self, rewards: NDArray[Any], peak: float, gamma: float, gather: Gather) -> None:
         raise NotImplementedError
 
     def clip_strays(self, rewards: Tensor) -> Tensor:
@@ -140,22 +144,22 @@ class ReturnDeviation(ReturnScale):
     def observe_returns(self, returns: Tensor, gather: Gather) -> float:
         """Returns the new `size`."""
         if self.peak is not None and not self._has_stray:
-            self.returns.update(returns.flatten(), returns.numel(), gather)
+            self.returns.update(read(returns).ravel(), returns.numel(), gather)
         return self.size()
 
-    def _follow(self, rewards: Tensor, peak: float, gamma: float, gather: Gather) -> None:
+    def _follow(self, rewards: NDArray[Any], peak: float, gamma: float, gather: Gather) -> None:
         largest = self.largest_peak.item()
         is_outdated = largest > STRAY * peak  # rewards of that size have stopped coming
-        self.largest_peak.fill_(peak if is_outdated else max(peak, largest))
+        write(self.largest_peak, peak if is_outdated else max(peak, largest))
         if is_outdated:
             self.returns.count.zero_()
             self.value_range.zero_()
         if gamma == 1:  # they could add up to anything
             self.value_range.zero_()
         else:
-            sums = torch.stack(rewards.aminmax()) / (1 - gamma)
-            seen = torch.cat([self.value_range, *gather(sums)])
-            self.value_range.copy_(torch.stack(seen.aminmax()))
+            sums = np.array([rewards.min(), rewards.max()], np.float64) / (1 - gamma)
+            seen = np.concatenate([read(self.value_range), *gathered(sums, gather)])
+            write(self.value_range, np.clip([seen.min(), seen.max()], -_LARGEST, _LARGEST))
 
 
 class RewardSpread(ReturnScale):
@@ -177,9 +181,11 @@ class RewardSpread(ReturnScale):
     def size(self) -> float:
         return self.unit.item()
 
-    def _follow(self, rewards: Tensor, peak: float, gamma: float, gather: Gather) -> None:
+    def _follow(self, rewards: NDArray[Any], peak: float, gamma: float, gather: Gather) -> None:
         peak = max(peak, SMALLEST_SCALE)
-        self.rewards.update(rewards.flatten().clamp(-peak, peak) / peak, rewards.numel(), gather)
+        self.rewards.update(
+            np.minimum(np.maximum(rewards, -peak), peak) / peak, len(rewards), gather
+        )
         mean_square = self.rewards.variance.item() + self.rewards.mean.item() ** 2
         spread = math.sqrt(mean_square / max(1 - gamma**2, 1 / _LONGEST_HORIZON))
-        self.unit.fill_(peak * max(spread, 1))
+        write(self.unit, min(peak * max(spread, 1), _LARGEST))

@@ -1,58 +1,68 @@
-"""Adam and Muon in kernels. They keep their statistics in the rules that they stand in for."""
+"""An optimiser's step as one kernel, which keeps its statistics in the rules that it stands for."""
 
-import math
 from collections.abc import Sequence
 from itertools import accumulate
+from typing import Any
 
 import numpy as np
 from torch import Tensor
 
 from covey.kernels import updates
-from covey.kernels.products import Floats, aligned_zeros
+from covey.kernels.products import NOTHING, aligned_zeros
 from covey.ops.matrices import ROUNDS, TERMS
 from covey.optim.rules import Adam, Muon
+from covey.optim.settings import OptimizerSettings
 
 
 class CompiledRules:
     """Muon's weights come first in a flat buffer, and Adam's after them."""
 
-    def __init__(self, adam: Adam, muon: Muon | None, outputs: Sequence[slice], size: int) -> None:
-        self._adam, self._muon, self._outputs = adam, muon, outputs
-        self._settings = (*map(float, (*adam.betas, adam.eps)), adam.LONGEST_STEP)
-        self._split = sum(muon.sizes) if muon else 0
-        self._gains, self._update = np.ones(size, np.float32), aligned_zeros(self._split)
-        self._layers = []
-        for (rows, columns), end in (
-            zip(muon.shapes, accumulate(muon.sizes), strict=True) if muon else ()
-        ):
-            shape = updates.spare_shape(rows, columns)
-            spare = aligned_zeros(math.prod(shape)).reshape(shape)
-            self._layers.append((slice(end - rows * columns, end), rows, spare))
-
-    def norm(self, gradient: Tensor) -> float:
-        return math.sqrt(updates.squared_norm(gradient.numpy()))
-
-    def apply(
-        self, weights: Tensor, gradient: Tensor, shrink: float, lr: float, output_scale: float
+    def __init__(
+        self,
+        adam: Adam,
+        muon: Muon | None,
+        settings: OptimizerSettings,
+        outputs: Sequence[slice],
+        size: int,
     ) -> None:
-        flat, slopes, rest = weights.numpy(), gradient.numpy(), slice(self._split, None)
-        mean, square, count = (statistic.numpy() for statistic in self._adam.statistics.values())
-        count[()] = done = int(count) + 1
+        self._adam, self._muon, self._outputs = adam, muon.statistics if muon else {}, outputs
+        shapes, sizes = (muon.shapes, muon.sizes) if muon else ([], [])
+        spares = [updates.spare_size(*shape) for shape in shapes]
+        columns = [rows for rows, _ in shapes], list(accumulate(sizes)), list(accumulate(spares))
+        self._matrices = np.array(columns, np.int64).T.copy()
+        self._gains, self._places = np.ones(size, np.float32), list[int]()
+        self._spares = aligned_zeros(sum(sizes)), aligned_zeros(sum(spares))
+        numbers = (
+            (*adam.betas, adam.eps, adam.LONGEST_STEP),
+            (
+                settings.muon_lr_ratio,
+                settings.muon_momentum,
+                settings.muon_weight_decay,
+                Muon.USUAL_DECAY,
+            ),
+            TERMS,
+        )
+        self._settings = (
+            *(tuple(map(float, group)) for group in numbers),
+            ROUNDS,
+            float(settings.max_grad_norm),
+        )
+
+    def arguments(self, weights: Tensor, gradient: Tensor, output_scale: float) -> tuple[Any, ...]:
+        """All that `updates.step` takes but the rate."""
         for span in self._outputs:
             self._gains[span] = output_scale
-        arrays = flat[rest], slopes[rest], mean, square, self._gains[rest]
-        updates.adam(*arrays, shrink, lr, done, self._settings)
-        if self._muon:
-            self._apply_muon(self._muon, flat, slopes[: self._split], shrink, lr)
+        tensors = weights, gradient, *self._adam.statistics.values(), *self._muon.values()
+        if (
+            places := list(map(Tensor.data_ptr, tensors))
+        ) != self._places:  # a sync mode moves them
+            flat, slopes, mean, square, count, *of_muon = map(Tensor.numpy, tensors)
+            velocity, usual, *_ = *of_muon, NOTHING, NOTHING
+            arrays = flat, slopes, self._gains, mean, square, velocity, usual, *self._spares
+            self._arguments = arrays, count.reshape(1), self._matrices, self._settings
+            self._places = places
+        return self._arguments
 
-    def _apply_muon(
-        self, muon: Muon, weights: Floats, gradient: Floats, shrink: float, lr: float
-    ) -> None:
-        settings, update = muon.settings, self._update
-        velocity = muon.statistics["muon.velocity"].numpy()
-        square = updates.nesterov(gradient, velocity, shrink, float(settings.muon_momentum), update)
-        rate, decay = muon.rate(lr, square), float(settings.muon_weight_decay)
-        for span, rows, spare in self._layers:
-            updates.orthogonal_step(
-                weights[span], update[span], rows, spare, TERMS, ROUNDS, rate, decay
-            )
+    def step(self, weights: Tensor, gradient: Tensor, lr: float, output_scale: float) -> float:
+        """Returns the gradient's norm."""
+        return updates.step(self.arguments(weights, gradient, output_scale), lr)

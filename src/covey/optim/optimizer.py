@@ -124,42 +124,40 @@ class Optimizer:
 
     def written_gradient(self) -> Tensor:
         """The flat gradient, once all of `gradient_views` have been written."""
-        return self.scale_outputs(self._gradient, self.output_scale())
+        return (
+            self.scale_outputs(self._gradient, self.output_scale())
+            if self._outputs
+            else self._gradient
+        )
 
     def step(
         self, gradient: Tensor, lr_scale: float = 1.0, output_scale: float = 1.0
     ) -> dict[str, float]:
         """Clip a flat gradient and apply it. One that is not finite is dropped untouched."""
         heartbeat.beat()
-        gradient = self._combine(gradient)
-        compiled = self._compiled
-        norm = compiled.norm(gradient) if compiled else gradient.norm().item()
-        lr, longest = self.settings.lr * lr_scale, self.settings.max_grad_norm
-        if not math.isfinite(norm):
-            return {"lr": lr, "dropped_updates": 1.0}
-        shrink = longest / norm if norm > longest else 1.0
-        (compiled.apply if compiled else self._apply)(
-            self.weights, gradient, shrink, lr, output_scale
-        )
-        return {"lr": lr, "dropped_updates": 0.0, "grad_norm": norm}
+        apply, lr = self.compiled.step if self.compiled else self._step, self.settings.lr * lr_scale
+        return step_metrics(lr, apply(self.weights, self._combine(gradient), lr, output_scale))
 
     def minimize(self, loss: Tensor, lr_scale: float = 1.0) -> dict[str, float]:
         return self.step(self.gradient(loss), lr_scale, self.output_scale())
 
-    def _apply(
-        self, weights: Tensor, gradient: Tensor, shrink: float, lr: float, output_scale: float
-    ) -> None:
+    def _step(self, weights: Tensor, gradient: Tensor, lr: float, output_scale: float) -> float:
+        norm = gradient.norm().item()
+        if not math.isfinite(norm):
+            return norm
+        if norm > self.settings.max_grad_norm:
+            gradient = gradient * (self.settings.max_grad_norm / norm)
         (elementwise, span), *others = self._rules
-        gradient = gradient * shrink
         moved = torch.zeros_like(weights) if self._outputs else weights
         elementwise.apply(moved[span], gradient[span], lr)
         if self._outputs:
             weights[span].add_(self.scale_outputs(moved, output_scale)[span])
         for rule, span in others:
             rule.apply(weights[span], gradient[span], lr)
+        return float(norm)
 
     @cached_property
-    def _compiled(self) -> "CompiledRules | None":
+    def compiled(self) -> "CompiledRules | None":
         first, *others = (rule for rule, _ in self._rules)
         muon = next((rule for rule in others if isinstance(rule, Muon)), None)
         is_small = muon is None or max(map(min, muon.shapes)) <= _LARGEST_COMPILED
@@ -167,4 +165,10 @@ class Optimizer:
             return None
         from covey.optim.compiled import CompiledRules
 
-        return CompiledRules(first, muon, self._outputs, len(self.weights))
+        return CompiledRules(first, muon, self.settings, self._outputs, len(self.weights))
+
+
+def step_metrics(lr: float, norm: float) -> dict[str, float]:
+    if not math.isfinite(norm):
+        return {"lr": lr, "dropped_updates": 1.0}
+    return {"lr": lr, "dropped_updates": 0.0, "grad_norm": norm}

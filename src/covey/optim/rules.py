@@ -74,7 +74,7 @@ class Muon:
     tall layer is not scaled up by its aspect ratio.
     """
 
-    _USUAL_DECAY = 0.999
+    USUAL_DECAY = 0.999
 
     def __init__(self, shapes: Sequence[tuple[int, int]], settings: OptimizerSettings) -> None:
         self.shapes, self.settings = shapes, settings
@@ -87,30 +87,20 @@ class Muon:
         velocity, momentum = self.statistics["muon.velocity"], self.settings.muon_momentum
         torch.add(gradient, velocity, alpha=momentum, out=velocity)
         update = gradient.add(velocity, alpha=momentum)
-        rate = self.rate(lr, update.dot(update).item())
+        rate = lr * self.settings.muon_lr_ratio
+        if self.settings.muon_damping:
+            rate *= self._damping(update)
         for layer, shape in zip(update.split(self.sizes), self.shapes, strict=True):
             layer.view(shape).copy_(orthogonalize(layer.view(shape)))
         weights.sub_(update.add_(weights, alpha=self.settings.muon_weight_decay), alpha=rate)
 
-    def rate(self, lr: float, square: float) -> float:
-        """For an update of that squared length. Damping follows its share of the usual length.
+    def _damping(self, update: Tensor) -> float:
+        """This update's length over the usual one, up to 1.
 
         An orthogonal update is as long for noise as for signal, so once a task is solved and the
         gradient fades, plain Muon wanders at full speed until the policy fails again.
         """
-        rate = lr * self.settings.muon_lr_ratio
-        if not self.settings.muon_damping:
-            return rate
-        usual, share = self.statistics["muon.usual"], 1 - self._USUAL_DECAY
+        usual, square = self.statistics["muon.usual"], update.dot(update).item()
+        usual.lerp_(usual.new_tensor([square, 1]), 1 - self.USUAL_DECAY)
         mean_square, weight = usual.tolist()  # as in Adam, the weight undoes the start from zero
-        mean_square, weight = (
-            mean_square + share * (square - mean_square),
-            weight + share * (1 - weight),
-        )
-        cells = usual.numpy() if usual.is_cpu else usual  # NumPy is far quicker to write to
-        cells[0], cells[1] = mean_square, weight
-        return (
-            rate
-            if square * weight >= mean_square
-            else rate * math.sqrt(square * weight / mean_square)
-        )
+        return 1.0 if square * weight >= mean_square else math.sqrt(square * weight / mean_square)

@@ -10,7 +10,6 @@ from torch import Tensor
 from covey.data.rollout import Rollout
 from covey.envs.interfaces import Envs, Episode
 from covey.nets import Actor
-from covey.nets.policy import RewardListener
 from covey.utils.seeding import Stream, derive_seed
 
 
@@ -60,7 +59,7 @@ class Collector:
         batch = len(next(iter(envs.observations.values())))
         state = actor.initial_state(batch) if self._state is None else self._state
         initial_state, has_state = state.clone(), state.numel() > 0
-        hear = actor.hear if isinstance(actor, RewardListener) else None
+        hear = getattr(actor, "hear", None)  # a `RewardListener`
 
         choices, steps = [], []
         for t in range(length):
@@ -83,7 +82,7 @@ class Collector:
             return torch.from_numpy(np.array([getattr(record, field) for record in records]))
 
         finals = [step.final_observations for step in steps]
-        lost = stacked(steps, "lost")
+        lost = np.array([step.lost for step in steps])
         rollout = Rollout(
             observations={name: torch.from_numpy(rows[:-1]) for name, rows in observations.items()},
             actions=stacked(choices, "actions"),
@@ -101,11 +100,13 @@ class Collector:
                 for name in observations
             },
             initial_state=initial_state,
-            states=torch.stack([choice.state for choice in choices]),
+            states=torch.stack([choice.state for choice in choices])
+            if has_state
+            else state.new_empty(length, *state.shape),
         )
         if lost.any():  # nothing is known to have come of those actions, so they lead nowhere new
             for name, final in rollout.final_observations.items():
-                final[lost[rollout.ended]] = rollout.observations[name][lost]
+                final.numpy()[lost[rollout.ended.numpy()]] = observations[name][:-1][lost]
         self.idle_rows, taken = (
             rollout.size - rollout.steps,
             rollout.valid.numpy().sum(1).cumsum().tolist(),

@@ -112,7 +112,11 @@ class Notice(NamedTuple):
     text: str
 
 
-Message: TypeAlias = Report | Snapshot | Segment | Failure | Notice
+class Compiling(NamedTuple):
+    """A worker has met a kernel that is not yet compiled for its machine."""
+
+
+Message: TypeAlias = Report | Snapshot | Segment | Failure | Notice | Compiling
 Send: TypeAlias = Callable[[list[Message]], None]
 
 

@@ -10,9 +10,10 @@ import torch
 
 from covey.methods.base import Method
 from covey.runtime.collector import Collector, Experience
-from covey.runtime.job import Failure, Job, Notice, Report, Send, Snapshot, Start
+from covey.runtime.job import Compiling, Failure, Job, Notice, Report, Send, Snapshot, Start
 from covey.runtime.streaming import RingStream
 from covey.spaces import MASK
+from covey.utils.heartbeat import heartbeat
 from covey.utils.seeding import (
     Stream,
     derive_seed,
@@ -108,6 +109,8 @@ def started_worker(
         send([Failure(f"Environment {env}", f"Environment {env} failed:\n{traceback}")])
 
     with ExitStack() as stack:
+        stack.callback(setattr, heartbeat, "on_compiling", heartbeat.on_compiling)
+        heartbeat.on_compiling = lambda: send([Compiling()])
         # An environment or a plug-in may draw from the global generators.
         stack.enter_context(seeded_globals(derive_seed(seed, Stream.GLOBALS, index)))
         collector = None

@@ -41,6 +41,10 @@ class ActionDecoder:
         self.shape = () if self.is_one_choice else (self.width,)
         """Of a row. A lone choice is a bare index."""
 
+        is_index = isinstance(space, Discrete) and space.start == 0
+        self._as_drawn: Any = space.dtype if is_index else np.dtype(object)
+        """Rows of this type are members already."""
+
         self.parts: list[Choices | Numbers] = []
         starts = {Choices: 0, Numbers: len(self.choices)}
         for field in self.fields:
@@ -54,6 +58,8 @@ class ActionDecoder:
 
     def __call__(self, actions: NDArray[Any]) -> Sequence[Any]:
         """A member of the space for each of a batch of rows."""
+        if actions.dtype == self._as_drawn:
+            return list(actions.ravel())
         rows = actions.reshape(len(actions), -1)
         columns = [part.members(part(rows)) for part in self.parts]
         if not self._is_nested:

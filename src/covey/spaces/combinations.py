@@ -35,11 +35,12 @@ class Combinations:
         self._places = options + np.cumsum([0, *choices[:-1]])
         self._strides = [math.prod(choices[i + 1 :]) for i in range(len(choices))]
 
-    def index(self, actions: Tensor) -> Tensor:
-        actions = actions.long()
-        if self._is_one_choice:
-            return actions
-        return (actions * actions.new_tensor(self._strides)).sum(-1)
+    def index(self, actions: Array) -> Array:
+        whole: Any = actions.long() if isinstance(actions, Tensor) else actions.astype(np.int64)
+        if not self._is_one_choice:
+            whole = sum(whole[..., choice] * stride for choice, stride in enumerate(self._strides))
+        indices: Array = whole
+        return indices
 
     def legal(self, mask: Array) -> Array:
         """[..., count], from a mask of the options."""

@@ -20,7 +20,7 @@ class MaskFinder:
     """Looks in the three places where environments keep a mask."""
 
     def __init__(self, env: gym.Env[Any, Any] | None = None) -> None:
-        self._ask: Callable[[], Any] = lambda: None
+        self._ask: Callable[[], Any] | None = None
         if env is not None and env.has_wrapper_attr("action_masks"):
             self._ask = env.get_wrapper_attr("action_masks")
 
@@ -28,7 +28,7 @@ class MaskFinder:
         """The mask as the environment gives it, or None."""
         if isinstance(observation, dict) and MASK in observation:
             return observation[MASK]
-        return info[MASK] if MASK in info else self._ask()
+        return info[MASK] if MASK in info else self._ask and self._ask()
 
 
 class MaskReader:
@@ -56,13 +56,16 @@ class MaskReader:
 
     def complete(self, legal: NDArray[np.bool_], ended: Any) -> NDArray[np.bool_]:
         """Leave something legal in each choice of a flat mask, or of a batch of them."""
-        if not (ended | legal.any(-1)).all():
+        has_legal = np.logical_or.reduceat(legal, self._firsts, axis=-1)
+        if has_legal.all():
+            return legal
+        if not (ended | has_legal.any(-1)).all():
             raise InputError(
                 "The action mask has nothing legal.",
                 "Keep at least one entry true, or end the episode there.",
             )
         # As in Gymnasium's own sampling, a choice with nothing legal takes its first option.
-        legal[..., self._firsts] |= ~np.logical_or.reduceat(legal, self._firsts, axis=-1)
+        legal[..., self._firsts] |= ~has_legal
         return legal
 
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from covey.methods.base import Method
-from covey.runtime.job import Failure, Message, Notice, Report, Segment, Snapshot, Start
+from covey.runtime.job import Compiling, Failure, Message, Notice, Report, Segment, Snapshot, Start
 from covey.storage.checkpoints import Checkpoint, save_checkpoint, segments_in_use
 from covey.storage.model_file import require_finite
 from covey.storage.segments import SegmentStore
@@ -28,7 +28,7 @@ class RunMonitor:
         self._snapshots: dict[str, dict[str, Any]] = dict(origin.workers)
         self._unlisted: dict[int, set[str]] = {}
         """The segments that each worker has sent since its last snapshot."""
-        self._saved_step = origin.step
+        self._saved_step, self._has_compiled = origin.step, False
         self._last_report = time.monotonic()
         self._due = self._last_report + job.recovery.checkpoint_every
 
@@ -64,6 +64,9 @@ class RunMonitor:
                 self._incidents.restart(message)
             case Notice(text):
                 self._incidents.notice(text)
+            case Compiling() if not self._has_compiled:
+                self._has_compiled = True
+                self._context.say("Compiling kernels for this machine. Later runs skip this.")
 
     def poll(self) -> bool:
         return self._recorder.poll()

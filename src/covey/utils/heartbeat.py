@@ -20,11 +20,16 @@ class Heartbeat:
         self.is_own_process = False
         """Whether this process is the `covey` command, and not a user's program."""
         self.interruptibles: set[CodeType] = set()
+        self.on_compiling: Callable[[], None] = lambda: None
 
     def beat(self, starting: bool = False) -> None:
         """Until the first beat that is not `starting`, there may be kernels to compile."""
         self.beats += 1
         self.is_starting &= starting
+
+    def begin_compiling(self) -> None:
+        self.beats, self.is_starting = self.beats + 1, True
+        self.on_compiling()
 
     def interruptible(self, function: Function) -> Function:
         """Mark a function that calls an environment, and whose callers are ready for `Hung`."""

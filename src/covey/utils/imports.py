@@ -18,22 +18,19 @@ def users_files(files: Iterable[Path]) -> set[Path]:
     """Those of them that are the user's, and all of the user's that they import, even lazily."""
     roots = [root for root in (Path(entry).absolute() for entry in sys.path) if is_users(root)]
     own = [file for file in files if file.suffix == ".py" and is_users(file) and file.is_file()]
-    return with_imports(own, roots, is_users_code=True)
+    return with_imports(own, roots)
 
 
-def with_imports(files: Iterable[Path], roots: Sequence[Path], is_users_code: bool) -> set[Path]:
-    """`files`, and whatever they import from `roots`, directly or not.
-
-    For a user's code, that takes in the `__init__.py` of each package on the way.
-    """
+def with_imports(files: Iterable[Path], roots: Sequence[Path]) -> set[Path]:
+    """`files`, what of the user's they import from `roots`, and each package's `__init__.py`."""
     found, waiting = set[Path](), list(files)
     while waiting:
-        if (file := waiting.pop()) in found or (is_users_code and not is_users(file)):
+        if (file := waiting.pop()) in found or not is_users(file):
             continue
         found.add(file)
         for level, parts in _imports(file.read_bytes()):
             for root in file.parents[level - 1 : level] if level else roots:
-                depths = range(not level, len(parts) + 1) if is_users_code else [len(parts)]
+                depths = range(not level, len(parts) + 1)
                 waiting += (
                     source for n in depths for source in _sources(root.joinpath(*parts[:n]))
                 )

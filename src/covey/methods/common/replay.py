@@ -14,6 +14,8 @@ from covey.data.state import Component, State
 from covey.data.transitions import Slots, Transitions
 from covey.errors import InputError, SettingError
 from covey.methods.base import Method
+from covey.nets.moments import gathered
+from covey.ops.host import write
 from covey.utils.settings import key_setting, setting
 
 WARMING_UP = "replay_warmup"
@@ -84,15 +86,15 @@ class ExperienceReplay(Component):
         warmup = spec.budget.fit(settings, "replay_warmup") // spec.workers
         done = self.buffer.ring.count / max(1, warmup)
         # Workers that update in step must all begin together, and draw as many batches.
-        ours = torch.tensor(new_steps if done >= 1 and self.buffer.can_draw else -1)
-        counts = list(map(int, self._sync.gather(ours)))
+        ours = np.array(new_steps if done >= 1 and self.buffer.can_draw else -1)
+        counts = list(map(int, gathered(ours, self._sync.gather)))
         is_ready = min(counts) >= 0
         self._warming_up = {} if is_ready else {WARMING_UP: min(done, 1.0)}
         if not is_ready:
             return
         earned = self._owed.item() + settings.replay_ratio * sum(counts) / len(counts)
         batches, owed = divmod(earned, settings.batch_size)
-        self._owed.fill_(owed)
+        write(self._owed, owed)
         rng = np.random.default_rng((step, self._sync.worker))  # so there is no generator to keep
         for _ in range(int(batches)):
             yield self.buffer.sample(settings.batch_size, rng, self._n_step, settings.gamma)

@@ -1,11 +1,14 @@
 """`a3c` and `a2c` in kernels."""
 
+import math
+
 import numpy as np
 
 from covey.data.metrics import Metrics
 from covey.data.rollout import Rollout
-from covey.kernels.products import Floats
-from covey.methods.compiled.actor_critic import CompiledActorCritic, Samples, valid_rows
+from covey.kernels.losses import huber
+from covey.kernels.products import NOTHING, Floats
+from covey.methods.compiled.actor_critic import CompiledActorCritic, Samples, means, valid_rows
 
 
 class CompiledA3C(CompiledActorCritic):
@@ -23,11 +26,11 @@ class CompiledA3C(CompiledActorCritic):
         if method.is_off_policy:
             advantages = advantages * np.exp(np.minimum(log_probs - batch.log_probs, 0))
         sums = {"policy_loss": -float((log_probs * advantages).sum()), "entropy": entropy}
-        of_log_probs, errors = (
-            -self.weight(len(advantages)) * advantages,
-            values[valid] / scale - batch.returns,
+        weight, errors = self.weight(len(advantages)), values[valid] / scale - batch.returns
+        sums["value_loss"] = huber(
+            errors, math.inf, NOTHING, self.settings.value_weight * weight * deviation / scale
         )
-        *gradients, losses = self.slopes(of_log_probs, errors, deviation / scale, sums, step)
+        gradients = self.policy_gradient(-weight * advantages, step), errors.reshape(-1, 1)
 
         def in_every_row(gradient: Floats) -> Floats:
             rows = np.zeros((rollout.size, gradient.shape[1]), np.float32)
@@ -35,4 +38,4 @@ class CompiledA3C(CompiledActorCritic):
             return rows
 
         self.backward(*map(in_every_row, gradients))
-        return metrics | self.step(method.optimizer, step) | losses
+        return metrics | self.step(method.optimizer, step) | means(sums, len(errors))

@@ -1,6 +1,5 @@
 """The actor and the critic, their shared loss, and advantages."""
 
-import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +11,6 @@ from covey.data.rollout import Rollout
 from covey.kernels import losses
 from covey.kernels.products import Floats
 from covey.methods.compiled.learner import CompiledLearner
-from covey.nets.compiled.dense import NOTHING
 from covey.nets.compiled.distributions import CompiledGaussian, CompiledSoftmax
 from covey.nets.heads import CategoricalHead, GaussianHead, MultiCategoricalHead
 from covey.spaces import MASK, ActionDecoder
@@ -45,12 +43,12 @@ class CompiledActorCritic(CompiledLearner):
             policy.critic_encoder if policy.settings.separate_critic else policy.encoder
         )
         if policy.settings.separate_critic:
-            self._networks = [
+            self.networks = [
                 self.network(policy.encoder, head),
                 self.network(self.critic_trunk, policy.critic),
             ]
         else:
-            self._networks = [self.network(policy.encoder, head, policy.critic)]
+            self.networks = [self.network(policy.encoder, head, policy.critic)]
 
     @staticmethod
     def suits(method: Any) -> bool:
@@ -60,14 +58,15 @@ class CompiledActorCritic(CompiledLearner):
 
     def forward(self, rows: Floats) -> list[Floats]:
         """The action head's outputs, and the [N, 1] standardised values."""
-        return [outputs for network in self._networks for outputs in network(rows)]
+        return [outputs for network in self.networks for outputs in network(rows)]
 
-    def backward(self, of_outputs: Floats, of_values: Floats) -> None:
-        if len(self._networks) == 1:
-            self._networks[0].backward(of_outputs, of_values)
-        else:
-            self._networks[0].backward(of_outputs)
-            self._networks[1].backward(of_values)
+    def backward(self, *gradients: Floats) -> None:
+        """Of what `forward` gave."""
+        if len(self.networks) == 1:
+            self.networks[0].backward(*gradients)
+            return
+        for network, gradient in zip(self.networks, gradients, strict=True):
+            network.backward(gradient)
 
     def all_rows(self, rollout: Rollout) -> Floats:
         """The inputs of its rows, then of row T, and then of its final observations."""
@@ -113,22 +112,16 @@ class CompiledActorCritic(CompiledLearner):
             metrics,
         )
 
-    def slopes(
-        self, of_log_probs: Floats, errors: Floats, error_unit: float, sums: Metrics, step: int
-    ) -> tuple[Floats, Floats, Metrics]:
-        """The rest of `actor_critic_loss`: the gradients of both heads' outputs, and the metrics.
+    def policy_gradient(self, of_log_probs: Floats, step: int) -> Floats:
+        """That of the action head's outputs, with the entropy bonus."""
+        entropy_weight = self.settings.entropy_weight_at(self.method.lr_scale(step))
+        return self.distribution.backward(
+            of_log_probs, -entropy_weight * self.weight(len(of_log_probs))
+        )
 
-        `errors` are the critic's, and change by `error_unit` for each unit of its output. `sums`
-        has the policy's loss and its entropy.
-        """
-        settings, samples = self.settings, len(errors)
-        weight = self.weight(samples)
-        entropy_weight = settings.entropy_weight_at(self.method.lr_scale(step))
-        of_outputs = self.distribution.backward(of_log_probs, -entropy_weight * weight)
-        value_weight = settings.value_weight * weight * error_unit
-        sums = sums | {"value_loss": losses.huber(errors, math.inf, NOTHING, value_weight)}
-        metrics = {name: total / max(1, samples) for name, total in sums.items()}
-        return of_outputs, errors.reshape(samples, 1), metrics
+
+def means(sums: Metrics, samples: int) -> Metrics:
+    return {name: total / max(1, samples) for name, total in sums.items()}
 
 
 def valid_rows(rollout: Rollout) -> Any:

@@ -10,12 +10,12 @@ from torch import nn
 from covey.data.metrics import Metrics, mean_metrics
 from covey.data.rollout import Rollout
 from covey.data.transitions import Transitions
-from covey.kernels.losses import huber
-from covey.kernels.products import Floats
+from covey.kernels import losses
+from covey.kernels.products import NOTHING, Floats
 from covey.methods.compiled.learner import CompiledLearner
-from covey.nets.compiled.dense import NOTHING, DenseNetwork
+from covey.methods.compiled.replayed import Replayed, read_ahead
+from covey.nets.compiled.dense import DenseNetwork
 from covey.nets.q_policy import QPolicy
-from covey.spaces import MASK
 
 
 class CompiledDQN(CompiledLearner):
@@ -24,28 +24,44 @@ class CompiledDQN(CompiledLearner):
         target = method.target.latest()
         self._q = self.network(self.policy.encoder, *_streams(self.policy))
         self._target = DenseNetwork(self.inputs.size, target.encoder, _streams(target))
+        self._row_starts = np.arange(self.settings.batch_size) * self.policy.combinations.count
 
     def learn(self, rollout: Rollout, step: int) -> Metrics:
-        batches = self.method.remember(rollout, step)
+        method, batches = self.method, self.method.remember(rollout, step)
         self.inputs.refresh()
-        return mean_metrics([self._learn_from(batch, step) for batch in batches])
+        history: list[Metrics] = []
+        for batch, arrays in read_ahead(batches, self.inputs, not self.settings.prioritized):
+            if method.is_racing or not history:  # nothing else changes them meanwhile
+                method.target.at(step)
+                self._scale = method.scale.size()
+            history.append(self._learn_from(batch, arrays, step))
+        return mean_metrics(history)
 
-    def _learn_from(self, batch: Transitions, step: int) -> Metrics:
-        method, samples = self.method, np.arange(len(batch))
+    def _learn_from(self, batch: Transitions, arrays: Replayed, step: int) -> Metrics:
+        method, settings, scale = self.method, self.settings, self._scale
         method.optimizer.pull()
-        targets, scale = self._targets(batch, step), method.scale.size()
-        values = _action_values(self._q(self.rows(batch.observations)))
-        taken = self.policy.combinations.index(batch.actions).numpy()
-        q = values[samples, taken]
+        next_values = _action_values(self._target(arrays.next_rows))
+        preferences = self._q(arrays.next_rows)[0] if settings.double else next_values
+        legal = np.ascontiguousarray(self.policy.combinations.legal(arrays.next_mask))
+        targets = np.empty(len(batch), np.float32)
+        losses.greedy_targets(
+            arrays.rewards, arrays.discounts, preferences, legal, next_values, targets
+        )
+        if share := settings.monte_carlo_weight:
+            targets += share * (batch.returns.numpy() - targets)
+
+        values = _action_values(self._q(arrays.rows))
+        taken = self.policy.combinations.index(arrays.actions) + self._row_starts
+        q = values.take(taken)
         errors, weights = (q - targets) / scale, NOTHING
-        if self.settings.prioritized:
+        if settings.prioritized:
             weights = method.importance_weights(batch, step).numpy()
             method.prioritize(batch, torch.from_numpy(errors))
-        loss = huber(errors, 1.0, weights, self.weight(len(batch)) / scale)
+        loss = losses.huber(errors, 1.0, weights, self.weight(len(batch)) / scale)
 
-        of_values = np.zeros_like(values)
-        of_values[samples, taken] = errors
-        if self.settings.dueling:
+        of_values = np.zeros(values.shape, np.float32)
+        of_values.put(taken, errors)
+        if settings.dueling:
             of_state = errors.reshape(-1, 1)
             of_values -= of_state / values.shape[1]
             self._q.backward(of_values, of_state, trunk_share=1 / math.sqrt(2))
@@ -53,20 +69,6 @@ class CompiledDQN(CompiledLearner):
             self._q.backward(of_values)
         metrics = {"value_loss": loss / len(batch), "q": float(q.sum()) / len(batch)}
         return self.step(method.optimizer, step) | metrics
-
-    def _targets(self, batch: Transitions, step: int) -> Floats:
-        self.method.target.at(step)
-        rows = self.rows(batch.next_observations)
-        values = _action_values(self._target(rows))
-        preferences = self._q(rows)[0] if self.settings.double else values
-        legal = self.policy.combinations.legal(batch.next_observations[MASK].numpy()[0])
-        best = np.where(legal, preferences, -np.inf).argmax(1)
-        targets: Floats = (
-            batch.rewards.numpy() + batch.discounts.numpy() * values[np.arange(len(rows)), best]
-        )
-        if share := self.settings.monte_carlo_weight:
-            targets += share * (batch.returns.numpy() - targets)
-        return targets
 
 
 def _streams(policy: QPolicy) -> list[nn.Module]:

@@ -6,6 +6,7 @@ from torch import nn
 
 from covey.data.metrics import Metrics
 from covey.kernels.products import Floats
+from covey.methods.compiled.second_core import SecondCore
 from covey.nets.compiled.dense import DenseNetwork
 from covey.nets.compiled.inputs import CompiledInputs
 from covey.nets.policy import Fields
@@ -17,7 +18,10 @@ class CompiledLearner:
 
     def __init__(self, method: Any) -> None:
         self.method, self.settings, self.policy = method, method.settings, method.network
-        self.inputs = CompiledInputs(method.network)
+        self.inputs, self.second_core = (
+            CompiledInputs(method.network),
+            SecondCore(method.spec.workers),
+        )
         self.gradients = {
             parameter: view
             for optimizer in method.optimizer.members.values()

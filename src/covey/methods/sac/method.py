@@ -88,7 +88,7 @@ class SAC(GradientMethod):
         return metrics | self.fit_alpha(metrics["entropy"])
 
     def fit_alpha(self, entropy: float) -> Metrics:
-        excess = torch.tensor([entropy - self._target_entropy])  # the slope along log α
+        excess = torch.from_numpy(np.float32([entropy - self._target_entropy]))  # log α's slope
         self.optimizer.members["alpha_"].step(excess, self.settings.alpha_lr)
         return {"alpha": self.alpha}
 

@@ -78,7 +78,7 @@ class CompiledActor:
         if rng is not None:
             return self._policy.act(observations, state, rng)
         preferences = self._run(observations)
-        if MASK in observations:
+        if MASK in observations and np.count_nonzero(observations[MASK]) < observations[MASK].size:
             preferences = np.where(
                 self._combinations.legal(observations[MASK]), preferences, -np.inf
             )

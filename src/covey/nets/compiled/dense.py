@@ -10,12 +10,11 @@ from torch import Tensor, nn
 from covey.kernels import dense
 from covey.kernels.dense import LINEAR, PANEL
 from covey.kernels.layers import ACTIVATIONS
-from covey.kernels.products import Floats, aligned_zeros
+from covey.kernels.products import NOTHING, Floats, aligned_zeros
 
 Gradients: TypeAlias = Mapping[Any, Tensor]
 """Where each parameter's gradient goes."""
 
-NOTHING = np.zeros(0, np.float32)
 
 _CHUNK = 512
 
@@ -112,15 +111,17 @@ class _Buffers:
 class _Dense:
     def __init__(self, linear: nn.Linear, gradients: Gradients) -> None:
         self.units, self._features = linear.weight.shape
-        self.kind, self._buffers = LINEAR, _Buffers()
+        self.kind, self._buffers, self._learns = LINEAR, _Buffers(), bool(gradients)
         parameters = linear.weight, linear.bias
         self._weight, self._bias = map(_flat, parameters)
         self._gradients = [_flat(gradients[one]) if gradients else NOTHING for one in parameters]
 
     def allocate(self, samples: int) -> None:
         self._outputs = self._buffers(0, samples * self.units)
-        self._slopes = self._buffers(1, samples * self.units * (self.kind != LINEAR))
-        self._of_inputs = self._buffers(2, samples * self._features)
+        self._slopes = self._buffers(
+            1, samples * self.units * (self.kind != LINEAR and self._learns)
+        )
+        self._of_inputs = self._buffers(2, samples * self._features * self._learns)
 
     def forward(self, inputs: Floats) -> Floats:
         self._inputs = inputs

@@ -10,9 +10,7 @@ from torch import nn
 
 from covey.kernels import layers as kernels
 from covey.kernels.lanes import WIDTH
-from covey.kernels.products import Floats, aligned_zeros, every, multiply
-
-_NO_BIASES = np.zeros(0, np.float32)
+from covey.kernels.products import NOTHING, Floats, aligned_zeros, every, multiply
 
 
 class Maps:
@@ -101,7 +99,7 @@ class LearningLayer(Layer):
             *(self.inputs.values, self._patch, self._corners),
             *(self.gradient, self._targets, self._blocks),
             *(self.of_weights.ravel(), *self._weight_places),
-            _NO_BIASES,
+            NOTHING,
         )
         if of_inputs is not None:
             of_inputs[:] = 0
@@ -109,7 +107,7 @@ class LearningLayer(Layer):
                 *(self.gradient, self._targets, self._channels),
                 *(self._filters.ravel(), *self._filter_places),
                 *(of_inputs, self._corners, self._window_blocks),
-                _NO_BIASES,
+                NOTHING,
             )
 
     def gradients(self) -> tuple[NDArray[Any], NDArray[Any]]:
