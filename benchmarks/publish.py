@@ -3,12 +3,20 @@
 import re
 from pathlib import Path
 
-from manual import cluster_tables, cost_tables, learning_tables, method_table, plots, speed_tables
+from manual import (
+    cluster_tables,
+    cost_tables,
+    learning_tables,
+    method_table,
+    plots,
+    small_network_tables,
+    speed_tables,
+)
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 TABLES = learning_tables.TABLES | speed_tables.TABLES | cost_tables.TABLES
-TABLES |= cluster_tables.TABLES | method_table.TABLES
+TABLES |= cluster_tables.TABLES | method_table.TABLES | small_network_tables.TABLES
 _PLACE = re.compile(r"(<!-- results: ([\w/]+) -->\n).*?(<!-- end -->)", re.S)
 
 

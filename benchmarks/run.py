@@ -10,6 +10,7 @@ import json
 import os
 from collections.abc import Callable
 from functools import partial
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +25,8 @@ import learning.catch
 import learning.policy_search
 import learning.temporal_abstraction
 import learning.value_methods
-from costs import clusters, memories, runs
+import speed.small_networks
+from costs import clusters, memories, runs, small_networks
 from faults import damage, disks, endurance, kills, stops
 from harness.command import PONG, train
 from harness.results import RESULTS, save
@@ -33,6 +35,12 @@ from harness.trials import Trial, run_trials
 from speed import method_races, pong, races
 
 from covey.utils.system import usable_cores
+
+_KERNELS = [
+    (PONG, "a3c"),
+    *product(["CartPole-v1"], ["ppo", "dqn"]),
+    *product(["Pendulum-v1"], ["ppo", "sac"]),
+]
 
 PARTS: dict[str, Callable[[], dict[str, Any] | list[Trial] | list[Heat]]] = {
     f"{part.__module__.partition('.')[0]}/{part.__name__}": part
@@ -61,7 +69,12 @@ PARTS: dict[str, Callable[[], dict[str, Any] | list[Trial] | list[Heat]]] = {
         *(pong.pong_actor_critics, pong.throughput, pong.scaling),
         *(races.classic_race, races.mujoco_race, races.mujoco_peer, races.atari_race),
         *(method_races.dqn_race, method_races.trpo_race),
-        *(method_races.sac_race, method_races.sac_same_network),
+        *(
+            method_races.sac_race,
+            speed.small_networks.vector_race,
+            speed.small_networks.update_race,
+        ),
+        *(small_networks.step_cost, small_networks.widths, small_networks.first_run),
         *(runs.step_profile, runs.start_up, runs.growth, runs.waiting, runs.report),
         *(memories.cts_bonus, memories.neighbours, memories.large_replay),
         *(clusters.cluster_pong, clusters.cluster_waiting),
@@ -90,8 +103,9 @@ def main() -> None:
     parser.add_argument("--jobs", type=int, default=usable_cores(), help="trials at a time")
     arguments = parser.parse_args()
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # pip has compiled the peers, but not a clone
-    with train(PONG, "--steps", 1, "--workers", 1):
-        pass  # compiles the kernels, as only the first run after an install does
+    for env, method in _KERNELS:
+        with train(env, "--method", method, "--steps", 64, "--workers", 1):
+            pass  # compiles them, as only the first run after an install does
     for name in arguments.parts:
         file, results = arguments.results / f"{name}.json", PARTS[name]()
         if isinstance(results, dict):

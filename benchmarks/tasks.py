@@ -294,3 +294,34 @@ def _closeness(space, action, right) -> float:
     if isinstance(space, Box):
         return max(0.0, 1 - 2 * float((np.abs(action - right) / (space.high - space.low)).mean()))
     return float(np.array_equal(action, right))
+
+
+class Pendulums(gym.vector.VectorEnv):
+    """Gymnasium's Pendulum-v1, as arrays."""
+
+    metadata: ClassVar = {"autoreset_mode": gym.vector.AutoresetMode.SAME_STEP}
+    single_observation_space = Box(np.float32([-1, -1, -8]), np.float32([1, 1, 8]))
+    single_action_space = Box(-2, 2, (1,))
+
+    def __init__(self, num_envs: int) -> None:
+        self.num_envs = num_envs
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
+        super().reset(seed=seed)
+        self._angles = self.np_random.uniform(-np.pi, np.pi, self.num_envs)
+        self._speeds, self._steps = self.np_random.uniform(-1, 1, self.num_envs), 0
+        return self._show(), {}
+
+    def step(self, actions: Any) -> tuple[Any, Any, Any, Any, dict[str, Any]]:
+        torques, tilts = actions[:, 0], (self._angles + np.pi) % (2 * np.pi) - np.pi
+        costs = tilts**2 + 0.1 * self._speeds**2 + 0.001 * torques**2
+        self._speeds = (self._speeds + 0.75 * np.sin(self._angles) + 0.15 * torques).clip(-8, 8)
+        self._angles, self._steps = self._angles + 0.05 * self._speeds, self._steps + 1
+        seen, is_over = self._show(), self._steps == 200
+        seen, info = (self.reset()[0], {"final_obs": seen}) if is_over else (seen, {})
+        return seen, -costs, np.zeros(self.num_envs, bool), np.full(self.num_envs, is_over), info
+
+    def _show(self) -> Any:
+        return np.stack(
+            [np.cos(self._angles), np.sin(self._angles), self._speeds], 1, dtype=np.float32
+        )

@@ -15,9 +15,8 @@ from typing import Any
 from unittest.mock import patch
 
 import numpy as np
-import psutil
 from harness.baselines import bare_emulator_rate
-from harness.command import COVEY, PONG, TASKS, train
+from harness.command import COVEY, PONG, TASKS, PeakMemory, train
 from harness.in_process import at_work
 from tasks import Sleeper
 
@@ -141,16 +140,10 @@ def growth() -> dict[str, Any]:
     for env, steps, envs in (("CartPole-v1", 30_000, 16), (PONG, 5000, 4)):
         for more_steps, more_envs in ((1, 1), (10, 1), (10, 10)):
             size = {"steps": steps * more_steps, "envs": envs * more_envs}
-            flags, peak = ("--steps", size["steps"], "--envs-per-worker", size["envs"]), _Peak()
+            flags, peak = (
+                ("--steps", size["steps"], "--envs-per-worker", size["envs"]),
+                PeakMemory(),
+            )
             with train(env, *flags, "--workers", 1, "--seed", 1, watch=peak) as run:
                 rows.append({"env": env} | size | {"seconds": round(run.seconds, 1), "mb": peak.mb})
     return {"rows": rows}
-
-
-class _Peak:
-    mb = 0
-
-    def __call__(self, process: subprocess.Popen[bytes]) -> None:
-        while process.poll() is None:  # which alone reaps it
-            self.mb = max(self.mb, psutil.Process(process.pid).memory_info().rss // 10**6)
-            time.sleep(0.05)

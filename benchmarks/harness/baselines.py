@@ -64,7 +64,7 @@ def peer_command(name: str, *arguments: object, **variables: str) -> dict[str, A
     printed = subprocess.check_output(command, env=os.environ | variables)
     facts = json.loads(printed.splitlines()[-1])
     seconds = time.monotonic() - started - facts.pop("eval_seconds", 0)
-    return facts | {"seconds": round(seconds, 1)}
+    return facts | {"seconds": round(seconds, 2)}
 
 
 def import_seconds(module: str) -> float:

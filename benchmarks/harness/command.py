@@ -11,11 +11,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import psutil
+
 ROOT = Path(__file__).parents[2]
 TASKS = ROOT / "benchmarks" / "tasks.py"
 COVEY = [sys.executable, "-m", "covey"]
 PONG = "PongDeterministic-v4"
 SEEDS = (101, 102, 103, 104, 105)
+HELD_OUT_SEEDS = (201, 202, 203, 204, 205)
+"""No default was chosen by a run on these."""
 
 
 @dataclass(frozen=True)
@@ -31,11 +35,12 @@ class Trained:
     def timed_facts(self) -> dict[str, Any]:
         facts = self.facts()
         rate = round(facts["steps"] / self.seconds)
-        return facts | {"seconds": round(self.seconds, 1), "steps_per_second": rate}
+        return facts | {"seconds": round(self.seconds, 2), "steps_per_second": rate}
 
-    def steady_rate(self) -> int:
-        """Steps a second once the workers have started: from the first row of metrics on."""
-        first, *_, last = map(json.loads, (self.folder / "metrics.jsonl").read_text().splitlines())
+    def steady_rate(self, skip: int = 0) -> int:
+        """Steps a second once the workers have started: from the first row that is not skipped."""
+        lines = (self.folder / "metrics.jsonl").read_text().splitlines()
+        first, *_, last = map(json.loads, lines[skip:])
         return round((last["step"] - first["step"]) / (last["seconds"] - first["seconds"]))
 
     def curve(self, points: int = 40) -> list[tuple[int, float, float]]:
@@ -72,6 +77,29 @@ def train(
         if process.returncode:
             raise subprocess.CalledProcessError(process.returncode, process.args)
         yield Trained(Path(folder), time.monotonic() - started)
+
+
+@contextmanager
+def on_cores(count: int) -> Iterator[None]:
+    """For this process and those that it starts."""
+    process = psutil.Process()
+    cores = process.cpu_affinity()
+    process.cpu_affinity(cores[:count])
+    try:
+        yield
+    finally:
+        process.cpu_affinity(cores)
+
+
+class PeakMemory:
+    """A `watch` for `train`."""
+
+    mb = 0
+
+    def __call__(self, process: subprocess.Popen[bytes]) -> None:
+        while process.poll() is None:  # which alone reaps it
+            self.mb = max(self.mb, psutil.Process(process.pid).memory_info().rss // 10**6)
+            time.sleep(0.05)
 
 
 def as_flags(settings: dict[str, object]) -> list[str]:

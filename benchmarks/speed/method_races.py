@@ -17,16 +17,6 @@ _NATURE_NETWORK = {
     "activation": "relu",
     "optimizer": "adam",
 }
-_SB3_SAC = {
-    "hidden_sizes": [256, 256],
-    "q_sizes": [256, 256],
-    "batch_size": 256,
-    "replay_ratio": 256,
-    "rollout_steps": 1,
-    "replay_warmup": 100,
-    "optimizer": "adam",
-    "lr": 1e-3,
-}
 
 
 def dqn_race() -> dict[str, Any]:
@@ -72,13 +62,6 @@ def sac_race() -> dict[str, Any]:
     ]
     medians = {name: statistics.median(row[name]["seconds"] for row in rows) for name in rows[0]}
     return {"to_the_score": rows, "median_seconds": medians}
-
-
-def sac_same_network() -> dict[str, Any]:
-    """Seconds for 3,000 steps with Stable-Baselines3's network and batch. It uses both cores."""
-    flags = ("--steps", 3000, "--seed", SEEDS[0], *as_flags(_SB3_SAC))
-    ours = [_covey_sac(*flags, "--workers", workers) for workers in (1, 2)]
-    return {"sb3": peer_command("sb3", "sac", 3000, SEEDS[0]), "covey": ours}
 
 
 def _covey_sac(*flags: object) -> dict[str, Any]:

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from harness.baselines import import_seconds, peer_command, random_score, sb3_ppo_estimate
-from harness.command import SEEDS, train
+from harness.command import HELD_OUT_SEEDS, SEEDS, train
 from harness.results import cpu_name
 from harness.rows import Heat, Row
 
@@ -22,16 +22,16 @@ def classic_race() -> dict[str, Any]:
     peer_command("rl_tools", 0, -10_000)  # compiles it
     rows, medians = [], {}
     for env, target in _CLASSIC.items():
-        for seed in SEEDS:
+        for seed in HELD_OUT_SEEDS:
             with train(env, "--target-score", target, "--seed", seed) as run:
                 facts = run.timed_facts()
                 runs = {"covey": {name: facts[name] for name in ("steps", "score", "seconds")}}
                 runs["covey"]["eval"] = run.evaluate()
-            importing = import_seconds("torch")
+            importing = statistics.median(import_seconds("torch") for _ in range(3))
             for library in (_SB3, "sbx"):
                 runs[library] = peer_command("sb3_ppo", library, env, seed, target)
             for result in runs.values():
-                result["seconds"] = round(result["seconds"] - importing, 1)
+                result["seconds"] = round(result["seconds"] - importing, 2)
             if env == "Pendulum-v1":  # it has no discrete actions
                 runs["rltools"] = peer_command("rl_tools", seed, target)
             rows += [

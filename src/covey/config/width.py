@@ -10,7 +10,11 @@ from covey.errors import InputError, SettingError
 from covey.utils.settings import build
 
 _TRIAL_WIDTH = 8
-_SHORTEST_ROLLOUT = 32  # for a method whose advantages reach no further than its rollout
+_SHORTEST_ROLLOUT = {"epochs": 32, "once": 8, "replay": 1}
+"""By how a method learns from one."""
+_FEWEST_ROLLOUTS = {"epochs": 0.2, "once": 0.5, "replay": 0}
+"""As a share of those in its usual budget."""
+_SPARE_REPLAY = 32  # steps of each environment
 _LARGEST_BATCH = 1024  # a larger one leaves the cache, and is no quicker for each sample
 _LENGTHS = ("steps", "schedule_steps", "epsilon_steps", "target_steps", "replay_warmup")
 
@@ -50,21 +54,29 @@ def suited_to_width(usual: Mapping[str, Any], width: int) -> dict[str, Any]:
     if ratio <= 1:  # the same batch, from longer rollouts
         return {"rollout_steps": length * round(1 / ratio)}
 
-    is_off_policy = "replay_ratio" in usual and "gae_lambda" not in usual
-    shortest = 1 if is_off_policy else min(length, _SHORTEST_ROLLOUT)
-    suited: dict[str, Any] = {"rollout_steps": length if ratio < 2 else shortest}
-    # Each environment needs time to play whole episodes, and each update can do only so much.
-    growth = math.sqrt(ratio)
-    suited |= {name: round(usual[name] * growth) for name in _LENGTHS if usual.get(name)}
+    growth, suited = math.sqrt(ratio), dict[str, Any]()  # each environment must play whole episodes
+    larger = int(math.sqrt(growth))
     for name in usual.keys() & {"minibatch_size", "batch_size"}:
-        suited[name] = max(usual[name], min(_LARGEST_BATCH, usual[name] * int(math.sqrt(growth))))
+        suited[name] = max(usual[name], min(_LARGEST_BATCH, usual[name] * larger))
     if "epochs" in usual:
-        suited["epochs"] = max(1, round(usual["epochs"] / math.sqrt(growth)))
+        suited["epochs"] = max(1, round(usual["epochs"] / larger))
     if "replay_ratio" in usual:
-        suited["replay_ratio"] = float(f"{usual['replay_ratio'] / math.sqrt(growth):.2g}")
-        reach = suited["rollout_steps"] + usual.get("n_step", 1) + 32
+        suited["replay_ratio"] = usual["replay_ratio"] / larger
+
+    kind = "epochs" if "epochs" in usual else "replay" if _is_off_policy(usual) else "once"
+    suited["rollout_steps"] = length = min(
+        length, max(_SHORTEST_ROLLOUT[kind], int(length / growth))
+    )
+    growth = max(growth, ratio * length / usual["rollout_steps"] * _FEWEST_ROLLOUTS[kind])
+    suited |= {name: round(usual[name] * growth) for name in _LENGTHS if usual.get(name)}
+    if "replay_size" in usual:
+        reach = length + usual.get("n_step", 1) + _SPARE_REPLAY
         suited["replay_size"] = max(usual["replay_size"], 4 * reach * width * usual["workers"])
     return suited
+
+
+def _is_off_policy(usual: Mapping[str, Any]) -> bool:
+    return "replay_ratio" in usual and "gae_lambda" not in usual
 
 
 def _asked_width(source: EnvSource, given: Mapping[str, Any]) -> int | None:

@@ -43,8 +43,8 @@ class Episodes(NamedTuple):
         return cls(*map(np.array, columns, types))
 
     def one_by_one(self) -> list[Episode]:
-        rows = zip(*(column.tolist() for column in self), strict=True)
-        return [Episode(*row[:-1], tuple(row[-1])) for row in rows]  # type: ignore[call-arg]
+        *columns, info = (column.tolist() for column in self)
+        return list(map(Episode, *columns, map(tuple, info)))
 
 
 NO_EPISODES = Episodes.of([])

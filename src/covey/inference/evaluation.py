@@ -159,18 +159,21 @@ def _play_at_once(
 
     Taking episodes as they end would favour the short ones.
     """
-    policy, actor, decode = agent._model.policy, agent._actor(), ActionDecoder(agent.action_space)
+    policy, actor = agent._model.policy, agent._actor()
     rng = np.random.default_rng(derive_seed(plan.seed, Stream.EVALUATION_ACTIONS, turn))
     chosen = rng.permutation(vector.width)[: plan.episodes]
     seed_globals(derive_seed(plan.seed, Stream.GLOBALS, turn))
     vector.reset(derive_seed(plan.seed, Stream.EVALUATION_EPISODES, turn) // 2)
-    state, hear = actor.initial_state(vector.width), getattr(policy, "hear", None)
+    state, hear = actor.initial_state(len(chosen)), getattr(policy, "hear", None)
     scores, gained, lengths = np.zeros((3, len(chosen)))
     is_playing, is_over = np.ones(len(chosen), bool), np.zeros(len(chosen), bool)
     for _ in range(plan.max_steps):
-        actions, _, state = actor.act(vector.observations, state, None if deterministic else rng)
-        step = vector.step(decode.batch(actions))
-        state = hear(state, torch.from_numpy(step.rewards)) if hear else state
+        shown = {name: rows[chosen] for name, rows in vector.observations.items()}
+        actions, _, state = actor.act(shown, state, None if deterministic else rng)
+        drawn = vector.idle_actions()
+        drawn[chosen] = actions.reshape(len(chosen), -1)
+        step = vector.step(vector.decode.batch(drawn))
+        state = hear(state, torch.from_numpy(step.rewards[chosen])) if hear else state
         rewards = vector.rewards[chosen] * is_playing
         scores, gained, lengths = scores + rewards, gained + rewards.clip(0), lengths + is_playing
         is_over |= is_playing & step.terminated[chosen]

@@ -54,11 +54,30 @@ class Logs:
             prefix = str(folder.tensorboard.absolute() / "events")
             self._events = EventsWriter(prefix, f".{time.time_ns()}")
 
-    def add_episode(self, step: int, seconds: float, worker: int, episode: Episode) -> None:
-        env, score, length, truncated, info = episode
-        facts = [step, round(seconds, 3), worker, env, score, length, int(truncated)]
+    def add_episodes(
+        self,
+        step: int,
+        seconds: float,
+        envs_per_worker: int,
+        episodes: Sequence[tuple[int, Episode]],
+    ) -> None:
+        """Each comes with the steps after `step` at which it ended."""
+        seconds = round(seconds, 3)
+        rows = (
+            (
+                step + offset,
+                seconds,
+                env // envs_per_worker,
+                env,
+                score,
+                length,
+                int(truncated),
+                *map(as_cell, info),
+            )
+            for offset, (env, score, length, truncated, info) in episodes
+        )
         with writing(self._folder.episodes):
-            self._table.writerow([*facts, *map(as_cell, info)])
+            self._table.writerows(rows)
 
     def add_evaluation(self, step: int, mean: float, std: float) -> None:
         path = self._folder.evaluations

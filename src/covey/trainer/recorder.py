@@ -50,11 +50,11 @@ class Recorder:
 
     def record(self, report: Report) -> None:
         totals, run = self.totals, self._config.run
-        for offset, episode in report.episodes:
-            info = dict(zip(run.log_info, episode.info, strict=True))
-            totals.add_episode(episode, info, self._method.is_scored(episode.env))
-            worker = episode.env // run.envs_per_worker
-            self.logs.add_episode(totals.steps + offset, self._context.seconds, worker, episode)
+        for _, episode in report.episodes:
+            totals.add_episode(episode, run.log_info, self._method.is_scored(episode.env))
+        self.logs.add_episodes(
+            totals.steps, self._context.seconds, run.envs_per_worker, report.episodes
+        )
         totals.add_update(report.steps, report.metrics)
         totals.is_masked |= report.is_masked
 

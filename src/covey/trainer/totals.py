@@ -3,7 +3,7 @@
 import math
 import statistics
 from collections import defaultdict, deque
-from collections.abc import Mapping
+from collections.abc import Sequence
 from typing import Any
 
 from covey.data.metrics import Metrics
@@ -45,7 +45,7 @@ class Totals:
     def has_news(self) -> bool:
         return self.steps > self._last_row[0]
 
-    def add_episode(self, episode: Episode, info: Mapping[str, object], is_scored: bool) -> None:
+    def add_episode(self, episode: Episode, log_info: Sequence[str], is_scored: bool) -> None:
         self.episodes += 1
         seen = [*self.score_range, episode.score]
         self.score_range = [min(seen), max(seen)]
@@ -53,7 +53,7 @@ class Totals:
             return
         self.scores.append(episode.score)
         self.lengths.append(episode.length)
-        for name, value in info.items():
+        for name, value in zip(log_info, episode.info, strict=True):
             if isinstance(value, int | float):
                 self._metrics[f"info/{name}"].append(value)
 

@@ -1,6 +1,7 @@
 """A vector environment's steps, read alike whichever way it starts new episodes."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,8 @@ from covey.envs.interfaces import NO_EPISODES, Episodes, Step, logged_value
 from covey.envs.member import LARGEST_REWARD
 from covey.envs.vector.reader import VectorReader
 from covey.errors import InputError
-from covey.spaces import Spaces
+from covey.spaces import MASK, Spaces
+from covey.spaces.actions import ActionDecoder
 from covey.utils.heartbeat import heartbeat
 
 
@@ -26,7 +28,7 @@ class Vector:
         log_info: Sequence[str] = (),
     ) -> None:
         self.env, self.width, self.reader = env, env.num_envs, VectorReader(env, spaces)
-        self._first, self._log_info = first, log_info
+        self._first, self._log_info, self.decode = first, log_info, ActionDecoder(spaces.action)
         declared = env.metadata.get("autoreset_mode")
         self._mode = None if declared is None else AutoresetMode(declared)
         self._none = np.zeros(self.width, bool)
@@ -79,6 +81,16 @@ class Vector:
         heartbeat.beat()
         rewards = self.rewards.astype(np.float32)
         return Step(rewards, terminated, truncated, valid, reset, lost, finals, episodes)
+
+    def idle_actions(self) -> NDArray[np.float64]:
+        """As a policy draws them, for environments that nobody plays: the first legal choices."""
+        drawn, ends = (
+            np.zeros((self.width, self.decode.width)),
+            np.cumsum([0, *self.decode.choices]),
+        )
+        for choice, (start, end) in enumerate(pairwise(ends)):
+            drawn[:, choice] = self.observations[MASK][:, start:end].argmax(1)
+        return drawn
 
     def _read_outcome(
         self, rewards: Any, terminated: Any, truncated: Any

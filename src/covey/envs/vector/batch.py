@@ -12,7 +12,7 @@ from covey.envs.failures import FAILURES, rebuild, report
 from covey.envs.interfaces import NO_EPISODES, OnFailure, Step
 from covey.envs.vector.autoreset import Vector
 from covey.errors import InputError
-from covey.spaces import ActionDecoder, Observations, Spaces
+from covey.spaces import Observations, Spaces
 from covey.utils.heartbeat import Hung, heartbeat
 from covey.utils.seeding import Stream, derive_seed
 
@@ -31,7 +31,7 @@ class VectorBatch:
     ) -> None:
         self._make_env, self._spaces, self._indices, self._seed = make_env, spaces, indices, seed
         self._on_failure, self._log_info = on_failure, log_info
-        self._decode, self._builds = ActionDecoder(spaces.action), 0
+        self._builds = 0
         self._build()
 
     @property
@@ -41,7 +41,7 @@ class VectorBatch:
     def step(self, actions: NDArray[Any]) -> Step:
         before, valid = self.observations, ~self._vector.awaits_reset
         try:
-            return self._vector.step(self._decode.batch(actions))
+            return self._vector.step(self._vector.decode.batch(actions))
         except FAILURES as error:
             report(self._on_failure, self._indices.start, error)
             rebuild(self._rebuild, self._on_failure, self._indices.start)

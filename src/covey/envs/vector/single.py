@@ -8,7 +8,7 @@ from gymnasium.spaces import Dict, Tuple
 from gymnasium.vector import VectorEnv
 
 from covey.envs.vector.autoreset import Vector
-from covey.spaces import MASK, ActionDecoder, Observations, Spaces
+from covey.spaces import MASK, Observations, Spaces
 from covey.spaces.observations import Field
 
 
@@ -36,7 +36,6 @@ class OneOfVector(gym.Env[Any, Any]):
             inner.single_action_space,
         )
         self._vector = Vector(inner, spaces_of(inner))
-        self._decode = ActionDecoder(self.action_space)
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
         super().reset(seed=seed)
@@ -46,11 +45,7 @@ class OneOfVector(gym.Env[Any, Any]):
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         vector, row = self._vector, self._row
-        drawn = np.zeros((vector.width, self._decode.width))
-        ends = np.cumsum(self._decode.choices, dtype=int)
-        for choice, (count, end) in enumerate(zip(self._decode.choices, ends, strict=True)):
-            drawn[:, choice] = vector.observations[MASK][:, end - count : end].argmax(1)
-        actions = self._decode.batch(drawn)
+        actions = vector.decode.batch(vector.idle_actions())
         _put(actions, row, action)
         step = vector.step(actions)
         ended = step.terminated | step.truncated

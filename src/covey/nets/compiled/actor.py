@@ -105,7 +105,7 @@ class CompiledActor:
 
     def _run(self, observations: Observations) -> Floats:
         if self._inputs:
-            return self._dense(self._inputs(observations))[0]
+            return self._dense.predict(self._inputs(observations))
         rows = observations[self._policy.field_names[0]]
         if self._images is None or self._images.batch != len(rows):
             self._images = CompiledNetwork(self._policy, self._layer, len(rows))

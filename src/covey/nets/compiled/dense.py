@@ -56,7 +56,9 @@ class DenseNetwork:
         return outputs
 
     def predict(self, rows: Floats) -> Floats:
-        """The first head's outputs, for more rows than the cache holds."""
+        """The first head's outputs, even for more rows than the cache holds."""
+        if len(rows) <= _CHUNK:
+            return self(rows)[0]
         starts = range(0, len(rows), _CHUNK)
         return np.concatenate([self(rows[start : start + _CHUNK])[0] for start in starts])
 
