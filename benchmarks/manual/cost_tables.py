@@ -20,18 +20,10 @@ def method_races() -> str:
         [f"`speed/{part}`", measure, ours["steps_per_second"], theirs, round(ours["over_sb3"], 1)]
         for part, measure, ours, theirs in rates
     ]
-    to_score, same = load("speed/sac_race")["median_seconds"], load("speed/sac_same_network")
-    (one, two), peer = (run["seconds"] for run in same["covey"]), same["sb3"]["seconds"]
-    times = [
-        ("sac_race", "Seconds until Pendulum scores -250", to_score["covey"], to_score["sb3"]),
-        ("sac_same_network", "Seconds for 3,000 steps with their network and batch", one, peer),
-        ("sac_same_network", "The same, with two workers", two, peer),
-    ]
-    rows += [
-        [f"`speed/{part}`", measure, ours, theirs, round(theirs / ours, 1)]
-        for part, measure, ours, theirs in times
-    ]
-    return table("Part | Measure | covey | Theirs | Ratio", rows) + hardware(same)
+    ours, theirs = map((race := load("speed/sac_race"))["median_seconds"].get, ("covey", "sb3"))
+    measure = "Seconds until Pendulum scores -250"
+    rows.append(["`speed/sac_race`", measure, ours, theirs, round(theirs / ours, 1)])
+    return table("Part | Measure | covey | Theirs | Ratio", rows) + hardware(race)
 
 
 def cts_bonus() -> str:

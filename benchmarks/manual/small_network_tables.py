@@ -39,7 +39,7 @@ def update_race() -> str:
 def step_cost() -> str:
     results, lines = load("costs/step_cost"), []
     for row in results["rows"]:
-        name = f"{'A vector of ' * row['is_vector']}{row['envs']:,}{' single' * (not row['is_vector'])}"
+        name = ("A vector of {:,}" if row["is_vector"] else "{} single").format(row["envs"])
         costs = [row[part] for part in ("environment", "acting", "learning", "own")]
         share = f"{row['arithmetic'] / row['own'] / row['cores']:.0%}"
         lines.append([name, row["cores"], *costs, round(row["gflops"]), share])

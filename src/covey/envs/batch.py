@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from covey.envs.failures import FAILURES, rebuild, report
+from covey.envs.history import History
 from covey.envs.inspection import is_simulation
 from covey.envs.interfaces import (
     NO_EPISODES,
@@ -51,7 +52,7 @@ class EnvBatch:
         self._members = [BatchMember(make_env, index, seed, same_starts) for index in indices]
         example = self._members[0]
         self._decode = ActionDecoder(example.env.action_space)
-        self._action_dtype = np.dtype(np.int64)
+        self._action_dtype, self._history = np.dtype(np.int64), History(len(indices))
         self.observations = example.reader.allocate(len(indices))
         if example.read_mask.size:
             self.observations[MASK] = np.ones((len(indices), example.read_mask.size), bool)
@@ -66,25 +67,22 @@ class EnvBatch:
             self._reset(member)
 
     def step(self, actions: NDArray[Any]) -> Step:
-        self._action_dtype, drawn = actions.dtype, actions.tobytes()
-        rewards, size = [], len(drawn) // len(actions)
+        self._action_dtype, rewards = actions.dtype, []
+        self._history.add(actions.tobytes())
         ends: dict[int, tuple[bool, bool, dict[str, Any]]] = {}
         errors: dict[int, BaseException] = {}
-        for row, action in enumerate(self._decode(actions)):
+        for member, action in zip(self._members, self._decode(actions), strict=True):
             try:
-                member, own = self._members[row], drawn[row * size : (row + 1) * size]
-                reward, terminated, truncated, info = member.step(action, own)
+                reward, terminated, truncated, info = member.step(action)
                 if terminated or truncated or (info and info.get(ENDS_RETURN, False)):
-                    ends[row] = terminated, truncated, info
+                    ends[len(rewards)] = terminated, truncated, info
             except FAILURES as error:
-                reward, errors[row] = 0.0, error
+                reward, errors[len(rewards)] = 0.0, error
             rewards.append(reward)
+        heartbeat.beat()
         for rows in self._floats:
-            for row, member in enumerate(() if np.isfinite(rows).all() else self._members):
-                try:
-                    member.require_finite()
-                except FloatingPointError as error:
-                    errors.setdefault(row, error)
+            if np.count_nonzero(np.isfinite(rows)) < rows.size:  # cheaper than row by row
+                errors = self._find_non_finite() | errors
 
         terminations, truncations, resets, lost = (
             np.zeros((4, len(actions)), bool) if ends or errors else self._no_flags
@@ -94,7 +92,8 @@ class EnvBatch:
         return self._start_anew(step, ends, errors) if ends or errors else step
 
     def snapshot(self) -> dict[str, Any]:
-        slots = [member.snapshot() for member in self._members]
+        history, members = self._history, enumerate(self._members)
+        slots = [member.snapshot(history.of(row, member.length)) for row, member in members]
         return {"action_dtype": self._action_dtype.name, "slots": slots}
 
     def restore(self, saved: Mapping[str, Any], seconds: float | None) -> dict[int, str]:
@@ -117,6 +116,12 @@ class EnvBatch:
                     member.rebuild()
                 member.skip(episode)
                 self._reset(member)
+        none = np.zeros(0, np.uint8)
+        taken = [
+            none if row in fresh else slot.get("actions", none)
+            for row, slot in enumerate(saved["slots"])
+        ]
+        self._history.begin_with(taken, self._action_dtype.itemsize * self._decode.width)
         return fresh
 
     @heartbeat.interruptible
@@ -124,6 +129,15 @@ class EnvBatch:
         for member in self._members:
             with suppress(Hung):
                 member.env.close()
+
+    def _find_non_finite(self) -> dict[int, BaseException]:
+        errors: dict[int, BaseException] = {}
+        for row, member in enumerate(self._members):
+            try:
+                member.require_finite()
+            except FloatingPointError as error:
+                errors[row] = error
+        return errors
 
     def _start_anew(
         self,
@@ -151,6 +165,7 @@ class EnvBatch:
                 episodes.append(Episode(*facts))
                 step.reset[row] = True
                 self._reset(member)
+        self._history.keep(max(member.length for member in self._members))
         return step._replace(final_observations=finals, episodes=Episodes.of(episodes))
 
     def _reset(self, member: BatchMember) -> None:

@@ -24,7 +24,6 @@ from covey.utils.heartbeat import Hung, heartbeat
 from covey.utils.seeding import Stream, derive_seed
 
 LARGEST_REWARD = float(np.finfo(np.float32).max)
-_MOST_HISTORY_BYTES = 4 << 20  # an episode may never end, and memory must stay flat
 
 
 class BatchMember:
@@ -37,21 +36,21 @@ class BatchMember:
         self._seeded_as = 0 if same_starts else index
         self.episodes = self.length = 0
         self.score = 0.0
-        self._history = bytearray()
         self.build()
         self.reader = ObservationReader(self.env.observation_space)
         self.read_mask = MaskReader(self.env.action_space)
 
     def show_in(self, observations: Observations, row: int) -> None:
         self._observations, self._row = observations, row
-        self._write_fields = self.reader.writer(observations, row)
+        self._place = next(iter(observations.values()))[row, ...]
 
     def build(self) -> None:
         self.env = self._make_env(self.index)
         self._find_mask = MaskFinder(self.env)
         self._needs_seed = self._is_masked = True
         self._seeds_once = is_slow_to_seed(self.env)
-        self._is_clonable = isinstance(self.env, Clonable)
+        self._plain_shape: tuple[int, ...] | None = None
+        """Of an observation that needs no check, while no mask has to be looked for."""
         heartbeat.beat(starting=True)
 
     @heartbeat.interruptible
@@ -67,26 +66,32 @@ class BatchMember:
             seed = derive_seed(self.seed, Stream.EPISODES, self._seeded_as, self.episodes)
         self.episodes += 1
         self.score, self.length = 0.0, 0
-        self._history.clear()
         self._write(*self.env.reset(seed=seed))
         self._needs_seed = not self._seeds_once
         self.require_finite()
         heartbeat.beat(starting=True)
 
     @heartbeat.interruptible
-    def step(self, action: Any, drawn: bytes) -> tuple[float, bool, bool, dict[str, Any]]:
-        """`action` is the member of the action space that the policy's `drawn` row stands for."""
+    def step(self, action: Any) -> tuple[float, bool, bool, dict[str, Any]]:
+        """This runs for every step of every environment, so the usual case calls nothing more."""
         observation, reward, terminated, truncated, info = self.env.step(action)
-        self._write(observation, info, terminated or truncated)
+        if (
+            type(observation) is np.ndarray
+            and observation.shape == self._plain_shape
+            and observation.dtype.kind == "f"
+            and type(info) is dict
+            and MASK not in info
+        ):
+            self._place[...] = observation
+        else:
+            self._write(observation, info, terminated or truncated)
         if type(reward) is not float:
             reward = read_reward(reward)
-        if not -LARGEST_REWARD <= reward <= LARGEST_REWARD:
+        if not abs(reward) <= LARGEST_REWARD:
             raise FloatingPointError(f"The environment returned a reward of {reward}.")
         self.score += reward
         self.length += 1
-        if not self._is_clonable and len(self._history) < _MOST_HISTORY_BYTES:
-            self._history += drawn
-        heartbeat.beat()
+        heartbeat.beats += 1
         return reward, terminated, truncated, info
 
     def shown(self) -> Observations:
@@ -99,11 +104,11 @@ class BatchMember:
             if rows.dtype == np.float32 and not np.isfinite(rows[self._row]).all():
                 raise FloatingPointError(f"The environment returned NaN or infinity in {name}.")
 
-    def snapshot(self) -> dict[str, Any]:
+    def snapshot(self, actions: NDArray[np.uint8]) -> dict[str, Any]:
         saved = {name: getattr(self, name) for name in ("seed", "episodes", "score", "length")}
         if isinstance(self.env, Clonable):
             return saved | {"shown": self.shown(), "clone": self.env.clone()}
-        return saved | {"shown": self.shown(), "actions": np.array(self._history, np.uint8)}
+        return saved | {"shown": self.shown(), "actions": actions}
 
     def restore(self, saved: Mapping[str, Any], dtype: np.dtype[Any], deadline: float) -> None:
         """Go back to the saved episode, whose actions were drawn as `dtype`."""
@@ -133,18 +138,18 @@ class BatchMember:
         for drawn in history.reshape(length, 1, *decode.shape):
             if time.monotonic() > deadline:
                 raise NotRestorable("replaying them took too long")
-            _, terminated, truncated, _ = self.step(decode(drawn)[0], drawn.tobytes())
+            _, terminated, truncated, _ = self.step(decode(drawn)[0])
             if terminated or truncated:
                 raise NotRestorable("the same seed and actions ended the episode sooner")
 
     def _write(self, observation: Any, info: dict[str, Any], ended: bool = False) -> None:
         if type(info) is not dict:
             require_info(info)
-        self._write_fields(observation)
-        if not self.read_mask.size:
-            return
-        mask = self._find_mask(observation, info)
-        if mask is not None or self._is_masked:
+        self.reader.write(observation, self._observations, self._row)
+        mask = self._find_mask(observation, info) if self.read_mask.size else None
+        is_plain = mask is None and not self._find_mask.ask
+        self._plain_shape = self.reader.plain_shape if is_plain else None
+        if self.read_mask.size and (mask is not None or self._is_masked):
             legal = True if mask is None else self.read_mask(mask, ended)
             self._observations[MASK][self._row] = legal
             self._is_masked = mask is not None

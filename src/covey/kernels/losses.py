@@ -6,7 +6,7 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from covey.kernels import compiled
+from covey.kernels import compiled, inner
 from covey.kernels.products import Floats
 
 Flags: TypeAlias = NDArray[np.bool_]
@@ -186,7 +186,7 @@ def squashed_backward(
             moments[row, size + x] = of_log_std if low <= log_std <= high else 0
 
 
-@compiled
+@inner
 def clipped_surrogate(
     log_probs: Floats,
     drawn_at: Floats,
@@ -219,14 +219,14 @@ def clipped_surrogate(
     return loss, kl, clipped
 
 
-@compiled
+@inner
 def squared_error(outputs: Floats, unit: float, targets: Floats, weight: float) -> float:
     """Half the squared errors of `unit * outputs`, summed. Those become `weight` times slopes."""
     loss = 0.0
     for i in range(len(targets)):
-        error = unit * outputs[i] - targets[i]
+        error = unit * outputs[i, 0] - targets[i]
         loss += error * error / 2
-        outputs[i] = weight * unit * error
+        outputs[i, 0] = weight * unit * error
     return loss
 
 

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from covey.ops.flat import flatten_in_place, views_like
+from covey.ops.host import write
 from covey.optim.rules import Adam, Muon, RMSProp, Rule
 from covey.optim.settings import OptimizerSettings
 from covey.utils.heartbeat import heartbeat
@@ -102,7 +103,7 @@ class Optimizer:
 
     def pull(self) -> None:
         """Bring the network up to date with `weights`."""
-        self._working_copy.copy_(self.weights)
+        write(self._working_copy, self.weights.numpy() if self.weights.is_cpu else self.weights)
 
     def push(self) -> None:
         """Make `weights` what the network has now."""
@@ -142,7 +143,7 @@ class Optimizer:
         return self.step(self.gradient(loss), lr_scale, self.output_scale())
 
     def _step(self, weights: Tensor, gradient: Tensor, lr: float, output_scale: float) -> float:
-        norm = gradient.norm().item()
+        norm = float(gradient.norm())
         if not math.isfinite(norm):
             return norm
         if norm > self.settings.max_grad_norm:
@@ -154,7 +155,7 @@ class Optimizer:
             weights[span].add_(self.scale_outputs(moved, output_scale)[span])
         for rule, span in others:
             rule.apply(weights[span], gradient[span], lr)
-        return float(norm)
+        return norm
 
     @cached_property
     def compiled(self) -> "CompiledRules | None":

@@ -1,6 +1,7 @@
 """Acting in a batch of environments, to make rollouts."""
 
 from collections.abc import Callable, Mapping
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -79,10 +80,11 @@ class Collector:
             observations[name][length] = rows
 
         def stacked(records: list[Any], field: str) -> Tensor:
-            return torch.from_numpy(np.array([getattr(record, field) for record in records]))
+            rows = list(map(attrgetter(field), records))
+            return torch.from_numpy(np.concatenate(rows).reshape(length, *rows[0].shape))
 
         finals = [step.final_observations for step in steps]
-        lost = np.array([step.lost for step in steps])
+        lost = stacked(steps, "lost").numpy()
         rollout = Rollout(
             observations={name: torch.from_numpy(rows[:-1]) for name, rows in observations.items()},
             actions=stacked(choices, "actions"),

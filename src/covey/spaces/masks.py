@@ -20,15 +20,15 @@ class MaskFinder:
     """Looks in the three places where environments keep a mask."""
 
     def __init__(self, env: gym.Env[Any, Any] | None = None) -> None:
-        self._ask: Callable[[], Any] | None = None
+        self.ask: Callable[[], Any] | None = None
         if env is not None and env.has_wrapper_attr("action_masks"):
-            self._ask = env.get_wrapper_attr("action_masks")
+            self.ask = env.get_wrapper_attr("action_masks")
 
     def __call__(self, observation: Any, info: Mapping[str, Any]) -> Any:
         """The mask as the environment gives it, or None."""
         if isinstance(observation, dict) and MASK in observation:
             return observation[MASK]
-        return info[MASK] if MASK in info else self._ask and self._ask()
+        return info[MASK] if MASK in info else self.ask and self.ask()
 
 
 class MaskReader:

@@ -103,37 +103,18 @@ class ObservationReader:
 
         self._dtypes = [field.dtype for field in self.fields]
         is_floats = isinstance(space, Box) and self._dtypes == [np.float32]
-        self._plain_shape = space.shape if is_floats else None
+        self.plain_shape = space.shape if is_floats else None
+        """That of the space, if it is one array of floats."""
 
     def allocate(self, rows: int) -> Observations:
         return {field.name: np.zeros((rows, *field.shape), field.dtype) for field in self.fields}
 
     def read_one(self, observation: Any) -> Observations:
         """As a batch of one."""
-        if self._is_plain(observation):
-            return {"obs": observation.astype(np.float32)[None]}
+        if getattr(observation, "shape", 0) == self.plain_shape and observation.dtype == np.float32:
+            return {"obs": np.array(observation)[None]}
         self.write(observation, batch := self.allocate(1), 0)
         return batch
-
-    def writer(self, batch: Observations, row: int) -> Callable[[Any], None]:
-        """`write`, for that row."""
-        place, is_plain = batch[self._layout[0][0]][row, ...], self._is_plain
-
-        def write(observation: Any) -> None:
-            if is_plain(observation):
-                place[...] = observation
-            else:
-                self.write(observation, batch, row)
-
-        return write
-
-    def _is_plain(self, observation: Any) -> bool:
-        """Whether it is the one array of floats that the space asks for, and so needs no check."""
-        return (
-            type(observation) is np.ndarray
-            and observation.shape == self._plain_shape
-            and observation.dtype.kind == "f"
-        )
 
     def write(self, observation: Any, batch: Observations, row: int) -> None:
         for name, path, shape, check_values in self._layout:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -77,5 +78,8 @@ class MinibatchSampler:
     ) -> Iterator[NDArray[np.int64]]:
         """Each epoch shuffles the runs, and splits them into minibatches of near equal size."""
         rng = np.random.default_rng(step)  # so there is no generator to keep
+        count = min(runs, -(-rollout.size // size))
+        bounds = [runs * number // count for number in range(count + 1)]
         for _ in range(epochs):
-            yield from np.array_split(rng.permutation(runs), min(runs, -(-rollout.size // size)))
+            order = rng.permutation(runs)
+            yield from (order[first:last] for first, last in pairwise(bounds))

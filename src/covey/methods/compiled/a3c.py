@@ -30,7 +30,11 @@ class CompiledA3C(CompiledActorCritic):
         sums["value_loss"] = huber(
             errors, math.inf, NOTHING, self.settings.value_weight * weight * deviation / scale
         )
-        gradients = self.policy_gradient(-weight * advantages, step), errors.reshape(-1, 1)
+        of_entropy = -weight * self.settings.entropy_weight_at(method.lr_scale(step))
+        gradients = (
+            self.distribution.backward(-weight * advantages, of_entropy),
+            errors.reshape(-1, 1),
+        )
 
         def in_every_row(gradient: Floats) -> Floats:
             rows = np.zeros((rollout.size, gradient.shape[1]), np.float32)

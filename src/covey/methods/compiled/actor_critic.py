@@ -26,9 +26,6 @@ class Samples(NamedTuple):
     """Divided by the returns' scale, as are the returns."""
     returns: Floats
 
-    def take(self, rows: NDArray[np.int64]) -> "Samples":
-        return Samples._make(field.take(rows, axis=0) for field in self)
-
 
 class CompiledActorCritic(CompiledLearner):
     def __init__(self, method: Any) -> None:
@@ -110,13 +107,6 @@ class CompiledActorCritic(CompiledLearner):
             values,
             size,
             metrics,
-        )
-
-    def policy_gradient(self, of_log_probs: Floats, step: int) -> Floats:
-        """That of the action head's outputs, with the entropy bonus."""
-        entropy_weight = self.settings.entropy_weight_at(self.method.lr_scale(step))
-        return self.distribution.backward(
-            of_log_probs, -entropy_weight * self.weight(len(of_log_probs))
         )
 
 

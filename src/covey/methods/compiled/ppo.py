@@ -1,36 +1,53 @@
 """`ppo` in kernels."""
 
+from functools import partial
 from typing import Any
+
+import numpy as np
 
 from covey.data.metrics import Metrics, mean_metrics
 from covey.data.rollout import Rollout
-from covey.kernels.losses import Indices, clipped_surrogate, squared_error
-from covey.kernels.products import Floats
+from covey.kernels.descent import SUMS, Objective, differentiate
+from covey.kernels.losses import Indices
+from covey.kernels.products import NOTHING, Floats
 from covey.methods.compiled.actor_critic import CompiledActorCritic, Samples, means
-from covey.methods.compiled.critic_fit import CriticFit
+from covey.methods.compiled.descent import Descent
 from covey.nets.compiled.dense import DenseNetwork
-from covey.optim import OptimizerGroup
+from covey.optim.optimizer import Optimizer, step_metrics
+
+_SUMS = (("policy_loss", "kl", "clipped_share", "entropy"), ("value_loss",))
+"""Of the actor, and of the critic."""
 
 
 class CompiledPPO(CompiledActorCritic):
-    """A lone worker's separate critic learns on a second core, to the same bits."""
+    """A lone worker's actor and separate critic learn on a core each, to the same bits."""
 
     def __init__(self, method: Any) -> None:
         super().__init__(method)
-        self._critic = DenseNetwork(self.inputs.size, self.critic_trunk, [self.policy.critic])
-        self._optimizers, self._critic_fit = method.optimizer, None
-        own = method.optimizer.members.get("critic_")
-        if own and method.spec.workers == 1 and CriticFit.suits(self.policy, own):
-            self._critic_fit, self.networks = CriticFit(self.policy, own), self.networks[:1]
-            self._optimizers = OptimizerGroup({"": method.optimizer.members[""]})
+        policy, optimizers = self.policy, method.optimizer.members.values()
+        self._critic = DenseNetwork(self.inputs.size, self.critic_trunk, [policy.critic])
+        is_alone = method.spec.workers == 1 and all(
+            type(one) is Optimizer and one.compiled for one in optimizers
+        )
+        self._descents = []
+        if is_alone and policy.settings.separate_critic and not policy.settings.normalize_features:
+            networks = zip(
+                (policy.encoder, self.critic_trunk),
+                (policy.actor, policy.critic),
+                optimizers,
+                strict=True,
+            )
+            self._descents = [
+                Descent(trunk, head, policy.settings.activation, own)
+                for trunk, head, own in networks
+            ]
 
     def learn(self, rollout: Rollout, step: int) -> Metrics:
         method, settings = self.method, self.settings
         method.optimizer.pull()
         rows = self.all_rows(rollout)
         samples, _, scale, metrics = self.estimate(rollout, self._critic.predict(rows))
-        deviation, mean = self.policy.critic.scale.units()
-        data = rows, samples.returns - mean / scale, deviation / scale
+        objectives = self._objectives(samples, scale, step)
         batches = list(
             method.minibatches.shuffle(
                 rollout, rollout.size, settings.minibatch_size, settings.epochs, step
@@ -38,37 +55,62 @@ class CompiledPPO(CompiledActorCritic):
         )
         if rollout.valid_rows is not ...:
             batches = [chosen[rollout.valid.numpy().ravel()[chosen]] for chosen in batches]
+        if self._descents:
+            return metrics | self._learn_apart(rows, objectives, batches, step)
+        return metrics | mean_metrics(
+            [self._learn_from(rows, objectives, chosen, step) for chosen in batches]
+        )
 
-        def learn_from_all() -> list[Metrics]:
-            return [self._learn_from(samples, data, chosen, step) for chosen in batches]
-
-        if not self._critic_fit:
-            return metrics | mean_metrics(learn_from_all())
-        weights = [settings.value_weight * self.weight(len(chosen)) for chosen in batches]
-        fit, fit_metrics = self._critic_fit.prepare(data, batches, weights, method.lr_scale(step))
-        history, _ = self.second_core.side_by_side([learn_from_all, fit])
-        return metrics | mean_metrics(history) | mean_metrics(fit_metrics())
+    def _objectives(self, samples: Samples, scale: float, step: int) -> list[Objective]:
+        settings, (deviation, mean) = self.settings, self.policy.critic.scale.units()
+        choices, numbers = np.zeros((0, 0), np.int64), NOTHING.reshape(0, 0)
+        if samples.actions.dtype == np.int64:
+            choices = samples.actions
+        else:
+            numbers = samples.actions
+        actions = self.distribution.bounds, samples.legal, choices, numbers
+        entropy_weight = float(settings.entropy_weight_at(self.method.lr_scale(step)))
+        of_actor = (
+            float(self.method.clip_range(step)),
+            entropy_weight,
+            settings.standardize_advantages,
+        )
+        of_critic = deviation / scale, float(settings.value_weight), False
+        return [
+            (samples.advantages, samples.log_probs, actions, of_actor),
+            (samples.returns - mean / scale, NOTHING, actions, of_critic),
+        ]
 
     def _learn_from(
-        self, samples: Samples, data: tuple[Floats, Floats, float], chosen: Indices, step: int
+        self, rows: Floats, objectives: list[Objective], chosen: Indices, step: int
     ) -> Metrics:
-        method, settings, (rows, targets, unit) = self.method, self.settings, data
-        batch, weight = samples.take(chosen), self.weight(len(chosen))
-        self._optimizers.pull()
-        outputs, *values = self.forward(rows.take(chosen, axis=0))
-        log_probs, entropy = self.distribution.evaluate(outputs, batch.actions, batch.legal)
-        loss, kl, clipped = clipped_surrogate(
-            log_probs,
-            batch.log_probs,
-            batch.advantages,
-            settings.standardize_advantages,
-            float(method.clip_range(step)),
-            weight,
-        )
-        sums = {"policy_loss": loss, "entropy": entropy, "kl": kl, "clipped_share": clipped}
-        for column in values:
-            sums["value_loss"] = squared_error(
-                column.ravel(), unit, targets[chosen], settings.value_weight * weight
+        self.method.optimizer.pull()
+        outputs, metrics, sums = self.forward(rows.take(chosen, axis=0)), Metrics(), np.zeros(SUMS)
+        for objective, own, names in zip(objectives, outputs, _SUMS, strict=True):
+            differentiate(
+                objective, chosen, self.weight(len(chosen)), own, self.distribution.log_std, sums
             )
-        self.backward(self.policy_gradient(log_probs, step), *values)
-        return self.step(self._optimizers, step) | means(sums, len(chosen))
+            metrics |= dict(zip(names, sums.tolist(), strict=False))
+        self.backward(*outputs)
+        return self.step(self.method.optimizer, step) | means(metrics, len(chosen))
+
+    def _learn_apart(
+        self, rows: Floats, objectives: list[Objective], batches: list[Indices], step: int
+    ) -> Metrics:
+        weights, optimizers = (
+            [self.weight(len(chosen)) for chosen in batches],
+            self.method.optimizer.members,
+        )
+        rates = [own.settings.lr * self.method.lr_scale(step) for own in optimizers.values()]
+        tasks = [
+            partial(descent, rows, objective, batches, weights, lr)
+            for descent, objective, lr in zip(self._descents, objectives, rates, strict=True)
+        ]
+        metrics, counts = Metrics(), np.array([max(1, len(chosen)) for chosen in batches])
+        for results, prefix, lr, names in zip(
+            self.second_core.side_by_side(tasks), optimizers, rates, _SUMS, strict=True
+        ):
+            steps = mean_metrics([step_metrics(lr, norm) for norm in results[:, SUMS].tolist()])
+            metrics |= {prefix + name: value for name, value in steps.items()}
+            metrics |= dict(zip(names, (results.T / counts).mean(1).tolist(), strict=False))
+        return metrics

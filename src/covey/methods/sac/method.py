@@ -88,8 +88,8 @@ class SAC(GradientMethod):
         return metrics | self.fit_alpha(metrics["entropy"])
 
     def fit_alpha(self, entropy: float) -> Metrics:
-        excess = torch.from_numpy(np.float32([entropy - self._target_entropy]))  # log α's slope
-        self.optimizer.members["alpha_"].step(excess, self.settings.alpha_lr)
+        excess = np.array([entropy - self._target_entropy], np.float32)  # the slope along log α
+        self.optimizer.members["alpha_"].step(torch.from_numpy(excess), self.settings.alpha_lr)
         return {"alpha": self.alpha}
 
     def soft_action(

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from covey.kernels import losses
-from covey.kernels.products import Floats
+from covey.kernels.products import NOTHING, Floats
 from covey.nets.compiled.dense import Gradients
 from covey.nets.heads import LOG_STD_RANGE, GaussianHead, SquashedHead
 
@@ -15,17 +15,17 @@ class CompiledSoftmax:
     """One discrete choice, or several side by side."""
 
     def __init__(self, choices: list[int]) -> None:
-        self._bounds = np.cumsum([0, *choices])
+        self.bounds, self.log_std = np.cumsum([0, *choices]), (NOTHING, NOTHING)
 
     def evaluate(self, logits: Floats, actions: NDArray[Any], legal: Any) -> tuple[Floats, float]:
         """The actions' log-probabilities and the sum of the entropies. `logits` is spent."""
         actions, chances = (
-            actions.reshape(len(logits), len(self._bounds) - 1),
+            actions.reshape(len(logits), len(self.bounds) - 1),
             np.empty_like(logits),
         )
         log_probs = np.empty(len(logits), np.float32)
-        entropy = losses.softmax_forward(logits, legal, self._bounds, actions, log_probs, chances)
-        self._kept = logits, chances, self._bounds, actions
+        entropy = losses.softmax_forward(logits, legal, self.bounds, actions, log_probs, chances)
+        self._kept = logits, chances, self.bounds, actions
         return log_probs, entropy
 
     def backward(self, of_log_probs: Floats, of_entropy: float) -> Floats:
@@ -35,16 +35,17 @@ class CompiledSoftmax:
 
 class CompiledGaussian:
     def __init__(self, head: GaussianHead, gradients: Gradients) -> None:
-        self._log_std = head.log_std.detach().numpy()
-        self._of_log_std = gradients[head.log_std].numpy()
+        self.log_std = head.log_std.detach().numpy(), gradients[head.log_std].numpy()
+        """And its gradient."""
+        self.bounds = np.zeros(0, np.int64)
 
     def evaluate(self, means: Floats, actions: NDArray[Any], legal: Any) -> tuple[Floats, float]:
         self._kept, log_probs = means, np.empty(len(means), np.float32)
-        return log_probs, losses.gaussian_forward(means, self._log_std, actions, log_probs)
+        return log_probs, losses.gaussian_forward(means, self.log_std[0], actions, log_probs)
 
     def backward(self, of_log_probs: Floats, of_entropy: float) -> Floats:
         losses.gaussian_backward(
-            self._kept, self._log_std, of_log_probs, of_entropy, self._of_log_std
+            self._kept, self.log_std[0], of_log_probs, of_entropy, self.log_std[1]
         )
         return self._kept
 
