@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test lint pytest docs bench
+.PHONY: demo quick test lint pytest docs bench
 
 demo: .venv/with-atari,video
 	$(BIN)/covey train PongDeterministic-v4 --target-score 18
@@ -11,6 +11,8 @@ demo: .venv/with-atari,video
 .venv/with-dev: INSTALL += --no-compile
 lint pytest: export PYTHONDONTWRITEBYTECODE =
 test: lint pytest
+quick: MARKS = -m "not slow"
+quick: lint pytest
 
 lint: .venv/with-dev
 	$(BIN)/ruff check .
@@ -19,13 +21,13 @@ lint: .venv/with-dev
 	$(BIN)/lint-imports
 
 pytest: .venv/with-dev
-	$(BIN)/pytest --numprocesses 2 --dist worksteal
+	$(BIN)/pytest --numprocesses 2 --dist worksteal $(MARKS)
 
 docs: .venv/with-docs
 	$(BIN)/mkdocs build
 
 bench: .venv/with-bench
-	$(BIN)/python benchmarks/run.py speed/pong_deterministic speed/pong_no_frameskip speed/throughput speed/classic_race costs/step_profile costs/start_up costs/growth
+	$(BIN)/python benchmarks/run.py speed/pong_deterministic speed/pong_no_frameskip speed/throughput speed/classic_race speed/vector_race speed/update_race costs/step_cost costs/step_profile costs/start_up costs/growth
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.version_info < (3, 11) and sys.exit("covey needs Python 3.11 or newer. Name one, as in: make PYTHON=python3.12")'

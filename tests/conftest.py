@@ -1,3 +1,4 @@
+import gc
 import random
 
 import pytest
@@ -10,6 +11,14 @@ from covey.utils.seeding import seed_globals
 settings.register_profile("quick", derandomize=True, max_examples=50, deadline=None, database=None)
 settings.load_profile("quick")
 torch.set_num_threads(1)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if {"cartpole_run", "pong_run"} & set(item.fixturenames):
+            item.add_marker("slow")
+    gc.freeze()  # what was imported is not garbage, and scanning it takes a tenth of a second
 
 
 @pytest.fixture(autouse=True)

@@ -29,6 +29,7 @@ _SHORTENED = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if _BLOCK.search(page.read_text())], ids=lambda page: page.name
 )
@@ -53,6 +54,7 @@ def test_a_pages_examples_run_in_order(page, monkeypatch):
         assert covey.evaluate(covey.load("runs/pole")).mean > 300
 
 
+@pytest.mark.slow
 def test_the_manual_builds_with_its_reference(tmp_path):
     build = [sys.executable, "-m", "mkdocs", "build", "--site-dir", tmp_path]
     subprocess.run(build, cwd=ROOT, check=True)
@@ -82,6 +84,7 @@ def test_the_source_files_that_a_page_names_exist(page):
         assert "NAME" in file or (ROOT / file).exists(), file
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", METHODS)
 def test_every_metric_that_a_method_logs_is_described(name):
     first_cells = re.findall(r"^\| (`.*?) \|", (ROOT / "docs" / "metrics.md").read_text(), re.M)
@@ -101,6 +104,7 @@ def test_the_citation_is_of_this_release():
     assert f"\nversion: {covey.__version__}\n" in (ROOT / "CITATION.cff").read_text()
 
 
+@pytest.mark.slow
 def test_every_result_and_every_part_that_is_named_can_be_run():
     listed = subprocess.check_output([sys.executable, ROOT / "benchmarks" / "run.py", "--help"])
     parts = set(re.findall(r"^(\w+/\w+):", listed.decode(), re.M))

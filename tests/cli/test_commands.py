@@ -9,6 +9,8 @@ from support.commands import COVEY, ENVS, covey_command
 
 import covey
 
+pytestmark = pytest.mark.slow
+
 
 def test_train_then_eval_a_users_file_from_another_folder(tmp_path):
     (tmp_path / "sim.py").write_text(ENVS.read_text())

@@ -44,6 +44,7 @@ def settings_of(command):
     return tomllib.loads(resolve(env, env_args, settings | flags).to_text()), "\n".join(notes)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("command", "expected"),
     [
@@ -119,6 +120,7 @@ def test_every_algorithm_has_its_method(name):
     assert settings["preset"] == "tensorflow-rl"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("tool", TOOLS, ids=lambda tool: tool.name)
 def test_no_flag_is_met_with_silence(tool):
     """Each changes the command or what is said of it, under any method."""
@@ -144,6 +146,7 @@ def test_what_has_no_equivalent_is_named():
         assert f"{idle} has no effect on sarsa" in notes
 
 
+@pytest.mark.slow
 def test_test_and_restore_flags_lead_to_eval_resume_and_watch(capsys):
     old = ["train", "CartPole-v0", "--alg_type", "a3c", "-n", 1]
     in_process(*old, "--max_global_steps", 50)
@@ -227,6 +230,7 @@ def test_a_guessed_flag_is_refused_with_its_spelling_and_brings_no_preset(comman
         translate(shlex.split(command), OWN)
 
 
+@pytest.mark.slow
 def test_a_setting_given_as_a_flag_is_refused_with_its_spelling():
     done = covey_command("train", "CartPole-v1", "--hidden-sizes", "32")
     assert (done.returncode, "Use --set hidden_sizes=VALUE" in done.stderr) == (2, True)

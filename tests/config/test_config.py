@@ -136,7 +136,10 @@ def test_presets_name_real_settings(preset):
     ("text", "message"),
     [
         ('[ppo."vectors+discreet"]\nlr = 1', "Unknown trait 'discreet'. Did you mean 'discrete'"),
-        ("[pop.any]\nlr = 1\n[ppo.any]", r"\[pop.any\]: Unknown method 'pop'. Did you mean 'ppo'"),
+        (
+            "[pppo.any]\nlr = 1\n[ppo.any]",
+            r"\[pppo.any\]: Unknown method 'pppo'. Did you mean 'ppo'",
+        ),
         ("[ppo.images]\nepoch = 1", "Unknown setting 'epoch'. Did you mean 'epochs'"),
     ],
 )
@@ -210,6 +213,7 @@ def test_without_an_environment_no_default_is_shown_that_a_run_would_not_have(ca
     assert "clip_range" in shown
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("preset", ["tuned", "paper"])
 @pytest.mark.parametrize(
     ("env", "method"),

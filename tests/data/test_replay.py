@@ -80,6 +80,7 @@ class World:
         return np.flatnonzero(self.replay.priorities(np.arange(self.replay.ring.capacity)))
 
 
+@pytest.mark.slow
 @given(st.integers(0, 999), st.integers(1, 3), st.integers(1, 4), st.integers(1, 5))
 def test_windows_equal_a_scan_of_every_step_however_the_ring_wraps(seed, envs, stack, steps):
     world = World(seed, envs, stack, capacity=41 * envs)

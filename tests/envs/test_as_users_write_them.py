@@ -46,6 +46,7 @@ def levers(tmp_path_factory):
     ).path
 
 
+@pytest.mark.slow
 def test_fields_go_by_name_everywhere(levers):
     other = partial(Levers, "ba")
     assert covey.evaluate(covey.load(levers, env=other)).mean == 1
@@ -94,6 +95,7 @@ def test_what_would_be_learned_wrongly_is_refused_by_train_and_check_alike(env, 
     ] == [True]
 
 
+@pytest.mark.slow
 def test_a_bare_number_serves_for_a_box_of_one():
     env = partial(Cue, Dict(x=Box(0, 1, (1,))), lambda cue: {"x": float(cue)})
     assert covey.evaluate(covey.train(env, steps=4000, seed=1, quiet=True).agent).mean == 1
@@ -128,6 +130,7 @@ def test_the_global_generators_are_seeded_and_then_left_as_found():
     assert len(set(results[0][1])) == 10
 
 
+@pytest.mark.slow
 def test_workers_know_the_ids_that_the_script_has_registered():
     Path("script.py").write_text(
         "import covey, gymnasium as gym\n"
@@ -138,6 +141,7 @@ def test_workers_know_the_ids_that_the_script_has_registered():
     subprocess.run([sys.executable, "script.py"], check=True)
 
 
+@pytest.mark.slow
 def test_an_environment_in_a_file_may_spawn_a_process_of_its_own():
     Path("random.py").write_text(
         "import multiprocessing\n"

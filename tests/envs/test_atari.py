@@ -44,6 +44,7 @@ def assert_same_games(task, stock, steps):
     return rewards, ends
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("env_id", "stock_id", "stock_args", "steps"),
     [
@@ -62,6 +63,7 @@ def test_same_rewards_ends_and_input_as_the_stock_game(env_id, stock_id, stock_a
     assert ends
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("env_id", "env_args", "settings"),
     [
@@ -80,6 +82,7 @@ def test_every_setting_holds_in_the_agents_own_environment_too(env_id, env_args,
     assert ends
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("env_id", "settings", "frames"),
     [
@@ -112,6 +115,7 @@ def test_pooling_shows_the_brighter_of_the_last_two_frames():
     assert flickers
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("size", [(42, 40), (84, 84), (210, 160), (256, 17)])
 @pytest.mark.parametrize("color", [False, True])
 def test_frames_are_area_means_stacked_oldest_first(size, color):
@@ -149,6 +153,7 @@ def test_an_argument_that_the_game_lacks_is_refused():
         make_task("ALE/Pong-v5", {"continous": True})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("arguments", "limit", "length"),
     [

@@ -38,6 +38,7 @@ def transitions(env, count, **settings):
     return [rows[:count] for _, rows in sorted(found.items())]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mask", [None, "info", "observation", "method"])
 @pytest.mark.parametrize("kind", [*KINDS, "async"])
 def test_a_vector_gives_the_transitions_of_its_environments(kind, mask):
@@ -78,6 +79,7 @@ def test_workers_spend_the_whole_budget_though_their_resets_differ(method, sync)
     assert run.summary["restarts"] == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", METHODS)
 def test_every_method_trains_on_one_and_is_evaluated(name):
     is_discrete = name in methods_that_take("discrete")

@@ -26,6 +26,7 @@ def test_a_network_that_is_not_the_default_needs_nothing_repeated():
     assert covey.evaluate(covey.load(run.path), 1).lengths == [200]
 
 
+@pytest.mark.slow
 def test_values_are_in_reward_units_and_bootstrap_through_time_limits():
     class Rent(Counter):
         def step(self, action):

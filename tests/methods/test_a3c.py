@@ -136,6 +136,7 @@ def test_separate_networks_have_their_own_gradients_rates_and_clipping():
     assert norms == pytest.approx([1e-3, 1e-3])
 
 
+@pytest.mark.slow
 def test_epsilon_greedy_draws_at_the_rates_that_it_records_and_follows_its_schedule():
     settings = {"epsilon_greedy": True, "epsilon_steps": 100, "epsilon_end": 0.2}
     method, collect = build_method(Counter, **PLAIN | settings | {"rollout_steps": 2000})
@@ -182,6 +183,7 @@ def test_the_a2c_gradient_is_the_sum_of_each_environments_a3c_gradient_over_the_
     assert_close(first_gradient(a2c), total / 90)
 
 
+@pytest.mark.slow
 def test_it_learns_continuous_actions_in_a_box_with_unequal_bounds():
     settings = {"schedule_steps": 30_000, "rollout_steps": 4}
     run = covey.train(Aim, method="a3c", steps=30_000, seed=1, quiet=True, settings=settings)

@@ -90,6 +90,7 @@ def test_the_score_and_the_saved_agent_are_the_means():
     assert float(last["return"]) == pytest.approx(2 * run.agent.act(np.zeros(1))[0], abs=1e-3)
 
 
+@pytest.mark.slow
 def test_two_workers_search_as_one_with_all_their_environments():
     settings = LINEAR | {"rollout_steps": 10}
     options = {"steps": 600, "seed": 1, "quiet": True, "settings": settings}

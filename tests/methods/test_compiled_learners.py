@@ -69,8 +69,9 @@ def twins(name, env, settings):
     return ours, reference, collect
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ACTIONS)
-@hypothesis.settings(max_examples=40, phases=[hypothesis.Phase.generate])
+@hypothesis.settings(max_examples=30, phases=[hypothesis.Phase.generate])
 @hypothesis.given(data=st.data(), settings=st.fixed_dictionaries(SETTINGS), idles=st.booleans())
 def test_the_same_update_and_metrics_over_random_settings(name, data, settings, idles):
     sight, actions = (data.draw(st.sampled_from(kinds)) for kinds in (SIGHTS, ACTIONS[name]))

@@ -64,6 +64,7 @@ def resumes_exactly(name, env, settings, leave_out=None):
     return all(ours[key].numpy().tobytes() == theirs[key].numpy().tobytes() for key in ours)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "env", "settings"), CASES)
 def test_a_method_rebuilt_from_its_state_makes_the_same_next_update(name, env, settings):
     assert resumes_exactly(name, env, settings)
@@ -76,6 +77,7 @@ def test_that_check_notices_a_missing_array(key):
     assert not resumes_exactly("a3c", "CartPole-v1", {}, leave_out=key)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", methods_that_take("vectors"))
 def test_one_step_of_one_environment_leaves_finite_weights(name):
     env = "Pendulum-v1" if name in methods_that_take("continuous") else "CartPole-v1"
@@ -119,6 +121,7 @@ def with_idle_rows(rollout, junk):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", methods_that_take())
 def test_rows_that_are_not_valid_teach_nothing(name):
     does = "discrete" if name in methods_that_take("discrete") else "box"

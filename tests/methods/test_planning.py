@@ -176,6 +176,7 @@ def test_the_decoders_probabilities_sum_to_one_and_are_the_rates_of_its_draws(le
     assert rates[PLANS[:, 0] == 0].any() == legal[0]
 
 
+@pytest.mark.slow
 def test_the_decoder_learns_a_sequence_that_no_observation_shows():
     # With less entropy, it may settle on plans of one step before it has found the password.
     settings = {"envs_per_worker": 32, "rollout_steps": 8, "entropy_weight": 0.05, "steps": 60_000}

@@ -20,6 +20,7 @@ from covey import InputError, ops
 BRIEF = {"steps": 1, "seed": 1, "quiet": True}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("example", "least"), [("environment", -3), ("encoder", 150), ("curiosity", 1), ("method", 150)]
 )
@@ -29,6 +30,7 @@ def test_each_example_runs_and_learns(example, least, capsys, monkeypatch):
     assert float(capsys.readouterr().out) >= least
 
 
+@pytest.mark.slow
 def test_an_encoder_is_built_from_and_fed_a_flat_dictionary_with_channels_first():
     space = Dict(
         camera=Box(0, 255, (40, 60, 3), np.uint8),
@@ -62,6 +64,7 @@ def test_an_encoder_is_built_from_and_fed_a_flat_dictionary_with_channels_first(
         covey.load(run.path)
 
 
+@pytest.mark.slow
 def test_plug_ins_in_files_reach_workers_and_a_bare_model_file_imports_none(tmp_path):
     for name in ("encoder", "method"):
         text = (EXAMPLES / f"{name}.py").read_text()

@@ -42,6 +42,7 @@ def test_standardised_advantages_have_mean_zero_and_deviation_one():
     assert gradient[0].item() == pytest.approx(-(standardised @ torch.arange(3.0)).item() / 2)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("env", ["CartPole-v1", "Pendulum-v1"])
 @pytest.mark.parametrize("recurrent", [False, True])
 def test_until_the_weights_move_every_ratio_is_one(env, recurrent):
@@ -61,6 +62,7 @@ def test_until_the_weights_move_every_ratio_is_one(env, recurrent):
 @pytest.mark.parametrize(("steps", "size", "minibatches"), [(65, 64, 2), (64, 16, 4), (3, 1, 3)])
 def test_each_epoch_takes_every_step_once(steps, size, minibatches):
     settings = {"envs_per_worker": 1, "rollout_steps": steps, "minibatch_size": size, "epochs": 3}
+    settings["compile"] = False
     method, collect = build_method(lambda: Counter(length=999), method="ppo", **settings)
     seen = []
     method.network.register_forward_pre_hook(

@@ -51,6 +51,7 @@ def test_a_lost_life_keeps_the_memory_as_a_saved_agent_would():
     assert torch.equal(second.initial_state, first.states[-1])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["a3c", "a2c", "ppo", "impala"])
 def test_memory_is_a_part_that_each_method_takes(method):
     run = covey.train(

@@ -26,11 +26,13 @@ def score_after(method, **quirks):
     return covey.evaluate(calm).mean / quirks.get("pay", 1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["dqn", "dqn-per", "q", "sac", "a3c", "pgq"])
 def test_one_large_reward_is_forgotten(method):
     assert score_after(method, stray=-1000) > 0.95
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("method", "quirks"),
     [
@@ -95,6 +97,7 @@ def test_a_replay_loss_has_one_weight_whatever_the_batch(name, loss, envs, monke
     assert sum(totals) / 4 == 1
 
 
+@pytest.mark.slow
 def test_the_network_is_no_larger_for_a_billion_states_and_still_tells_them_apart():
     def train(states):
         env = partial(Cue, Discrete(states, start=-3), lambda cue: states - 5 + cue)

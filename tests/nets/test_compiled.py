@@ -153,6 +153,7 @@ HEADS = st.one_of(
 )
 
 
+@pytest.mark.slow
 @hypothesis.settings(max_examples=200)
 @hypothesis.given(NETWORKS, st.sampled_from(SIGHTS), HEADS, st.sampled_from([1, 17]))
 def test_every_compiled_path_agrees_with_pytorch_over_random_settings(network, space, head, batch):
@@ -183,7 +184,7 @@ def test_every_compiled_path_agrees_with_pytorch_over_random_settings(network, s
         )
         np.testing.assert_allclose(mine.actions, theirs.actions, rtol=2e-3, atol=2e-3)
         np.testing.assert_allclose(mine.state, theirs.state, rtol=2e-3, atol=2e-3)
-        if seed:
+        if seed and (name != "sac" or abs(mine.actions).max() < 0.999):  # where atanh is exact
             np.testing.assert_allclose(mine.log_probs, theirs.log_probs, rtol=1e-2, atol=1e-2)
 
     def gradient(policy):
@@ -216,6 +217,7 @@ def test_a_kernel_is_compiled_again_if_its_file_is_damaged_or_a_helper_has_chang
         assert [answer(2), answer(2)] == [(5, False), (5, True)]
 
 
+@pytest.mark.slow
 def test_cached_kernels_load_without_the_part_of_numba_that_imports_scipy():
     train = "covey.train('ALE/Pong-v5', steps=1, workers=1)"
     script = f"import sys, covey; {train}; print(*sys.modules)"

@@ -7,6 +7,8 @@ from faults import damage, disks, kills, stops
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+pytestmark = pytest.mark.slow
+
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="sends POSIX signals")
 mounts = pytest.mark.skipif(not disks.can_mount(), reason="needs a mount namespace")
 

@@ -79,6 +79,7 @@ def test_a_folder_that_was_claimed_but_never_begun_takes_the_same_command_again(
     assert covey.train(Counter, steps=16, out="run", quiet=True).summary["steps"] == 16
 
 
+@pytest.mark.slow
 @posix_only
 @pytest.mark.parametrize("workers", [1, 2])
 def test_a_run_outlives_its_output_and_saves_at_a_hang_up(workers):
@@ -106,6 +107,7 @@ def test_a_run_outlives_its_output_and_saves_at_a_hang_up(workers):
     assert checkpoints(Path("run"))[-1][1] == summary["steps"] > 0
 
 
+@pytest.mark.slow
 @posix_only
 def test_a_hung_environment_is_rebuilt_under_local_though_a_slow_callback_is_left_alone():
     naps = [1.6]
@@ -130,6 +132,7 @@ def test_an_environment_that_hangs_at_its_first_reset_is_refused():
         covey.train(Asleep, settings={"worker_timeout": 1})
 
 
+@pytest.mark.slow
 @posix_only
 def test_the_command_ends_an_environment_that_hangs_in_native_code():
     Path("stuck.py").write_text(
@@ -177,6 +180,7 @@ def stop(row):
     raise covey.Stop
 
 
+@pytest.mark.slow
 def test_list_prints_in_an_encoding_with_no_greek():
     environment = os.environ | {"PYTHONIOENCODING": "cp1252"}
     assert b"intrinsic_weight" in subprocess.check_output(

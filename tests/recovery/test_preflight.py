@@ -41,6 +41,7 @@ def train_in_shell(shell, setup, *flags):
     return subprocess.run(command, capture_output=True, text=True, timeout=180)
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform == "win32", reason="needs ulimit")
 def test_too_few_open_files_gives_the_limit_that_would_do():
     refused = train_in_shell(["sh"], "ulimit -n 40", "--workers", "8")
@@ -49,6 +50,7 @@ def test_too_few_open_files_gives_the_limit_that_would_do():
     assert not Path("run").exists()
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not can_mount(), reason="needs a mount namespace")
 def test_a_run_needs_few_open_files_and_nothing_in_dev_shm():
     shell = ["unshare", "--map-root-user", "--mount", "sh"]

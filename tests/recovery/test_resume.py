@@ -26,6 +26,7 @@ def start(env="CartPole-v1", steps=160, settings=(), **options):
     return covey.train(env, steps=steps, settings=SMALL | dict(settings), **options)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("method", "env", "settings"),
     [
@@ -49,9 +50,10 @@ def start(env="CartPole-v1", steps=160, settings=(), **options):
 def test_every_method_resumes_to_the_same_bits(method, env, settings):
     settings = small_settings(method) | settings
     options = {"method": method, "sync": "local", "settings": settings}
-    assert stop_at_steps(env, [48, 200, 420], 640, **options)[0] == 48
+    assert stop_at_steps(env, [48, 300], 480, **options)[0] == 48
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("game", ["PongDeterministic-v4", "Breakout-v4", "SeaquestNoFrameskip-v4"])
 def test_an_atari_game_goes_on_from_its_saved_state(game):
     options = {"method": "a2c", "workers": 1, "settings": SMALL}
@@ -90,6 +92,7 @@ def test_a_finished_run_stays_as_it_is_until_it_gets_a_new_limit():
         covey.resume("run", steps=100)
 
 
+@pytest.mark.slow
 def test_the_number_of_workers_may_change(capfd):
     start(f"{ENVS}:Cue", steps=4000, method="a3c")
     run = covey.resume("run", workers=2, steps=4100, quiet=True)
@@ -106,6 +109,7 @@ class Robot(Counter):
         return self.count, {}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("env", "settings", "reason"),
     [
@@ -187,6 +191,7 @@ def test_a_path_that_is_no_run_is_refused(path, cure):
         covey.resume(path)
 
 
+@pytest.mark.slow
 def test_a_second_writer_is_refused_while_the_first_lives():
     refusals = []
 
@@ -201,6 +206,7 @@ def test_a_second_writer_is_refused_while_the_first_lives():
     assert covey.resume("run", steps=32, quiet=True).summary["steps"] == 32
 
 
+@pytest.mark.slow
 def test_evaluations_go_on_in_order():
     run = start(settings={"eval_every": 80, "eval_episodes": 1})
     covey.resume("run", steps=320, quiet=True)

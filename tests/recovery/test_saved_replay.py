@@ -40,6 +40,7 @@ def segments():
     return sorted((RUN / "replay").iterdir())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("env", "method", "segment_bytes"),
     [("CartPole-v1", "dqn-per", 1000), ("PongDeterministic-v4", "dqn", 50_000)],
@@ -72,6 +73,7 @@ def test_a_damaged_segment_costs_the_replay_and_not_the_run(damage, capfd):
     assert next(row for row in read_metrics(RUN) if row["step"] > 160)["replay_warmup"] < 1
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("_small_segments")
 @pytest.mark.parametrize("method", ["dqn-per", "unreal"])
 def test_other_workers_take_over_the_replay(method):
@@ -119,6 +121,7 @@ class Wide(Counter):
         return np.full(100_000, self.count[0] % 256, np.uint8), 0, False, False, {}
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform == "win32", reason="ends a worker with os._exit")
 def test_a_worker_that_dies_gets_its_replay_back(monkeypatch):
 

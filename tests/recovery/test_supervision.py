@@ -21,6 +21,8 @@ import covey
 from covey.methods.a3c import A3C
 from covey.trainer.monitor import has_finite_weights
 
+pytestmark = pytest.mark.slow
+
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="sends POSIX signals")
 RUN = Path("run")
 

@@ -1,6 +1,7 @@
 """Real actor and learner processes."""
 
 import time
+from dataclasses import asdict
 from pathlib import Path
 
 import pytest
@@ -15,6 +16,7 @@ from covey.runtime.collector import Experience
 from covey.runtime.modes.rollout_queue import side_by_side
 
 
+@pytest.mark.slow
 def test_actors_follow_the_learner_and_every_step_is_counted():
     settings = {"rollout_steps": 4}
     run = covey.train(Cue, method="impala", workers=2, steps=6000, seed=1, settings=settings)
@@ -32,6 +34,7 @@ class Tallied(Counter):
         return super().step(action)
 
 
+@pytest.mark.slow
 def test_actors_collect_while_the_learner_works_until_the_queue_is_full():
     class Slow(covey.Method):
         def learn(self, rollout, step):
@@ -52,7 +55,7 @@ def test_rollouts_side_by_side_keep_each_environments_own_rows():
     merged = side_by_side([Experience(part, []) for part in parts]).rollout
     assert merged.ended.sum() > 3
     for env, part in enumerate(parts):
-        assert_close(vars(column_of(merged, env)), vars(part))
+        assert_close(asdict(column_of(merged, env)), asdict(part))
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")

@@ -18,6 +18,8 @@ from covey.runtime.job import Report, Start
 from covey.runtime.modes.hogwild import run_hogwild
 from covey.runtime.sync import AsynchronousSync
 
+pytestmark = pytest.mark.slow
+
 
 class Tape:
     """A monitor that keeps the reports, and never stops a run or takes a checkpoint."""

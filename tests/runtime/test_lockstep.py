@@ -10,6 +10,8 @@ from torch.testing import assert_close
 
 import covey
 
+pytestmark = pytest.mark.slow
+
 
 def weights_of(run):
     return safetensors.torch.load_file(run.path / "agent.safetensors")

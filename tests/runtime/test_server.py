@@ -19,6 +19,7 @@ def common_state(run):
     return latest_checkpoint(RunFolder(Path(run.path)), print).common
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("method", "bonus"), [("unreal", None), ("dqn", "pixel-counts")])
 def test_one_worker_through_the_server_learns_what_it_would_alone(method, bonus):
     options = {
@@ -36,6 +37,7 @@ def test_one_worker_through_the_server_learns_what_it_would_alone(method, bonus)
     torch.testing.assert_close(served, alone, rtol=0, atol=0)
 
 
+@pytest.mark.slow
 def test_each_gradient_is_applied_once_by_two_workers():
     settings = {"envs_per_worker": 2, "rollout_steps": 8, "max_staleness": 1000}
     run = covey.train(
@@ -53,7 +55,7 @@ def test_each_gradient_is_applied_once_by_two_workers():
 
 def test_staleness_counts_the_updates_that_came_since_a_workers_weights():
     method, _ = build_method("CartPole-v1", **plain("a3c"))
-    server = Server(method, 0, max_staleness=9, claim=lambda _: 3)
+    server = Server(method, 0, max_staleness=9, claim=lambda *_: 3)
     gradient = np.ones(len(method.state().common["weights"]), np.float32)
 
     class Wire:
@@ -76,7 +78,7 @@ def test_staleness_counts_the_updates_that_came_since_a_workers_weights():
 
 def test_a_gradient_past_the_bound_changes_nothing():
     method, _ = build_method("CartPole-v1", **plain("a3c"))
-    server = Server(method, 0, max_staleness=1, claim=lambda _: 3)
+    server = Server(method, 0, max_staleness=1, claim=lambda *_: 3)
     gradient = np.ones(len(method.state().common["weights"]), np.float32)
     replies = [server.push(worker, "weights", 0, gradient, 1.0, 1.0) for worker in range(3)]
     assert [(m["staleness"], m["stale_updates"], version) for m, version, _ in replies] == [
@@ -91,8 +93,8 @@ def test_a_gradient_past_the_bound_changes_nothing():
 def test_changes_made_at_once_are_merged_and_only_news_is_fetched():
     settings = {"bonus": "pixel-counts", "density_size": 1, "density_levels": 2}
     method, _ = build_method(Catch, **settings)
-    server, name = Server(method, 100, 1, lambda _: 3), "critic.scale.returns.mean"
-    _, _, versions, everything = server.fetch(0, {})
+    server, name = Server(method, 100, 1, lambda *_: 3), "critic.scale.returns.mean"
+    _, _, versions, everything = server.fetch(0, {}, 0)
     assert name in everything
     assert "adam.mean" not in everything
     for worker, mean in enumerate((3.0, 6.0, 12.0)):
@@ -101,7 +103,7 @@ def test_changes_made_at_once_are_merged_and_only_news_is_fetched():
         changed["critic.scale.largest_peak"] = np.array(9 - worker, np.float32)
         changed["critic.scale.returns.count"] = np.array(10.0)
         server.hand_in(worker, 10, changed, everything, versions)
-    step, _, _, news = server.fetch(0, versions)
+    step, _, _, news = server.fetch(0, versions, 0)
     assert step == 130
     assert {key: array.tolist() for key, array in news.items()} == {
         name: 7,

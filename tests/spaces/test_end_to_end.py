@@ -9,6 +9,8 @@ from tasks import ACTIONS, OBSERVATIONS, ReadOff
 
 import covey
 
+pytestmark = pytest.mark.slow
+
 KINDS = [*({"sees": kind} for kind in OBSERVATIONS), *({"does": kind} for kind in ACTIONS)]
 NEEDS = {"box": ["continuous"], "nested": ["continuous", "discrete"]}
 BRIEF = {"sync": "local", "seed": 1, "quiet": True}

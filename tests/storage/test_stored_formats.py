@@ -16,6 +16,7 @@ import covey
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "folder", sorted(FIXTURES.glob("format-*/*/")), ids=lambda p: f"{p.parent.name}-{p.name}"
 )

@@ -9,6 +9,8 @@ from tasks import ReadOff
 
 from covey.tools.check import check
 
+pytestmark = pytest.mark.slow
+
 
 class Sound(Counter):
     """Has nothing wrong with it until `alter` rewrites what `step` returns."""

@@ -21,6 +21,8 @@ from covey.methods.registry import METHODS, find_method
 from covey.spaces import ActionDecoder, MaskFinder, MaskReader, ObservationReader
 from covey.tools.export import export_onnx
 
+pytestmark = pytest.mark.slow
+
 FEATURES = Box(-3, 3, (4,), np.float64)
 IMAGE = Box(0, 255, (20, 30, 3), np.uint8)
 UNEQUAL = Box(np.float32([0, -1]), np.float32([5, 1]))

@@ -195,6 +195,7 @@ def test_refusals_name_the_cure():
             in_process("report", *arguments)
 
 
+@pytest.mark.slow
 def test_the_page_in_a_browser():
     chromium = shutil.which("chromium") or shutil.which("google-chrome")
     if not (chromium or os.environ.get("CI")):

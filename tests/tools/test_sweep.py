@@ -48,6 +48,7 @@ def study_in(folder):
     return open_study(folder, first["user_attr"]["covey"]["request"], 0)
 
 
+@pytest.mark.slow
 def test_a_killed_sweep_goes_on_prunes_and_writes_the_best_config(monkeypatch):
     monkeypatch.setattr(referee, "LEADERS", 1)  # the defaults lead, so none is confirmed
     Path("seer.py").write_text(_SEER)
@@ -106,6 +107,7 @@ def test_a_killed_sweep_goes_on_prunes_and_writes_the_best_config(monkeypatch):
         in_process(*command, "--trials", 9)
 
 
+@pytest.mark.slow
 def test_a_leader_that_was_lucky_loses_to_the_defaults_on_fresh_seeds(capfd):
     lucky = "(1 if config.seed == 1 else -1) * (1 - config.method_settings.gamma) + 0.8"
     Path("seer.py").write_text(_SEER.replace("= config.method_settings.gamma", f"= {lucky}"))
@@ -119,6 +121,7 @@ def test_a_leader_that_was_lucky_loses_to_the_defaults_on_fresh_seeds(capfd):
     assert sorted(seeds) == [5, 5, 6, 6, 7, 7]
 
 
+@pytest.mark.slow
 def test_a_sweep_of_format_1_goes_on():
     shutil.copytree(_FIXTURE, "sweep")
     in_process(

@@ -47,6 +47,7 @@ def test_a_short_run_of_a3c_repeat_leaves_its_warm_up():
     assert run.agent._model.policy.actor.allowed == 4
 
 
+@pytest.mark.slow
 def test_a_time_limit_and_a_resumed_budget_move_the_schedule_too(monkeypatch):
     monkeypatch.setattr("covey.trainer.recorder._ROW_SECONDS", 0)
     run = covey.train(Counter, method="a3c", time=1, callback=lambda _: time.sleep(0.01), out="run")
@@ -56,6 +57,7 @@ def test_a_time_limit_and_a_resumed_budget_move_the_schedule_too(monkeypatch):
     assert read_metrics(run.path)[rows]["lr"] > 0.4 * 1.5e-3
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("method", "sync", "workers"),
     [

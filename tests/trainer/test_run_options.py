@@ -19,6 +19,7 @@ from covey import InputError
 from covey.storage.config_file import ConfigFile
 
 
+@pytest.mark.slow
 def test_eval_every_records_what_evaluating_each_snapshot_gives():
     settings = {"eval_every": 2000, "snapshot_every": 2000, "eval_episodes": 2}
     run = covey.train("CartPole-v1", steps=6000, seed=1, settings=settings, quiet=True)
@@ -33,6 +34,7 @@ def test_eval_every_records_what_evaluating_each_snapshot_gives():
     assert not psutil.Process().children()
 
 
+@pytest.mark.slow
 def test_the_evaluator_has_an_index_of_its_own_and_its_failure_is_reported():
     def env(env_index):
         assert env_index < 3, f"copy {env_index}"
@@ -153,6 +155,7 @@ def test_an_agent_that_does_not_fit_is_refused(env, settings, message, cartpole_
         covey.train(env, init_from=cartpole_run.path, settings=settings)
 
 
+@pytest.mark.slow
 def test_seeds_write_a_folder_each():
     done = covey_command("train", "CartPole-v1", "--seeds", "1-2,7", "--steps", 1, "--out", "all")
     assert done.returncode == 0, done.stderr
@@ -191,6 +194,7 @@ print(run.summary["stop_reason"], bool(rows), covey.evaluate(run.agent, 1).mean 
 """
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform == "win32", reason="the kernel talks over a local socket file")
 def test_a_notebook_trains_its_own_classes_on_worker_processes():
     manager = KernelManager(transport="ipc")

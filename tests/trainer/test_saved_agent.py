@@ -17,6 +17,8 @@ from covey.methods.base import Method
 from covey.methods.registry import METHODS, find_method
 from covey.storage.model_file import read_if_scored
 
+pytestmark = pytest.mark.slow
+
 IN_PROCESSES = [("a3c-repeat", "server"), ("dueling", "hogwild"), ("ppo", "central")]
 
 

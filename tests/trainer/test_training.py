@@ -19,6 +19,7 @@ def test_importing_covey_is_light_and_every_export_resolves():
     assert all(getattr(covey, name) for name in covey.__all__)
 
 
+@pytest.mark.slow
 def test_training_and_loading_never_wait_for_pytorchs_compiler_to_be_imported():
     code = """if True:
         import sys, covey, tasks

@@ -42,7 +42,8 @@ def _require_memory(config: Config, workers: int, children: int) -> None:
     arrays = ObservationReader(spec.spaces.observation).allocate(1).values()
     # Learning holds each observation as it came, and again as floats.
     row = _ROW_BYTES + sum(array.nbytes + 4 * array.size for array in arrays)
-    rollouts = envs * (_ENV_BYTES + row * (config.method_settings.rollout_steps + 1))
+    own = 0 if config.task.is_vector else _ENV_BYTES
+    rollouts = envs * (own + row * (config.method_settings.rollout_steps + 1))
     weights = sum(tensor.nbytes for tensor in (spec.outline() or {}).values())
     needs = {
         f"{children} processes": (children * _PROCESS_BYTES, "use fewer --workers"),

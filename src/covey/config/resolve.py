@@ -210,7 +210,7 @@ def _layers(
     if (width := of_env.get("envs_per_worker")) and asked.preset == presets.DEFAULT:
         usual = {name: setting.default for name, setting in known.items()} | layers.values
         usual["workers"] = asked.workers or usual["workers"] or _MOST_DEFAULT_WORKERS
-        usual["steps"] = layers.values.get("steps")
+        usual["recurrent"] = of_the_run["recurrent"]
         layers.add(f"{width:,} environments a worker", suited_to_width(usual, width))
     for source, layer in (*above.items(), (GIVEN, given), ("the environment", of_env)):
         layers.add(source, layer)

@@ -64,9 +64,10 @@ def suited_to_width(usual: Mapping[str, Any], width: int) -> dict[str, Any]:
         suited["replay_ratio"] = usual["replay_ratio"] / larger
 
     kind = "epochs" if "epochs" in usual else "replay" if _is_off_policy(usual) else "once"
-    suited["rollout_steps"] = length = min(
-        length, max(_SHORTEST_ROLLOUT[kind], int(length / growth))
-    )
+    has_memory = usual["recurrent"] or "horizon" in usual  # which learn from runs of steps
+    shortest = _SHORTEST_ROLLOUT["epochs" if has_memory else kind]
+    length = min(length, shortest * max(1, int(length / growth / shortest)))
+    suited["rollout_steps"] = length
     growth = max(growth, ratio * length / usual["rollout_steps"] * _FEWEST_ROLLOUTS[kind])
     suited |= {name: round(usual[name] * growth) for name in _LENGTHS if usual.get(name)}
     if "replay_size" in usual:

@@ -67,7 +67,7 @@ class EnvBatch:
             self._reset(member)
 
     def step(self, actions: NDArray[Any]) -> Step:
-        self._action_dtype, rewards = actions.dtype, []
+        self._action_dtype, rewards = actions.dtype, list[float]()
         self._history.add(actions.tobytes())
         ends: dict[int, tuple[bool, bool, dict[str, Any]]] = {}
         errors: dict[int, BaseException] = {}

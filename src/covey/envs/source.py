@@ -63,7 +63,10 @@ class EnvSource:
 
     @property
     def parameters(self) -> Mapping[str, inspect.Parameter]:
-        return inspect.signature(self._constructor()).parameters
+        try:
+            return inspect.signature(self._constructor()).parameters
+        except Exception as error:  # an id's constructor is only now imported
+            raise self._explain(error) from error
 
     def make(self, index: int = 0, width: int | None = None) -> Any:
         """Build it: a single environment, or a vector of that width if it takes one and has none.

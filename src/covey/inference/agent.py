@@ -55,6 +55,8 @@ class Agent:
         self._decode = ActionDecoder(model.raw_spaces.action)
         self._rng = np.random.default_rng()
         self._is_listener = isinstance(model.policy, RewardListener)  # which is slow to ask
+        self._may_compile = False
+        """For evaluations alone: a user's first `act` must not wait for a compiler."""
         self._acting: tuple[Policy, Actor] | None = None
         self._frames: FrameStack | None = None
         if model.atari:
@@ -156,14 +158,12 @@ class Agent:
         return env
 
     def _actor(self) -> Actor:
-        """Kernels pay for a dense network, whose arithmetic is far less than PyTorch's overhead."""
         policy = self._model.policy
+        if not self._may_compile:
+            return policy
         if self._acting is None or self._acting[0] is not policy:
             self._acting = policy, fastest_actor(policy)() if is_dense(policy) else policy
         return self._acting[1]
-
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_acting": None}  # which holds views of the weights
 
     def _preview(self, observation: Any, mask: Any) -> dict[str, torch.Tensor]:
         """The [1, 1, ...] row that the policy would get next."""

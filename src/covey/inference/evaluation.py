@@ -109,6 +109,7 @@ def outcomes(
 ) -> Generator[Outcome, None, None]:
     """The plan's episodes, and more for as long as they are wanted."""
     seeded = seeded_globals(derive_seed(plan.seed, Stream.GLOBALS))
+    agent._may_compile = True
     width = min(plan.episodes, _MOST_AT_ONCE)
     with seeded, closing(agent._build_env(width)) as env, one_compute_thread():
         spaces = agent._model.raw_spaces

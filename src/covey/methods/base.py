@@ -241,7 +241,9 @@ class Method:
     def _compiled(self) -> Any:
         network, lineage = self.network, type(self).__mro__
         owner = next(kind for kind in lineage if "compiled_learner" in vars(kind))
-        is_changed = any(map(_has_code, set(lineage) - set(owner.__mro__)))
+        additions = [{**vars(kind)} for kind in set(lineage) - set(owner.__mro__)]
+        additions.append({name: part for name, part in vars(self).items() if hasattr(owner, name)})
+        is_changed = any(map(_has_code, additions))
         is_plain = is_dense(network) and not network.settings.recurrent and torch.empty(0).is_cpu
         if not (self.compiled_learner and network.settings.compile and is_plain) or is_changed:
             return None
@@ -277,6 +279,6 @@ class Method:
         return OptimizerGroup(members)
 
 
-def _has_code(kind: type) -> bool:
-    parts = (part for name, part in vars(kind).items() if name != "Settings")
+def _has_code(attributes: Mapping[str, Any]) -> bool:
+    parts = (part for name, part in attributes.items() if name != "Settings")
     return any(callable(part) or hasattr(part, "__get__") for part in parts)

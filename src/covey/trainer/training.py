@@ -50,7 +50,8 @@ def train(
     """Train an agent. The keywords mirror the flags of `covey train`.
 
     Args:
-        env: A Gymnasium id, `file.py:Name`, `package.module:Name`, a class or a factory.
+        env: A Gymnasium id, `file.py:Name`, `package.module:Name`, a class, a factory or an
+            instance. It may be a vector environment.
         method: A name from `covey list methods`, or your own subclass of `covey.Method`.
         encoder: Your own. Like a method, it is `file.py:Name` or the object.
         bonus: Your own exploration bonus, likewise, or the name of a built-in one.

@@ -15,6 +15,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal
+from functools import lru_cache
+from itertools import chain
 from types import UnionType
 from typing import Any, NamedTuple, SupportsFloat, TypeVar
 
@@ -125,10 +127,13 @@ def key_setting(default: Any, help: str, **rules: Any) -> Any:
 
 def declared(*groups: type) -> Iterator[Setting]:
     """Every setting of those groups."""
-    for group in groups:
-        kinds = typing.get_type_hints(group)
-        for field in dataclasses.fields(group):
-            yield Setting(field.name, kinds[field.name], field.default, **field.metadata)
+    return chain.from_iterable(map(_declared_in, groups))
+
+
+@lru_cache(256)
+def _declared_in(group: type) -> list[Setting]:
+    kinds, fields = typing.get_type_hints(group), dataclasses.fields(group)
+    return [Setting(one.name, kinds[one.name], one.default, **one.metadata) for one in fields]
 
 
 def build(group: type[Group], values: Mapping[str, Any]) -> Group:

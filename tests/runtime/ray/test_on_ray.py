@@ -14,6 +14,8 @@ from support.commands import COVEY, read_episodes, read_metrics, read_summary, w
 
 import covey
 
+pytestmark = pytest.mark.slow
+
 RUN = Path("run")
 
 

@@ -12,6 +12,8 @@ from covey.runtime.ray.shipping import pack_files
 from covey.utils.user_code import import_source
 from covey.utils.user_files import copy_of
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize(
     ("options", "message"),

@@ -7,6 +7,7 @@ of the methods in its `defaults_from`. A preset with a `method` is for that meth
 
 import tomllib
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from functools import cache
 from importlib import resources
 from typing import Any, NamedTuple
 
@@ -19,6 +20,9 @@ TRAITS = (
     "joints",  # three or more continuous actions
     *("recurrent", "pseudo-counts", "warm-start"),
 )
+
+
+_parsed = cache(tomllib.loads)
 
 
 class Table(NamedTuple):
@@ -51,7 +55,7 @@ def read(name: str) -> Preset:
         if name not in names():
             raise unknown("preset", name, names())
         text = resources.files(__package__).joinpath(f"{name}.toml").read_text("utf-8")
-        return parse(name, tomllib.loads(text))
+        return parse(name, _parsed(text))
 
 
 def parse(name: str, content: Mapping[str, Any]) -> Preset:

@@ -50,7 +50,7 @@ class FromVecEnv(VectorEnv[Any, Any, Any]):
                 for name, value in infos[row].items():
                     info["final_info"][name][row] = value
                 if MASK in info and firsts:
-                    info[MASK][row] = firsts[row].get(MASK)
+                    info[MASK][row] = firsts[row].get(MASK, info[MASK][row])
             info["final_obs"] = finals
         return observations, rewards, ended & ~truncated, truncated, info
 

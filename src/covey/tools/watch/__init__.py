@@ -47,6 +47,7 @@ def watch(load: Callable[[], Agent], viewing: WatchRequest) -> Iterator[Outcome]
         os.environ.setdefault("SDL_VIDEODRIVER", "dummy")  # or an environment hunts for a display
     follower = _Follower(load, viewing.followed)
     agent, plan = follower.agent, viewing.plan
+    agent._may_compile = True
     deterministic = agent.deterministic if viewing.deterministic is None else viewing.deterministic
     seeded = seeded_globals(derive_seed(plan.seed, Stream.GLOBALS))
     with seeded, closing(Camera(agent)) as camera, one_compute_thread():
