@@ -110,7 +110,10 @@ class ScaledInput(nn.Module):
         if self.image_shape:
             samples = read(self._arrange(values[:: max(1, count // _IMAGE_SAMPLES)].flatten(0, 1)))
         else:
-            samples = _without_strays(read(values).reshape(count, *self.shape), moments)
+            # NumPy is quickest along the axis that is adjacent in memory, so that is the longer.
+            rows = read(values).reshape(count, *self.shape)
+            rows = rows.astype(np.float64, order="F" if count > self.shape[0] else "C")
+            samples = _without_strays(rows, moments)
         moments.update(samples, count, gather)
         mean, variance = read(moments.mean), read(moments.variance)
         noise = _FEATURE_NOISE * abs(mean) + _LEAST_NOISE

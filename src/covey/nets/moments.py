@@ -43,7 +43,7 @@ class RunningMoments(nn.Module):
         ours = np.zeros((3, *samples.shape[1:]))
         if count:
             if samples.ndim < 4:  # the squares of features may not fit a float, as pixels' do
-                samples = samples.astype(np.float64)
+                samples = samples.astype(np.float64, copy=False)
             mean = samples.sum(0) / len(samples)
             ours[0], ours[1], ours[2] = mean, np.square(samples - mean).sum(0) / len(samples), count
         for batch_mean, batch_variance, counts in gathered(ours, gather):
