@@ -11,7 +11,7 @@ from collections.abc import Callable
 
 import gymnasium as gym
 
-_WARM_UP, _SECONDS = 512, 8
+_WARM_UP, _SECONDS = 512, 6
 
 
 def _baselines(library: str, method: str, env: str, shape: dict[str, int]) -> Callable[[], int]:

@@ -61,7 +61,7 @@ def update_race() -> dict[str, Any]:
         shape["updates"] = round(per_step * shape["envs"] * shape["rollout"])
         rates: dict[str, list[float]] = {name: [] for name in ("covey", *peers)}
         for _ in range(3):  # in turn, since the machine drifts
-            with train(env, "--time", 11, "--seed", 1, *as_flags(settings)) as run:
+            with train(env, "--time", 9, "--seed", 1, *as_flags(settings)) as run:
                 rates["covey"].append(round(run.steady_rate(skip=1) * per_step, 1))
             for peer in peers:
                 rates[peer].append(

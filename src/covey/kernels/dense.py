@@ -23,7 +23,7 @@ from covey.kernels.lanes import (
     zero_tile,
     zeros,
 )
-from covey.kernels.layers import activate_blocks
+from covey.kernels.layers import SILU, activate_blocks, slope_of
 from covey.kernels.products import Floats
 
 PANEL = 2 * WIDTH
@@ -68,7 +68,7 @@ def multiply_panel(
 def forward(
     weight: Floats, bias: Floats, kind: int, inputs: Floats, outputs: Floats, slopes: Floats
 ) -> None:
-    """The activation is `ACTIVATIONS[kind]`. Its `slopes` are for `backward`, and may be empty."""
+    """The activation is `ACTIVATIONS[kind]`. Only SiLU needs `slopes`, and only to learn."""
     units = len(bias)
     features = len(weight) // units
     for panel in range(len(outputs) // (units * PANEL)):
@@ -83,19 +83,23 @@ def forward(
 def backward(
     weight: Floats,
     units: int,
-    inputs: Floats,
-    slopes: Floats,
+    kind: int,
+    seen: tuple[Floats, Floats, Floats],
     gradient: Floats,
-    of_inputs: Floats,
-    of_weight: Floats,
-    of_bias: Floats,
+    wanted: tuple[Floats, Floats, Floats],
 ) -> None:
-    """From the outputs' `gradient`, which is spent, to the others. An empty array is left out."""
+    """From the outputs' `gradient`, which is spent, to those of the inputs, weight and bias.
+
+    `seen` has the inputs, outputs and slopes of `forward`. Of `wanted`, an empty array is left out.
+    """
+    (inputs, outputs, slopes), (of_inputs, of_weight, of_bias) = seen, wanted
     features, panels = len(weight) // units, len(gradient) // (units * PANEL)
+    kept = slopes if kind == SILU else outputs
     for panel in range(panels):
         first = panel * units * PANEL
-        for i in range(first, first + units * PANEL * (len(slopes) > 0), WIDTH):
-            store(gradient, i, ONE_BLOCK, load(gradient, i, ONE_BLOCK) * load(slopes, i, ONE_BLOCK))
+        for i in range(first, first + units * PANEL * (kind != LINEAR), WIDTH):
+            slope = slope_of(load(kept, i, ONE_BLOCK), kind)
+            store(gradient, i, ONE_BLOCK, load(gradient, i, ONE_BLOCK) * slope)
         if len(of_inputs):
             places = (first, panel * features * PANEL, PANEL)
             shape, steps = (features, units), (1, features)

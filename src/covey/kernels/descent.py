@@ -116,20 +116,9 @@ def descend(
 
         for n in range(depth - 1, -1, -1):
             at, bias_at, units, features = layers[n, 0], layers[n, 1], layers[n, 2], layers[n, 3]
-            size, span = samples * units, slice(at, at + units * features)
-            slopes, of_outputs = spare[3 * n + 1][: size * (n < depth - 1)], spare[3 * n + 2][:size]
-            of_inputs, of_bias = (
-                spare[3 * n - 1][: samples * features * (n > 0)],
-                gradient[bias_at : bias_at + units],
-            )
-            backward(
-                flat[span],
-                units,
-                spare[3 * n],
-                slopes,
-                of_outputs,
-                of_inputs,
-                gradient[span],
-                of_bias,
-            )
+            kind, span = activation if n < depth - 1 else LINEAR, slice(at, at + units * features)
+            seen = spare[3 * n], spare[3 * n + 3], spare[3 * n + 1]
+            of_inputs = spare[3 * n - 1][: samples * features * (n > 0)]
+            wanted = of_inputs, gradient[span], gradient[bias_at : bias_at + units]
+            backward(flat[span], units, kind, seen, spare[3 * n + 2][: samples * units], wanted)
         results[batch, SUMS] = step(optimizer, lr)

@@ -11,6 +11,7 @@ from covey.kernels.lanes import ONE_BLOCK, WIDTH, as_exponents, at_least, at_mos
 from covey.kernels.products import Floats, Offsets
 
 ACTIVATIONS = ("relu", "silu", "elu", "tanh")
+SILU = 1
 _SERIES = tuple(math.log(2) ** order / math.factorial(order) for order in range(6, -1, -1))
 _ROUNDER = 1.5 * 2**23 + 127  # a sum with it is whole, and ends in the bits of a float's exponent
 
@@ -61,7 +62,7 @@ def _exp(x: Any) -> Any:
 def _value_and_slope(x: Any, kind: int) -> tuple[Any, Any]:
     if kind == 0:
         return at_least(x, 0), x > 0
-    if kind == 1:
+    if kind == SILU:
         gate = 1 / (1 + _exp(0 - x))
         return x * gate, gate * (1 + x - x * gate)
     if kind == 2:
@@ -73,13 +74,23 @@ def _value_and_slope(x: Any, kind: int) -> tuple[Any, Any]:
 
 
 @inlined
+def slope_of(kept: Any, kind: int) -> Any:
+    """From the activation's value. That does not tell SiLU's, so there the slope itself is kept."""
+    if kind == 0:
+        return kept > 0
+    if kind == SILU:
+        return kept
+    return at_most(kept, 0) + 1 if kind == 2 else 1 - kept * kept
+
+
+@inlined
 def activate_blocks(
     values: Floats, slopes: Floats, kind: int, index: int, blocks: tuple[int, ...]
 ) -> None:
-    """In place. `slopes` gets the activation's, unless it is empty."""
+    """In place. `slopes` gets SiLU's, unless it is empty."""
     value, slope = _value_and_slope(load(values, index, blocks), kind)
     store(values, index, blocks, value)
-    if len(slopes):
+    if kind == SILU and len(slopes):
         store(slopes, index, blocks, slope)
 
 

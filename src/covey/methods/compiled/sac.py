@@ -74,7 +74,7 @@ class CompiledSAC(CompiledLearner):
 
     def _fit_actor(self, rows: Floats, step: int, rng: np.random.Generator) -> Metrics:
         method, weight = self.method, self.weight(len(rows))
-        method.optimizer.pull()
+        (method.optimizer if method.is_racing else method.critic.optimizers).pull()
         alpha, scale = method.alpha, self._scale.size()
         actions, log_probs = self._distribution.draw(self._actor(rows)[0], rng)
         drawn = np.concatenate([rows, actions], axis=1)

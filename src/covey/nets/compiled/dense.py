@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from covey.kernels import dense
 from covey.kernels.dense import LINEAR, PANEL
-from covey.kernels.layers import ACTIVATIONS
+from covey.kernels.layers import ACTIVATIONS, SILU
 from covey.kernels.products import NOTHING, Floats, aligned_zeros
 
 Gradients: TypeAlias = Mapping[Any, Tensor]
@@ -120,9 +120,7 @@ class _Dense:
 
     def allocate(self, samples: int) -> None:
         self._outputs = self._buffers(0, samples * self.units)
-        self._slopes = self._buffers(
-            1, samples * self.units * (self.kind != LINEAR and self._learns)
-        )
+        self._slopes = self._buffers(1, samples * self.units * (self.kind == SILU and self._learns))
         self._of_inputs = self._buffers(2, samples * self._features * self._learns)
 
     def forward(self, inputs: Floats) -> Floats:
@@ -133,16 +131,8 @@ class _Dense:
     def backward(self, gradient: Floats, to_weights: bool, to_inputs: bool) -> Floats:
         of_inputs = self._of_inputs if to_inputs else NOTHING
         of_weight, of_bias = self._gradients if to_weights else (NOTHING, NOTHING)
-        dense.backward(
-            self._weight,
-            self.units,
-            self._inputs,
-            self._slopes,
-            gradient,
-            of_inputs,
-            of_weight,
-            of_bias,
-        )
+        seen, wanted = (self._inputs, self._outputs, self._slopes), (of_inputs, of_weight, of_bias)
+        dense.backward(self._weight, self.units, self.kind, seen, gradient, wanted)
         return of_inputs
 
 
