@@ -155,13 +155,15 @@ def test_the_code_of_a_subclass_is_never_passed_over(monkeypatch):
 
 
 @pytest.mark.parametrize("name", ["ppo", "a3c", "dqn", "sac"])
-def test_a_rollout_of_resets_alone_spoils_nothing(name):
+def test_a_rollout_of_resets_alone_moves_no_weight(name):
     env = "Pendulum-v1" if name == "sac" else "CartPole-v1"
-    for method in twins(name, env, {})[:2]:
-        collect = twins(name, env, {})[2]
-        rollout = collect()
-        none = torch.zeros_like(rollout.valid)
-        finals = {key: rows[:0] for key, rows in rollout.final_observations.items()}
-        idle = {"valid": none, "terminated": none, "truncated": none, "final_observations": finals}
+    ours, reference, collect = twins(name, env, {"entropy_weight": 0})
+    rollout = collect()
+    none = torch.zeros_like(rollout.valid)
+    finals = {key: rows[:0] for key, rows in rollout.final_observations.items()}
+    idle = {"valid": none, "terminated": none, "truncated": none, "final_observations": finals}
+    for method in (ours, reference):
+        before = all_arrays(method)["weights"].clone()
         method.update(replace(rollout, rewards=0 * rollout.rewards, **idle), 1)
+        assert torch.equal(all_arrays(method)["weights"], before)
         assert all(tensor.isfinite().all() for tensor in method.state().common.values())

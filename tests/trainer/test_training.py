@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import torch
-from support.commands import read_metrics, read_summary
+from support.commands import covey_command, read_metrics, read_summary
 from support.envs import Counter
 
 import covey
@@ -89,3 +89,11 @@ def test_a_factory_that_cannot_reach_a_worker_is_refused(tmp_path):
     with pytest.raises(covey.InputError, match="Create such objects inside the factory"):
         covey.train(lambda: lock and Counter(), workers=2)
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.slow
+def test_the_run_says_once_that_it_is_compiling(monkeypatch, tmp_path):
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
+    command = "train", "Pendulum-v1", "--method", "sac", "--steps", 1, "--set", "optimizer=adam"
+    first, second = (covey_command(*command).stderr for _ in range(2))
+    assert (first.count("Compiling kernels"), second.count("Compiling")) == (1, 0)

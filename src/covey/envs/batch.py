@@ -57,10 +57,8 @@ class EnvBatch:
         if example.read_mask.size:
             self.observations[MASK] = np.ones((len(indices), example.read_mask.size), bool)
         self._floats = [rows for rows in self.observations.values() if rows.dtype == np.float32]
-        self._all_valid, self._no_flags = (
-            np.ones(len(indices), bool),
-            [np.zeros(len(indices), bool)] * 4,
-        )
+        self._all_valid = np.ones(len(indices), bool)
+        self._no_flags = [~self._all_valid] * 4
         self._no_finals = {name: rows[:0] for name, rows in self.observations.items()}
         for row, member in enumerate(self._members):
             member.show_in(self.observations, row)
@@ -84,9 +82,8 @@ class EnvBatch:
             if np.count_nonzero(np.isfinite(rows)) < rows.size:  # cheaper than row by row
                 errors = self._find_non_finite() | errors
 
-        terminations, truncations, resets, lost = (
-            np.zeros((4, len(actions)), bool) if ends or errors else self._no_flags
-        )
+        blank = np.zeros((4, len(actions)), bool) if ends or errors else self._no_flags
+        terminations, truncations, resets, lost = blank
         flags = terminations, truncations, self._all_valid, resets, lost
         step = Step(np.array(rewards, np.float32), *flags, self._no_finals, NO_EPISODES)
         return self._start_anew(step, ends, errors) if ends or errors else step

@@ -64,9 +64,12 @@ class EnvSource:
     @property
     def parameters(self) -> Mapping[str, inspect.Parameter]:
         try:
-            return inspect.signature(self._constructor()).parameters
+            constructor = self._constructor()
         except Exception as error:  # an id's constructor is only now imported
             raise self._explain(error) from error
+        with suppress(ValueError):  # one in a compiled extension may not say
+            return inspect.signature(constructor).parameters
+        return {}
 
     def make(self, index: int = 0, width: int | None = None) -> Any:
         """Build it: a single environment, or a vector of that width if it takes one and has none.
@@ -104,15 +107,13 @@ class EnvSource:
             raise
         except Exception as error:
             raise self._explain(error) from error
-        kind, prefix = (
-            ("vector.VectorEnv", "single_") if isinstance(env, VectorEnv) else ("Env", "")
-        )
+        prefix = "single_" * isinstance(env, VectorEnv)
         names = f"{prefix}observation_space", f"{prefix}action_space"
         if not all(isinstance(getattr(env, name, None), gym.Space) for name in names):
             raise InputError(
                 f"{self.name} gave a {type(env).__name__}, which lacks a Gymnasium "
                 f"{' or '.join(names)}.",
-                f"Return a gymnasium.{kind} that sets both.",
+                f"Return a gymnasium.{'vector.Vector' * bool(prefix)}Env that sets both.",
             )
         if prefix and not (isinstance(getattr(env, WIDTH, None), Integral) and env.num_envs > 0):
             raise InputError(f"{self.name} gave a vector with no {WIDTH}.", "Set it to 1 or more.")
@@ -124,9 +125,8 @@ class EnvSource:
         spec = self.maker
         if not (isinstance(spec, EnvSpec) and spec.vector_entry_point):
             return False
-        return spec.entry_point is None or (
-            WIDTH in self.args and "ale_py" not in str(spec.entry_point)
-        )
+        is_atari = "ale_py" in str(spec.entry_point)  # whose vector has other observations
+        return spec.entry_point is None or (WIDTH in self.args and not is_atari)
 
     def _constructor(self) -> Any:
         maker: Any = self.maker

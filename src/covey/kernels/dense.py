@@ -108,20 +108,16 @@ def backward(
     for i in range(len(of_weight)):
         of_weight[i] = 0
     for unit in range(len(of_bias)):
-        sums = load(gradient, unit * PANEL, ONE_BLOCK) + load(
-            gradient, unit * PANEL + WIDTH, ONE_BLOCK
-        )
-        for i in range((units + unit) * PANEL, len(gradient), units * PANEL):
+        sums = zeros(ONE_BLOCK)
+        for i in range(unit * PANEL, len(gradient), units * PANEL):
             sums += load(gradient, i, ONE_BLOCK) + load(gradient, i + WIDTH, ONE_BLOCK)
         of_bias[unit] = totals((sums,))[0]
     for begin in range(0, panels * (len(of_weight) > 0), _SPAN // PANEL):
         for unit in range(0, units, len(_SIDE)):
             in_gradient = spaced(unit, units - 1, PANEL, _SIDE)
             for feature in range(0, features, len(_SIDE)):
-                tile, in_inputs = (
-                    zero_tile(_SIDE, _SIDE),
-                    spaced(feature, features - 1, PANEL, _SIDE),
-                )
+                tile = zero_tile(_SIDE, _SIDE)
+                in_inputs = spaced(feature, features - 1, PANEL, _SIDE)
                 for panel in range(begin, min(panels, begin + _SPAN // PANEL)):
                     for half in _HALVES:
                         ours = load_apart(gradient, panel * units * PANEL + half, in_gradient)

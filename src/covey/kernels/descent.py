@@ -43,19 +43,11 @@ def differentiate(
 
     `sums` gets the loss's, and for a policy those of the KL, the clipped ratios and the entropy.
     """
-    (
-        every_aim,
-        every_drawn_at,
-        (bounds, legal, choices, numbers),
-        (size, term_weight, standardizes),
-    ) = objective
-    count, is_policy = len(chosen), len(every_drawn_at) > 0
-    aims, drawn_at, log_probs = (
-        np.empty(count, np.float32),
-        np.empty(count, np.float32),
-        np.empty(count, np.float32),
-    )
-    for i in range(count):
+    every_aim, every_drawn_at, (bounds, legal, choices, numbers), terms = objective
+    (size, term_weight, standardizes), is_policy = terms, len(every_drawn_at) > 0
+    table = np.empty((3, len(chosen)), np.float32)
+    aims, drawn_at, log_probs = table[0], table[1], table[2]
+    for i in range(len(chosen)):
         aims[i], drawn_at[i] = every_aim[chosen[i]], every_drawn_at[chosen[i]] if is_policy else 0
     if not is_policy:
         sums[0] = losses.squared_error(outputs, size, aims, term_weight * weight)

@@ -129,11 +129,8 @@ def _store_tile(_: Any, array: Any, index: Any, rows: Any, columns: Any, tile: A
 
 def _summed(builder: Any, tile: Any) -> Any:
     """A block whose first lanes hold the sum of each of the tile's."""
-    blocks, evens, odds = (
-        cgutils.unpack_tuple(builder, tile),
-        range(0, 2 * WIDTH, 2),
-        range(1, 2 * WIDTH, 2),
-    )
+    blocks = cgutils.unpack_tuple(builder, tile)
+    evens, odds = range(0, 2 * WIDTH, 2), range(1, 2 * WIDTH, 2)
     for _ in range(WIDTH.bit_length() - 1):  # each round halves the lanes that a sum is in
         blocks = [
             builder.fadd(_pick(builder, *pair, evens), _pick(builder, *pair, odds))

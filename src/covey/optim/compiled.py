@@ -32,30 +32,18 @@ class CompiledRules:
         self._matrices = np.array(columns, np.int64).T.copy()
         self._gains, self._places = np.ones(size, np.float32), list[int]()
         self._spares = aligned_zeros(sum(sizes)), aligned_zeros(sum(spares))
-        numbers = (
-            (*adam.betas, adam.eps, adam.LONGEST_STEP),
-            (
-                settings.muon_lr_ratio,
-                settings.muon_momentum,
-                settings.muon_weight_decay,
-                Muon.USUAL_DECAY,
-            ),
-            TERMS,
-        )
-        self._settings = (
-            *(tuple(map(float, group)) for group in numbers),
-            ROUNDS,
-            float(settings.max_grad_norm),
-        )
+        of_adam = *adam.betas, adam.eps, adam.LONGEST_STEP
+        of_muon = settings.muon_lr_ratio, settings.muon_momentum, settings.muon_weight_decay
+        groups = (tuple(map(float, group)) for group in (of_adam, (*of_muon, Muon.USUAL_DECAY)))
+        self._settings = *groups, TERMS, ROUNDS, float(settings.max_grad_norm)
 
     def arguments(self, weights: Tensor, gradient: Tensor, output_scale: float) -> tuple[Any, ...]:
         """All that `updates.step` takes but the rate."""
         for span in self._outputs:
             self._gains[span] = output_scale
         tensors = weights, gradient, *self._adam.statistics.values(), *self._muon.values()
-        if (
-            places := list(map(Tensor.data_ptr, tensors))
-        ) != self._places:  # a sync mode moves them
+        places = list(map(Tensor.data_ptr, tensors))
+        if places != self._places:  # a sync mode may move them
             flat, slopes, mean, square, count, *of_muon = map(Tensor.numpy, tensors)
             velocity, usual, *_ = *of_muon, NOTHING, NOTHING
             arrays = flat, slopes, self._gains, mean, square, velocity, usual, *self._spares

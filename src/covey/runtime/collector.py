@@ -109,10 +109,8 @@ class Collector:
         if lost.any():  # nothing is known to have come of those actions, so they lead nowhere new
             for name, final in rollout.final_observations.items():
                 final.numpy()[lost[rollout.ended.numpy()]] = observations[name][:-1][lost]
-        self.idle_rows, taken = (
-            rollout.size - rollout.steps,
-            rollout.valid.numpy().sum(1).cumsum().tolist(),
-        )
+        self.idle_rows = rollout.size - rollout.steps
+        taken = rollout.valid.numpy().sum(1).cumsum().tolist()
         episodes = [
             (taken[t], episode)
             for t, step in enumerate(steps)

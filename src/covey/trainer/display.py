@@ -53,7 +53,8 @@ class Display:
         self._is_live = self._console.is_interactive and not quiet
         self._log_due = 0.0
         self._is_first_row = True
-        self._idle_cores = 0 if config.method.has_one_worker else usable_cores() - config.workers
+        is_alone = config.method.has_one_worker or config.task.source.is_instance
+        self._idle_cores = 0 if is_alone else usable_cores() - config.workers
         self._evaluated: list[str] = []
 
     def __enter__(self) -> Self:

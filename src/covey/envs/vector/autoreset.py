@@ -44,51 +44,44 @@ class Vector:
 
     @heartbeat.interruptible
     def step(self, actions: Any) -> Step:
-        """`actions` is a batch of members of the action space."""
+        """`actions` is a batch of members of the action space. `rewards` keeps them as they came."""
         observations, *outcome, info = self.env.step(actions)
         self.rewards, terminated, truncated = self._read_outcome(*outcome)
         valid, ended, reset = ~self.awaits_reset, terminated | truncated, self.awaits_reset
         self._scores += self.rewards
         self._lengths += valid
-
-        finals, episodes, lost = self._no_finals, NO_EPISODES, self._none
-        rows, given = np.flatnonzero(ended), info.get("final_obs", info.get("final_observation"))
-        is_same_step = self._mode == AutoresetMode.SAME_STEP or (
-            self._mode is None and given is not None
-        )
-        self.observations = self.reader.read(
-            observations, info, self._none if is_same_step else ended
-        )
+        given = info.get("final_obs", info.get("final_observation"))
+        mode = self._mode or (AutoresetMode.NEXT_STEP if given is None else AutoresetMode.SAME_STEP)
+        has_reset = mode == AutoresetMode.SAME_STEP
+        self.observations = self.reader.read(observations, info, self._none if has_reset else ended)
         self.awaits_reset = self._none
-        if len(rows):
-            finals = {name: field[rows] for name, field in self.observations.items()}
-            last_info = info.get("final_info", info) if is_same_step else info
-            episodes = self._finish(rows, ~terminated[rows], last_info)
-            if is_same_step and (
-                given is None or (isinstance(given, np.ndarray) and given[rows[0]] is None)
-            ):
-                reset = lost = ended
-            elif is_same_step:
-                reset, finals = (
-                    ended,
-                    self.reader.read_finals(given, info.get("final_info", {}), rows),
-                )
-            elif self._mode == AutoresetMode.DISABLED:
-                reset = ended
-                self._reset_only(ended)
-            else:
-                self.awaits_reset = ended
         heartbeat.beat()
-        rewards = self.rewards.astype(np.float32)
-        return Step(rewards, terminated, truncated, valid, reset, lost, finals, episodes)
+
+        flags, rows = (terminated, truncated, valid, reset, self._none), np.flatnonzero(ended)
+        step = Step(self.rewards.astype(np.float32), *flags, self._no_finals, NO_EPISODES)
+        if not len(rows):
+            return step
+        last_info = info.get("final_info", info) if has_reset else info
+        step = step._replace(
+            episodes=self._finish(rows, ~terminated[rows], last_info),
+            final_observations={name: field[rows] for name, field in self.observations.items()},
+        )
+        if mode == AutoresetMode.NEXT_STEP:
+            self.awaits_reset = ended
+            return step
+        if mode == AutoresetMode.DISABLED:
+            self._reset_only(ended)
+        elif given is None or (isinstance(given, np.ndarray) and given[rows[0]] is None):
+            step = step._replace(lost=ended)
+        else:
+            finals = self.reader.read_finals(given, info.get("final_info", {}), rows)
+            step = step._replace(final_observations=finals)
+        return step._replace(reset=ended)
 
     def idle_actions(self) -> NDArray[np.float64]:
         """As a policy draws them, for environments that nobody plays: the first legal choices."""
-        drawn, ends = (
-            np.zeros((self.width, self.decode.width)),
-            np.cumsum([0, *self.decode.choices]),
-        )
-        for choice, (start, end) in enumerate(pairwise(ends)):
+        drawn = np.zeros((self.width, self.decode.width))
+        for choice, (start, end) in enumerate(pairwise(np.cumsum([0, *self.decode.choices]))):
             drawn[:, choice] = self.observations[MASK][:, start:end].argmax(1)
         return drawn
 

@@ -46,10 +46,8 @@ class VectorBatch:
             report(self._on_failure, self._indices.start, error)
             rebuild(self._rebuild, self._on_failure, self._indices.start)
         none, every = np.zeros(len(actions), bool), np.ones(len(actions), bool)
-        rewards, finals = (
-            np.zeros(len(actions), np.float32),
-            {name: rows[valid] for name, rows in before.items()},
-        )
+        rewards = np.zeros(len(actions), np.float32)
+        finals = {name: rows[valid] for name, rows in before.items()}
         return Step(rewards, none, valid, valid, every, valid, finals, NO_EPISODES)
 
     def snapshot(self) -> dict[str, Any]:

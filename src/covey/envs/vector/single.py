@@ -31,10 +31,8 @@ class OneOfVector(gym.Env[Any, Any]):
 
     def __init__(self, inner: VectorEnv[Any, Any, Any]) -> None:
         self.inner, self.metadata, self.spec = inner, inner.metadata, inner.spec
-        self.observation_space, self.action_space = (
-            inner.single_observation_space,
-            inner.single_action_space,
-        )
+        self.observation_space = inner.single_observation_space
+        self.action_space = inner.single_action_space
         self._vector = Vector(inner, spaces_of(inner))
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
@@ -49,19 +47,12 @@ class OneOfVector(gym.Env[Any, Any]):
         _put(actions, row, action)
         step = vector.step(actions)
         ended = step.terminated | step.truncated
-        place = (
-            (step.final_observations, ended[:row].sum())
-            if ended[row]
-            else (vector.observations, row)
-        )
-        observation, info = self._shown(*place)
-        return (
-            observation,
-            float(vector.rewards[row]),
-            bool(step.terminated[row]),
-            bool(step.truncated[row]),
-            info,
-        )
+        if ended[row]:
+            observation, info = self._shown(step.final_observations, ended[:row].sum())
+        else:
+            observation, info = self._shown(vector.observations, row)
+        terminated, truncated = bool(step.terminated[row]), bool(step.truncated[row])
+        return observation, float(vector.rewards[row]), terminated, truncated, info
 
     def render(self) -> Any:
         frames: Any = self.inner.render()

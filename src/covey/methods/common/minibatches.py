@@ -63,10 +63,8 @@ class MinibatchSampler:
         states, (*_, advantages, returns, scale) = states_before(rollout), estimate
         fields = (rollout.actions, rollout.log_probs, advantages / scale, returns / scale)
         for chosen in self.shuffle(rollout, rows // length * envs, size, epochs, step):
-            firsts, columns = (
-                torch.as_tensor(chosen // envs * length),
-                torch.as_tensor(chosen % envs),
-            )
+            runs = torch.as_tensor(chosen)
+            firsts, columns = runs // envs * length, runs % envs
             places = (firsts + torch.arange(length).unsqueeze(1), columns)
             observations = {name: field[places] for name, field in rollout.observations.items()}
             inputs = observations, states[firsts, columns], rollout.reset[places]

@@ -31,15 +31,12 @@ class CompiledA3C(CompiledActorCritic):
             errors, math.inf, NOTHING, self.settings.value_weight * weight * deviation / scale
         )
         of_entropy = -weight * self.settings.entropy_weight_at(method.lr_scale(step))
-        gradients = (
-            self.distribution.backward(-weight * advantages, of_entropy),
-            errors.reshape(-1, 1),
-        )
+        of_outputs = self.distribution.backward(-weight * advantages, of_entropy)
 
         def in_every_row(gradient: Floats) -> Floats:
             rows = np.zeros((rollout.size, gradient.shape[1]), np.float32)
             rows[valid] = gradient
             return rows
 
-        self.backward(*map(in_every_row, gradients))
+        self.backward(in_every_row(of_outputs), in_every_row(errors.reshape(-1, 1)))
         return metrics | self.step(method.optimizer, step) | means(sums, len(errors))

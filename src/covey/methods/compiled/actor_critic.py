@@ -36,14 +36,10 @@ class CompiledActorCritic(CompiledLearner):
             self.distribution = CompiledGaussian(head, self.gradients)
         else:
             self.distribution = CompiledSoftmax(ActionDecoder(policy.spaces.action).choices)
-        self.critic_trunk = (
-            policy.critic_encoder if policy.settings.separate_critic else policy.encoder
-        )
+        self.critic_trunk = getattr(policy, "critic_encoder", policy.encoder)
         if policy.settings.separate_critic:
-            self.networks = [
-                self.network(policy.encoder, head),
-                self.network(self.critic_trunk, policy.critic),
-            ]
+            critic = self.network(self.critic_trunk, policy.critic)
+            self.networks = [self.network(policy.encoder, head), critic]
         else:
             self.networks = [self.network(policy.encoder, head, policy.critic)]
 
@@ -87,10 +83,8 @@ class CompiledActorCritic(CompiledLearner):
 
         steps, envs = rewards.shape
         own, finals = values[: (steps + 1) * envs].reshape(-1, envs), values[(steps + 1) * envs :]
-        ends, advantages = (
-            (rollout.terminated.numpy(), rollout.truncated.numpy()),
-            np.empty_like(rewards),
-        )
+        ends = rollout.terminated.numpy(), rollout.truncated.numpy()
+        advantages = np.empty_like(rewards)
         discounts = float(self.settings.gamma), float(self.settings.gae_lambda)
         losses.advantages(rewards, own, finals, *ends, *discounts, advantages)
         values, advantages = values[: rewards.size], advantages.ravel()
@@ -102,12 +96,8 @@ class CompiledActorCritic(CompiledLearner):
         masks = rollout.observations.get(MASK)
         legal = np.ones(rewards.size, bool) if masks is None else masks.numpy()
         actions, legal = actions.reshape(rewards.size, -1), legal.reshape(rewards.size, -1)
-        return (
-            Samples(actions, legal, log_probs, advantages / size, returns / size),
-            values,
-            size,
-            metrics,
-        )
+        samples = Samples(actions, legal, log_probs, advantages / size, returns / size)
+        return samples, values, size, metrics
 
 
 def means(sums: Metrics, samples: int) -> Metrics:
@@ -116,6 +106,6 @@ def means(sums: Metrics, samples: int) -> Metrics:
 
 def valid_rows(rollout: Rollout) -> Any:
     """An index into its rows, laid end to end."""
-    return (
-        slice(rollout.size) if rollout.valid_rows is ... else np.flatnonzero(rollout.valid.numpy())
-    )
+    if rollout.valid_rows is ...:
+        return slice(rollout.size)
+    return np.flatnonzero(rollout.valid.numpy())

@@ -18,10 +18,8 @@ class CompiledLearner:
 
     def __init__(self, method: Any) -> None:
         self.method, self.settings, self.policy = method, method.settings, method.network
-        self.inputs, self.second_core = (
-            CompiledInputs(method.network),
-            SecondCore(method.spec.workers),
-        )
+        self.inputs = CompiledInputs(method.network)
+        self.second_core = SecondCore(method.spec.workers)
         self.gradients = {
             parameter: view
             for optimizer in method.optimizer.members.values()

@@ -24,22 +24,15 @@ class CompiledPPO(CompiledActorCritic):
 
     def __init__(self, method: Any) -> None:
         super().__init__(method)
-        policy, optimizers = self.policy, method.optimizer.members.values()
+        policy, network = self.policy, self.policy.settings
         self._critic = DenseNetwork(self.inputs.size, self.critic_trunk, [policy.critic])
-        is_alone = method.spec.workers == 1 and all(
-            type(one) is Optimizer and one.compiled for one in optimizers
-        )
-        self._descents = []
-        if is_alone and policy.settings.separate_critic and not policy.settings.normalize_features:
-            networks = zip(
-                (policy.encoder, self.critic_trunk),
-                (policy.actor, policy.critic),
-                optimizers,
-                strict=True,
-            )
+        optimizers, self._descents = list(method.optimizer.members.values()), []
+        is_own = all(type(optimizer) is Optimizer and optimizer.compiled for optimizer in optimizers)
+        is_chain = network.separate_critic and not network.normalize_features
+        if method.spec.workers == 1 and is_own and is_chain:
             self._descents = [
-                Descent(trunk, head, policy.settings.activation, own)
-                for trunk, head, own in networks
+                Descent(policy.encoder, policy.actor, network.activation, optimizers[0]),
+                Descent(self.critic_trunk, policy.critic, network.activation, optimizers[1]),
             ]
 
     def learn(self, rollout: Rollout, step: int) -> Metrics:
@@ -48,33 +41,27 @@ class CompiledPPO(CompiledActorCritic):
         rows = self.all_rows(rollout)
         samples, _, scale, metrics = self.estimate(rollout, self._critic.predict(rows))
         objectives = self._objectives(samples, scale, step)
-        batches = list(
-            method.minibatches.shuffle(
-                rollout, rollout.size, settings.minibatch_size, settings.epochs, step
-            )
+        size, epochs = settings.minibatch_size, settings.epochs
+        batches = list(method.minibatches.shuffle(rollout, rollout.size, size, epochs, step))
         )
         if rollout.valid_rows is not ...:
             batches = [chosen[rollout.valid.numpy().ravel()[chosen]] for chosen in batches]
         if self._descents:
             return metrics | self._learn_apart(rows, objectives, batches, step)
-        return metrics | mean_metrics(
-            [self._learn_from(rows, objectives, chosen, step) for chosen in batches]
-        )
+        history = [self._learn_from(rows, objectives, chosen, step) for chosen in batches]
+        return metrics | mean_metrics(history)
 
     def _objectives(self, samples: Samples, scale: float, step: int) -> list[Objective]:
         settings, (deviation, mean) = self.settings, self.policy.critic.scale.units()
         choices, numbers = np.zeros((0, 0), np.int64), NOTHING.reshape(0, 0)
-        if samples.actions.dtype == np.int64:
+        if len(self.distribution.bounds):
             choices = samples.actions
         else:
             numbers = samples.actions
         actions = self.distribution.bounds, samples.legal, choices, numbers
         entropy_weight = float(settings.entropy_weight_at(self.method.lr_scale(step)))
-        of_actor = (
-            float(self.method.clip_range(step)),
-            entropy_weight,
-            settings.standardize_advantages,
-        )
+        clip_range = float(self.method.clip_range(step))
+        of_actor = clip_range, entropy_weight, settings.standardize_advantages
         of_critic = deviation / scale, float(settings.value_weight), False
         return [
             (samples.advantages, samples.log_probs, actions, of_actor),
@@ -97,19 +84,16 @@ class CompiledPPO(CompiledActorCritic):
     def _learn_apart(
         self, rows: Floats, objectives: list[Objective], batches: list[Indices], step: int
     ) -> Metrics:
-        weights, optimizers = (
-            [self.weight(len(chosen)) for chosen in batches],
-            self.method.optimizer.members,
-        )
+        optimizers = self.method.optimizer.members
+        weights = [self.weight(len(chosen)) for chosen in batches]
         rates = [own.settings.lr * self.method.lr_scale(step) for own in optimizers.values()]
         tasks = [
             partial(descent, rows, objective, batches, weights, lr)
             for descent, objective, lr in zip(self._descents, objectives, rates, strict=True)
         ]
         metrics, counts = Metrics(), np.array([max(1, len(chosen)) for chosen in batches])
-        for results, prefix, lr, names in zip(
-            self.second_core.side_by_side(tasks), optimizers, rates, _SUMS, strict=True
-        ):
+        both = self.second_core.side_by_side(tasks)
+        for results, prefix, lr, names in zip(both, optimizers, rates, _SUMS, strict=True):
             steps = mean_metrics([step_metrics(lr, norm) for norm in results[:, SUMS].tolist()])
             metrics |= {prefix + name: value for name, value in steps.items()}
             metrics |= dict(zip(names, (results.T / counts).mean(1).tolist(), strict=False))

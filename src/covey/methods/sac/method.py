@@ -59,9 +59,8 @@ class SAC(GradientMethod):
         self.log_alpha = nn.Parameter(torch.full((1,), math.log(self.settings.initial_alpha)))
         adam = replace(self.spec.optimization, optimizer="adam", lr=1.0, max_grad_norm=math.inf)
         members["alpha_"] = self.build_optimizer([self.log_alpha], adam)
-        self._target_entropy = (
-            self.settings.target_entropy * ActionDecoder(self.network.spaces.action).numbers
-        )
+        numbers = ActionDecoder(self.network.spaces.action).numbers
+        self._target_entropy = self.settings.target_entropy * numbers
 
     @property
     def alpha(self) -> float:

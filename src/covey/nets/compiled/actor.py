@@ -41,10 +41,8 @@ class CompiledActor:
             self._layer, self._choose = head.mean, self._from_gaussian
         elif isinstance(head, SquashedHead):
             squashed = CompiledSquashed(head)
-            self._layer, self._choose = (
-                head.moments,
-                lambda moments, _, rng: squashed.draw(moments, rng),
-            )
+            self._layer = head.moments
+            self._choose = lambda moments, _, rng: squashed.draw(moments, rng)
         elif head and isinstance(policy, QPolicy) and isinstance(policy.head, QHead):
             self._layer, self._combinations = policy.head.preferences, policy.combinations
         self._images: CompiledNetwork | None = None

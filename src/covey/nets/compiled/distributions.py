@@ -19,10 +19,7 @@ class CompiledSoftmax:
 
     def evaluate(self, logits: Floats, actions: NDArray[Any], legal: Any) -> tuple[Floats, float]:
         """The actions' log-probabilities and the sum of the entropies. `logits` is spent."""
-        actions, chances = (
-            actions.reshape(len(logits), len(self.bounds) - 1),
-            np.empty_like(logits),
-        )
+        actions, chances = actions.reshape(-1, len(self.bounds) - 1), np.empty_like(logits)
         log_probs = np.empty(len(logits), np.float32)
         entropy = losses.softmax_forward(logits, legal, self.bounds, actions, log_probs, chances)
         self._kept = logits, chances, self.bounds, actions
