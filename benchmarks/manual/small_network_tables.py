@@ -30,7 +30,14 @@ def update_race() -> str:
         shape = f"{row['width']}x{row['width']}, {row['batch']}"
         pace = f"{row['updates']} every {row['envs'] * row['rollout']}"
         lines.append(
-            [f"`{row['method']}`", row["settings"].capitalize(), shape, pace, round(ours), *peers]
+            [
+                f"`{row['method']}`",
+                row["settings"].replace("theirs", "Theirs"),
+                shape,
+                pace,
+                round(ours),
+                *peers,
+            ]
         )
     headings = "Method | Settings | Network and batch | Updates and steps | covey"
     return table(f"{headings} | Stable-Baselines3 | SBX | RLtools", lines) + hardware(results)

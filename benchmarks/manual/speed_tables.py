@@ -183,7 +183,7 @@ def growth() -> str:
 def headline() -> str:
     results, races = load("speed/pong_deterministic"), load("speed/classic_race")["medians"]
     rows = [
-        [f"`{env}`", f"{medians['covey']} s", f"{medians['stable_baselines3']} s"]
+        [f"`{env}`", f"{medians['covey']:.1f} s", f"{medians['stable_baselines3']:.0f} s"]
         for env, medians in races.items()
     ]
     no_frameskip = load("speed/pong_no_frameskip")["rows"]
@@ -199,7 +199,7 @@ def headline() -> str:
     parts = ["speed/classic_race"] * 2 + ["speed/pong_deterministic", "speed/pong_no_frameskip"]
     rows = [[*row, release(load(part))] for row, part in zip(rows, parts, strict=True)]
     headings = "Time to solve | covey | Stable-Baselines3's tuned PPO | Measured with"
-    return f"{table(headings, rows)}\n\n*{results['cpu']}, {results['cores']} cores.*"
+    return f"{table(headings, rows)}\n\n*Two cores of a shared machine.*"
 
 
 TABLES = {

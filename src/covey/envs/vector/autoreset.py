@@ -44,7 +44,7 @@ class Vector:
 
     @heartbeat.interruptible
     def step(self, actions: Any) -> Step:
-        """`actions` is a batch of members of the action space. `rewards` keeps them as they came."""
+        """`actions` is a batch of members of the action space. `rewards` keeps the raw ones."""
         observations, *outcome, info = self.env.step(actions)
         self.rewards, terminated, truncated = self._read_outcome(*outcome)
         valid, ended, reset = ~self.awaits_reset, terminated | truncated, self.awaits_reset

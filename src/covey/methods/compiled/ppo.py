@@ -27,7 +27,7 @@ class CompiledPPO(CompiledActorCritic):
         policy, network = self.policy, self.policy.settings
         self._critic = DenseNetwork(self.inputs.size, self.critic_trunk, [policy.critic])
         optimizers, self._descents = list(method.optimizer.members.values()), []
-        is_own = all(type(optimizer) is Optimizer and optimizer.compiled for optimizer in optimizers)
+        is_own = all(type(one) is Optimizer and one.compiled for one in optimizers)
         is_chain = network.separate_critic and not network.normalize_features
         if method.spec.workers == 1 and is_own and is_chain:
             self._descents = [
@@ -43,7 +43,6 @@ class CompiledPPO(CompiledActorCritic):
         objectives = self._objectives(samples, scale, step)
         size, epochs = settings.minibatch_size, settings.epochs
         batches = list(method.minibatches.shuffle(rollout, rollout.size, size, epochs, step))
-        )
         if rollout.valid_rows is not ...:
             batches = [chosen[rollout.valid.numpy().ravel()[chosen]] for chosen in batches]
         if self._descents:
