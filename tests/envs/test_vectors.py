@@ -168,6 +168,12 @@ def normalized_by_sb3():
         (lambda: relays(5), {}, {"envs_per_worker": 4}, "vector of 5.*num_envs parameter"),
         (relays, {"num_envs": 5}, {"envs_per_worker": 4}, "the same number"),
         (relays, {"num_envs": 0}, {}, "envs_per_worker"),
+        (
+            lambda: type("Wide", (Simulator,), {"num_envs": 5})(),
+            {},
+            {},
+            r"\(5, 1\).*a row for every",
+        ),
         (gym.vector.VectorEnv, {}, {}, "single_observation_space"),
         (lambda: gym.wrappers.vector.NormalizeReward(relays(2)), {}, {}, "running statistics"),
         (normalized_by_sb3, {}, {}, "VecNormalize keeps running statistics"),

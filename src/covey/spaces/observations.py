@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from types import EllipsisType
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import gymnasium as gym
@@ -101,8 +102,7 @@ class ObservationReader:
             (field.name, field.path, field.shape, _value_check(field)) for field in self.fields
         ]
 
-        self._dtypes = [field.dtype for field in self.fields]
-        is_floats = isinstance(space, Box) and self._dtypes == [np.float32]
+        is_floats = isinstance(space, Box) and self.fields[0].dtype is np.float32
         self.plain_shape = space.shape if is_floats else None
         """That of the space, if it is one array of floats."""
 
@@ -116,53 +116,34 @@ class ObservationReader:
         self.write(observation, batch := self.allocate(1), 0)
         return batch
 
-    def write(self, observation: Any, batch: Observations, row: int) -> None:
-        for name, path, shape, check_values in self._layout:
-            value = observation
+    def read_batch(self, observations: Any, rows: int) -> Observations:
+        """New arrays, from those of a vector environment."""
+        self.write(observations, batch := self.allocate(rows), ...)
+        return batch
+
+    def write(self, observation: Any, batch: Observations, row: int | EllipsisType) -> None:
+        """Into that row, or with `...` a batch into them all."""
+        for name, path, own_shape, check_values in self._layout:
+            value, shape = observation, batch[name].shape if row is ... else own_shape
             try:
                 for key in path:
                     value = value[key]
                 # Unchecked, a single number would fill the whole row.
                 if np.shape(value) != shape:
-                    if not np.size(value) == math.prod(shape) == 1:
+                    if math.prod(own_shape) != 1 or np.size(value) != math.prod(shape):
                         raise ValueError(f"its shape is {np.shape(value)}")
                     value = np.reshape(value, shape)
                 if check_values is None or (problem := check_values(value)) is None:
                     batch[name][row] = value
                     continue
             except (LookupError, TypeError, ValueError) as error:
+                what = "a row for every environment" if row is ... else "the observation alone"
                 raise InputError(
                     f"{name} does not fit the observation space, which gives it the shape {shape} "
                     f"({error}).",
-                    "Pass the observation alone, and keep it within its space.",
+                    f"Pass {what}, and keep it within its space.",
                 ) from None
             raise InputError(f"{name} {problem[0]}", problem[1])
-
-    def read_batch(self, observations: Any, rows: int) -> Observations:
-        """New arrays, from those of a vector environment."""
-        batch = {}
-        for (name, path, shape, check_values), dtype in zip(
-            self._layout, self._dtypes, strict=True
-        ):
-            values = observations
-            try:
-                for key in path:
-                    values = values[key]
-                if (values := np.asarray(values)).shape != (rows, *shape):
-                    if not values.size == rows * math.prod(shape) == rows:
-                        raise ValueError(f"its shape is {values.shape}")
-                    values = values.reshape(rows, *shape)
-                if check_values is None or (problem := check_values(values)) is None:
-                    batch[name] = values.astype(dtype, order="C")
-                    continue
-            except (LookupError, TypeError, ValueError) as error:
-                raise InputError(
-                    f"{name} does not fit {rows} of the single observation space, which gives it "
-                    f"the shape {(rows, *shape)} ({error}).",
-                    "Return a row for every environment, each within that space.",
-                ) from None
-            raise InputError(f"{name} {problem[0]}", problem[1])
-        return batch
 
 
 def _value_check(field: Field) -> Callable[[Any], tuple[str, str] | None] | None:
