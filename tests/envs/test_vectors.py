@@ -11,7 +11,7 @@ import pytest
 from gymnasium.envs.classic_control.cartpole import CartPoleVectorEnv
 from gymnasium.spaces import Box, Dict, Discrete, MultiDiscrete, Tuple
 from gymnasium.vector import SyncVectorEnv
-from support.commands import in_process, read_episodes
+from support.commands import EXAMPLES, in_process, read_episodes
 from support.envs import Noise
 from support.methods import build_method, methods_that_take, small_settings
 from support.vectors import Relay, Simulator, relays
@@ -120,8 +120,18 @@ def test_a_simulator_of_arrays_bootstraps_from_where_its_episode_ended(options, 
 
 
 def test_a_simulator_that_hides_how_it_resets_is_not_misread():
-    with pytest.raises(covey.RunFailed, match="does not say when it resets"):
+    with pytest.raises(InputError, match=r"does not say when it resets.*autoreset_mode"):
         covey.train(partial(Simulator, False, False), steps=200, quiet=True)
+    assert "does not say when it resets" in resolve(partial(Simulator, False), {}, {}).notes[0]
+    problems = [finding.problem for finding in check(partial(Simulator, False), {}).findings]
+    assert "does not say when it resets" in " ".join(problems)
+
+
+def test_the_example_is_learned():
+    example = f"{EXAMPLES}/vector.py:Walkers"
+    assert not check(example, {}).findings
+    run = covey.train(example, envs_per_worker=256, steps=60_000, seed=1, quiet=True)
+    assert covey.evaluate(run.agent, 200).mean > -6.5  # the best is -5.5
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 import pytest
 import torch
 from support.envs import Counter
-from support.methods import PLAIN, all_arrays, build_method, first_gradient
+from support.methods import all_arrays, build_method, first_gradient, plain
 
 
 @pytest.mark.parametrize(
@@ -9,7 +9,7 @@ from support.methods import PLAIN, all_arrays, build_method, first_gradient
     [([2, 0.5, 1], [1.625, -0.75, 3]), ([1, 1, 1], [1.25, -1.5, 3])],
 )
 def test_the_gradient_follows_v_trace_from_the_learners_own_values(ratios, advantages):
-    method, collect = build_method(lambda: Counter(9), method="impala", **PLAIN)
+    method, collect = build_method(lambda: Counter(9), **plain("impala"))
     rollout = collect()
     all_arrays(method)["weights"].copy_(torch.tensor([0, 0, 0, 0, 1, 0]))  # V(s) = s, since acting
     rollout.observations["obs"].copy_(torch.tensor([1, 4, 2]).view(3, 1, 1))

@@ -8,6 +8,7 @@ import gymnasium as gym
 from covey.envs.inspection import fingerprint, is_simulation, require_no_running_statistics
 from covey.envs.member import is_slow_to_seed, require_info
 from covey.envs.source import EnvSource
+from covey.envs.vector.autoreset import UNDECLARED
 from covey.envs.vector.single import OneOfVector, as_single
 from covey.errors import InputError
 from covey.spaces import ActionDecoder, MaskFinder, MaskReader, ObservationReader, Spaces
@@ -55,6 +56,9 @@ def probe(source: EnvSource, is_new_run: bool = True, width: int = 1) -> Probe:
         if is_masked:
             MaskReader(spaces.action)(mask)
             notes.append("The environment has an action mask, so only legal actions are taken.")
+        if isinstance(env, OneOfVector) and not env.vector.declares_mode:
+            env.vector.try_guessed_mode()
+            notes.append(UNDECLARED)
         digest = fingerprint(env, source.maker, source.args)
         found = int(env.inner.num_envs) if isinstance(env, OneOfVector) else None
         return Probe(spaces, notes, is_masked, is_simulation(env), digest, found)

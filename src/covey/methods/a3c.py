@@ -81,6 +81,7 @@ class A3C(AdvantageActorCritic):
     """Asynchronous advantage actor-critic (Mnih et al. 2016)."""
 
     Settings = A3CSettings
+    # Dense networks learn by this twin of the code above, unless compile=false.
     compiled_learner = "covey.methods.compiled.a3c:CompiledA3C"
     settings: A3CSettings
 

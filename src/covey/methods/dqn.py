@@ -50,6 +50,7 @@ class DQN(ValueMethod):
     """Deep Q-network, double and n-step (Mnih et al. 2015)."""
 
     Settings = DQNSettings
+    # Dense networks learn by this twin of the code below, unless compile=false.
     compiled_learner = "covey.methods.compiled.dqn:CompiledDQN"
     settings: DQNSettings
 

@@ -34,6 +34,7 @@ class PPO(GradientMethod):
     """Proximal policy optimisation (Schulman et al. 2017)."""
 
     Settings = PPOSettings
+    # Dense networks learn by this twin of the code below, unless compile=false.
     compiled_learner = "covey.methods.compiled.ppo:CompiledPPO"
     settings: PPOSettings
 
@@ -59,6 +60,7 @@ class PPO(GradientMethod):
         if settings.standardize_advantages and (valid := advantages[batch.valid]).numel() > 1:
             advantages = (advantages - valid.mean()) / (valid.std() + 1e-8)
         clip_range = self.clip_range(step)
+        # -min(r A, clip(r, 1 - ε, 1 + ε) A)
         policy_losses = ops.clipped_surrogate_loss(ratios, advantages, clip_range)
         value_losses = ops.value_loss(values / batch.scale, batch.returns)
         terms = policy_losses, value_losses, policy.entropy()

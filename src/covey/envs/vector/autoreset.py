@@ -1,5 +1,6 @@
 """A vector environment's steps, read alike whichever way it starts new episodes."""
 
+import time
 from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any
@@ -8,6 +9,7 @@ import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
 from numpy.typing import NDArray
 
+from covey.envs.failures import FAILURES
 from covey.envs.interfaces import NO_EPISODES, Episodes, Step, logged_value
 from covey.envs.member import LARGEST_REWARD
 from covey.envs.vector.reader import VectorReader
@@ -15,6 +17,14 @@ from covey.errors import InputError
 from covey.spaces import MASK, Spaces
 from covey.spaces.actions import ActionDecoder
 from covey.utils.heartbeat import heartbeat
+
+UNDECLARED = (
+    "The vector does not say when it resets: it is taken to do so on the step after an episode's "
+    "end, unless its info has final_obs."
+)
+DECLARE = 'Give it metadata = {"autoreset_mode": AutoresetMode.SAME_STEP}, or the mode that it has.'
+
+_TRIAL_STEPS, _TRIAL_SECONDS = 2000, 1.0
 
 
 class Vector:
@@ -78,6 +88,23 @@ class Vector:
             step = step._replace(final_observations=finals)
         return step._replace(reset=ended)
 
+    @property
+    def declares_mode(self) -> bool:
+        return self._mode is not None
+
+    def try_guessed_mode(self) -> None:
+        """Play on, so that a wrong guess is refused before a run starts. Other faults can wait."""
+        deadline = time.monotonic() + _TRIAL_SECONDS
+        try:
+            for _ in range(_TRIAL_STEPS):
+                if time.monotonic() > deadline:
+                    return
+                self.step(self.decode.batch(self.idle_actions()))
+        except InputError:
+            raise
+        except FAILURES:
+            return
+
     def idle_actions(self) -> NDArray[np.float64]:
         """As a policy draws them, for environments that nobody plays: the first legal choices."""
         drawn = np.zeros((self.width, self.decode.width))
@@ -102,8 +129,7 @@ class Vector:
                 raise InputError(
                     "The vector environment does not say when it resets, and it paid a reward on "
                     "the step after an episode's end, so that step was no reset.",
-                    'Give it metadata = {"autoreset_mode": AutoresetMode.SAME_STEP}, or the mode '
-                    "that it has.",
+                    DECLARE,
                 )
             rewards[idle] = ends[0][idle] = ends[1][idle] = 0
         if not (worst := np.abs(rewards).max()) <= LARGEST_REWARD:

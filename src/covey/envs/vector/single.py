@@ -33,16 +33,16 @@ class OneOfVector(gym.Env[Any, Any]):
         self.inner, self.metadata, self.spec = inner, inner.metadata, inner.spec
         self.observation_space = inner.single_observation_space
         self.action_space = inner.single_action_space
-        self._vector = Vector(inner, spaces_of(inner))
+        self.vector = Vector(inner, spaces_of(inner))
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
         super().reset(seed=seed)
-        self._vector.reset(seed and seed // 2)
-        self._row = int(self.np_random.integers(self._vector.width))
-        return self._shown(self._vector.observations, self._row)
+        self.vector.reset(seed and seed // 2)
+        self._row = int(self.np_random.integers(self.vector.width))
+        return self._shown(self.vector.observations, self._row)
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        vector, row = self._vector, self._row
+        vector, row = self.vector, self._row
         actions = vector.decode.batch(vector.idle_actions())
         _put(actions, row, action)
         step = vector.step(actions)
@@ -71,7 +71,7 @@ class OneOfVector(gym.Env[Any, Any]):
             rows = batch.get(Field(path, space).name)
             return None if rows is None else rows[row].astype(space.dtype)
 
-        info = {MASK: batch[MASK][row].copy()} if self._vector.reader.has_seen_mask else {}
+        info = {MASK: batch[MASK][row].copy()} if self.vector.reader.has_seen_mask else {}
         return nested(self.observation_space), info
 
 

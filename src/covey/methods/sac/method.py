@@ -46,6 +46,7 @@ class SAC(GradientMethod):
     action_kind, sync_modes, observes_first = "continuous", ASYNCHRONOUS, True
     fixed_settings: ClassVar = {"separate_critic": True}
     needed_settings = ("adam_betas", "adam_eps")  # for α
+    # Dense networks learn by this twin of the code below, unless compile=false.
     compiled_learner = "covey.methods.compiled.sac:CompiledSAC"
     settings: SACSettings
     network: SACPolicy

@@ -8,6 +8,8 @@ from gymnasium.wrappers import TimeLimit
 
 from covey.envs.inspection import layers_of, require_no_running_statistics
 from covey.envs.old_gym import EitherApi
+from covey.envs.vector.autoreset import DECLARE, UNDECLARED
+from covey.envs.vector.single import OneOfVector
 from covey.errors import InputError
 from covey.spaces import ActionDecoder, ObservationReader
 from covey.tools.check.findings import Findings
@@ -25,6 +27,8 @@ def diagnose_spaces(env: gym.Env[Any, Any], findings: Findings) -> bool:
     except InputError as error:
         findings.problem("spaces", error.cause, error.cure)
         return False
+    if isinstance(env, OneOfVector) and not env.vector.declares_mode:
+        findings.warning("autoreset", UNDECLARED, DECLARE)
     for field in reader.left_out:
         findings.warning(
             f"left out {field.name}",
