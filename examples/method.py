@@ -18,10 +18,12 @@ class WeightedRegression(covey.Method):
 
     def learn(self, rollout, step):
         distribution, values, advantages, returns, scale = self.estimate_advantages(rollout, 0.95)
+        valid = rollout.valid  # a vector environment may spend a row on a reset
+        advantages, log_probs = advantages[valid], distribution.log_prob(rollout.actions)[valid]
         scores = (advantages - advantages.mean()) / (advantages.std(correction=0) + 1e-8)
         weights = (scores / self.settings.temperature).exp().clamp(max=20)
-        policy_loss = -(weights * distribution.log_prob(rollout.actions)).mean()
-        value_loss = ops.value_loss(values / scale, returns / scale).mean()
+        policy_loss = -(weights * log_probs).mean()
+        value_loss = ops.value_loss(values / scale, returns / scale)[valid].mean()
         metrics = self.optimizer.minimize(policy_loss + value_loss)
         return metrics | {"policy_loss": policy_loss.item(), "value_loss": value_loss.item()}
 

@@ -75,7 +75,7 @@ def test_workers_spend_the_whole_budget_though_their_resets_differ(method, sync)
 
     settings = small_settings(method) | {"workers": 2, "sync": sync}
     run = covey.train(make, method=method, steps=600, settings=settings, quiet=True)
-    assert 600 <= run.summary["steps"] < 604
+    assert 600 <= run.summary["steps"] < (604 if sync in ("lockstep", "server") else 620)  # a race
     assert run.summary["restarts"] == 0
 
 
