@@ -6,6 +6,7 @@ from pathlib import Path
 from manual import (
     cluster_tables,
     cost_tables,
+    gauntlet_tables,
     learning_tables,
     method_table,
     plots,
@@ -17,6 +18,7 @@ ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 TABLES = learning_tables.TABLES | speed_tables.TABLES | cost_tables.TABLES
 TABLES |= cluster_tables.TABLES | method_table.TABLES | small_network_tables.TABLES
+TABLES |= gauntlet_tables.TABLES
 _PLACE = re.compile(r"(<!-- results: ([\w/]+) -->\n).*?(<!-- end -->)", re.S)
 
 

@@ -28,6 +28,7 @@ import learning.value_methods
 import speed.small_networks
 from costs import clusters, memories, runs, small_networks
 from faults import damage, disks, endurance, kills, stops
+from gauntlet import suite
 from harness.command import PONG, train
 from harness.results import RESULTS, save
 from harness.rows import Heat, fill_table, run_heats
@@ -45,6 +46,7 @@ _KERNELS = [
 PARTS: dict[str, Callable[[], dict[str, Any] | list[Trial] | list[Heat]]] = {
     f"{part.__module__.partition('.')[0]}/{part.__name__}": part
     for part in (
+        *(suite.public, suite.aside, suite.special, suite.peers),
         learning.actor_critic.actor_critic,
         learning.actor_critic.lander_and_lake,
         learning.actor_critic.spaces,

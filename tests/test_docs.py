@@ -18,7 +18,7 @@ from covey.cli import covey as commands
 from covey.methods.registry import METHODS, find_method
 
 _BLOCK = re.compile(r"```(sh|python|toml)\n(.*?)```", re.S)
-_PART = re.compile(r"[` ]((?:learning|ablations|speed|costs|faults)/\w+)(?=[`\s])")
+_PART = re.compile(r"[` ]((?:gauntlet|learning|ablations|speed|costs|faults)/\w+)(?=[`\s])")
 _BRIEFLY = ["--time", "0.01", "--workers", "1"]
 _SHORTENED = {
     "train": _BRIEFLY,

@@ -111,7 +111,7 @@ def test_workers_and_sync_follow_the_method_the_spaces_and_the_cores():
     assert values("ALE/Pong-v5", sync="local")["workers"] == 1
 
 
-@pytest.mark.parametrize(("actions", "workers", "noise"), [(2, 1, 0.6), (3, 2, 0.3)])
+@pytest.mark.parametrize(("actions", "workers", "noise"), [(2, 1, 0.6), (3, 2, 0.5)])
 def test_a_body_is_known_by_its_three_continuous_actions(actions, workers, noise):
     class Body(Counter):
         action_space = Box(-1, 1, (actions,))

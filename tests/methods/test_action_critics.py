@@ -110,7 +110,7 @@ def test_a_saturated_draw_has_a_finite_density():
 
 
 def sac(**settings):
-    settings = plain("sac") | LINEAR | {"initial_alpha": 0.5} | settings
+    settings = plain("sac") | LINEAR | {"initial_alpha": 0.5, "n_step": 1} | settings
     method, collect = build_method(lambda: Lever(bounded=True), **settings)
     method.update(rollout := collect(), 0)
     return method, rollout, replayed(method, method.replay.buffer.every_step()[0])
@@ -124,18 +124,37 @@ def test_sacs_target_takes_the_lower_moving_average_and_the_entropy(monkeypatch)
     assert targets.tolist() == [2.5] * 3
 
 
+def test_sacs_target_sums_n_rewards_before_it_bootstraps(monkeypatch):
+    class Dial(Counter):
+        action_space = Box(-1, 1, (1,))
+
+    settings = plain("sac") | LINEAR | {"n_step": 2, "replay_warmup": 0, "replay_ratio": 100}
+    method, collect = build_method(lambda: Dial(length=9), **settings)
+    all_arrays(method)["target.weights"].copy_(torch.tensor([0, 0, 8, 0, 0, 8]))
+    batch = next(method.remember(collect(), 3)[0])
+    targets = method.critic.targets(batch, lambda _: (batch.actions, 0))
+    first = batch.observations["obs"].flatten() == 0
+    assert set(targets[first].tolist()) == {1 + 0.5 * 2 + 0.25 * 8}
+
+
+@pytest.mark.parametrize(("delay", "updates"), [(1, 6), (2, 3), (4, 2)])
+def test_sacs_policy_learns_once_in_so_many_updates_of_its_critics(delay, updates):
+    method, _, _ = sac(policy_delay=delay, replay_warmup=0, batch_size=2, replay_ratio=4)
+    arrays = all_arrays(method)
+    assert (arrays["adam.count"], arrays["critic_adam.count"]) == (updates, 6)
+
+
 def test_replay_holds_actions_as_the_policy_drew_them():
     _, rollout, batch = sac()
     assert torch.equal(batch.actions, rollout.actions[:, 0])
     assert rollout.actions.abs().max() < 1
 
 
-def test_the_policy_climbs_the_lower_critic_and_leaves_both_alone(monkeypatch):
+def test_the_policy_climbs_the_lower_critic_and_leaves_both_alone():
     method, _, batch = sac(initial_alpha=1e-9)
     weights = torch.tensor([0, 1.0, 9, 0, -1, 0])  # the higher rises with the action
     all_arrays(method)["critic_weights"].copy_(weights)
-    monkeypatch.setattr(method.critic, "fit", lambda *_: {})
-    method.learn_from(batch, 0, np.random.default_rng(0))
+    method.fit_actor(batch, 0, np.random.default_rng(0))
     assert method.policy.actor.moments.bias[0] < 0
     assert torch.equal(all_arrays(method)["critic_weights"], weights)
 
@@ -143,14 +162,14 @@ def test_the_policy_climbs_the_lower_critic_and_leaves_both_alone(monkeypatch):
 def test_with_a_flat_critic_the_policy_gains_entropy():
     method, _, batch = sac(initial_std=0.1)
     all_arrays(method)["critic_weights"].zero_()
-    method.learn_from(batch, 0, np.random.default_rng(0))
+    method.fit_actor(batch, 0, np.random.default_rng(0))
     assert method.policy.actor.moments.bias[1] > 0
 
 
 @pytest.mark.parametrize(("std", "sign"), [(0.01, 1), (0.8, -1)])
 def test_alpha_rises_while_the_entropy_is_under_its_target(std, sign):
     method, _, batch = sac(initial_std=std, alpha_lr=0.1)
-    method.learn_from(replayed(method, batch.slots.repeat(20)), 0, np.random.default_rng(0))
+    method.fit_actor(replayed(method, batch.slots.repeat(20)), 0, np.random.default_rng(0))
     assert all_arrays(method)["alpha_weights"].item() == pytest.approx(math.log(0.5) + sign * 0.1)
 
 

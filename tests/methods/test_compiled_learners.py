@@ -43,6 +43,7 @@ SETTINGS = {
     "batch_size": st.sampled_from([17, 300]),
     "n_step": st.integers(1, 3),
     "critics": st.integers(1, 3),
+    "policy_delay": st.integers(1, 2),
     "stream_size": st.sampled_from([0, 9]),
     "monte_carlo_weight": st.sampled_from([0, 0.3]),
     **dict.fromkeys(

@@ -154,9 +154,10 @@ class Arm(Counter):
         return super().step(action)
 
 
-@pytest.mark.parametrize(("settings", "moves"), [({}, 9), ({"replay_timeout": 5}, 9 + 2)])
+@pytest.mark.parametrize(("settings", "moves"), [({}, 4), ({"replay_timeout": 5}, 4 + 2)])
 def test_resume_sends_no_action_again_unless_it_is_a_simulation_or_is_asked_to(settings, moves):
     run = covey.train(Arm, steps=5, envs_per_worker=1, settings=settings, quiet=True)
+    Path("moves").unlink()
     covey.resume(run.path, env=Arm, steps=9, quiet=True)
     assert len(Path("moves").read_text()) == moves
 

@@ -210,6 +210,37 @@ class Jolt(gym.Env):
         return np.float32([self.glitch if is_glitch else self.size * (1 + self.cue)])
 
 
+class Cart(gym.Env):
+    """A mass on a spring, pushed by `joints` numbers or by one of two choices.
+
+    It `pays` for being near the middle, for its speed, or never. Leaving the track `falls`.
+    """
+
+    metadata: ClassVar = {"simulation": True}
+
+    def __init__(self, joints=0, pays="near", shows=(0, 1), limit=100, falls=False, seconds=0):
+        self.observation_space = Box(-np.inf, np.inf, (len(shows),))
+        self.action_space = Box(-1, 1, (joints,)) if joints else Discrete(2)
+        self.pays, self.shows, self.limit = pays, list(shows), limit
+        self.falls, self.seconds = falls, seconds
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.state, self.steps = self.np_random.normal(size=2).astype(np.float32), 0
+        return self.state[self.shows], {}
+
+    def step(self, action):
+        if self.seconds:
+            time.sleep(self.seconds)
+        place, speed = self.state.tolist()
+        push = float(action[0]) if np.ndim(action) else 2 * action - 1
+        self.state = np.float32([place + speed / 10, 0.98 * speed + (push - place) / 10])
+        self.steps += 1
+        reward = {"near": -abs(place), "speed": speed, "never": 0.0}[self.pays]
+        has_fallen = self.falls and abs(place) > 1.5
+        return self.state[self.shows], reward, has_fallen, self.steps == self.limit, {}
+
+
 class Noise(gym.Env):
     """Shows samples of any space, and any mask in `info`. `ending` is a step's chance of that."""
 

@@ -51,8 +51,9 @@ def taken_by(name, settings):
 
 
 def build_method(env, seed=1, **settings):
-    """A method, a3c unless told, and a function that collects its next rollout."""
-    job = resolve(env, {}, {"method": "a3c", "seed": seed, "workers": 1} | settings).job()
+    """A method, a3c unless told, and a function that collects its next rollout. With no survey."""
+    settings = {"method": "a3c", "seed": seed, "workers": 1} | settings
+    job = resolve(env, {}, settings, is_pinned=True).job()
     method = job.build_method(AsynchronousSync())
     collect = job.build_collector(method, 0, seed)
     return method, lambda step=0: collect(step).rollout

@@ -105,6 +105,8 @@ CASES = {
     "a3c-sequence": (FEATURES, MIXED, True, {"max_sequence": 3}),
     "unreal": (FEATURES, Discrete(4), False, {"sees_reward": True}),
     "feudal": (FEATURES, UNEQUAL, False, {}),
+    "a2c": (Dict(arm=NESTED["arm"], x=FEATURES), MIXED, True, {"memory_traces": True}),
+    "dqn": (Box(0, 1, (5, 6, 2), bool), Discrete(4), False, {}),
 }
 
 

@@ -5,6 +5,7 @@ from functools import cache
 from typing import Any
 
 from covey.config import presets
+from covey.config.choices import CHOSEN
 from covey.config.settings import RunSettings
 from covey.envs.atari.settings import AtariSettings
 from covey.errors import SettingError, about_setting, unknown
@@ -49,7 +50,7 @@ def settings_by_group(
 
 def usual_value(setting: Setting) -> str:
     """Its default, as it is typed. Nothing if it has none, or if that depends on the run."""
-    is_tuned = setting.name in _tuned_settings() or setting.name == "follow_budget"
+    is_tuned = setting.name in {*_tuned_settings(), *CHOSEN, "follow_budget"}
     return "" if is_tuned or setting.default is None else as_typed(setting.default)
 
 

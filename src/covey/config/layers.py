@@ -5,8 +5,10 @@ from typing import Any
 
 from covey.config import presets
 from covey.config.catalogue import settings_of
+from covey.config.choices import Choice
 from covey.errors import SettingError, about_setting, unknown
 from covey.methods.registry import METHODS, MethodEntry
+from covey.utils.settings import as_typed
 
 GIVEN = "given"
 
@@ -15,10 +17,25 @@ class Layers:
     def __init__(self) -> None:
         self.values: dict[str, Any] = {}
         self.sources: dict[str, str] = {}
+        self._choices: list[Choice] = []
 
     def add(self, source: str, values: Mapping[str, Any]) -> None:
         self.values |= values
         self.sources |= dict.fromkeys(values, source)
+
+    def choose(self, choice: Choice, known: Collection[str] = ("method",)) -> None:
+        """Those of its values that the method has."""
+        self.add(choice.reason, {n: value for n, value in choice.values.items() if n in known})
+        self._choices.insert(0 if "method" in choice.values else len(self._choices), choice)
+
+    def reasons(self) -> list[str]:
+        """A line for each choice that still holds."""
+        lines = []
+        for values, reason in self._choices:
+            held = [name for name in values if self.sources.get(name) == reason]
+            pairs = ", ".join(f"{name}={as_typed(self.values[name])}" for name in held)
+            lines += [f"  {pairs}: {reason}."] * bool(held)
+        return lines
 
     def remove(self, name: str) -> None:
         self.values.pop(name, None)
@@ -65,6 +82,8 @@ def overlay(from_file: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str,
     needs_one_machine = from_file.get("sync") in ("local", "hogwild")
     if given.get("device", "cpu") != "cpu" or (on_cluster and needs_one_machine):
         freed.add("sync")
+    if from_file.get("patience") and given.keys() & {"steps", "time"}:  # a budget replaces that one
+        freed |= {"patience", "time"}
     kept = {name: value for name, value in from_file.items() if name not in freed}
     if isinstance(followers := kept.get("follow_budget"), list):  # a count that is given holds
         kept["follow_budget"] = [name for name in followers if name not in given]

@@ -17,7 +17,7 @@ class RunSettings:
     """The run"""
 
     method: str | None = setting(
-        None, "See `covey list methods`, or give file.py:Name. Unset: a3c on Atari, else ppo."
+        None, "See `covey list methods`, or give file.py:Name. Unset: chosen for the task."
     )
     preset: str = setting(presets.DEFAULT, "Settings to start from: see `covey list presets`.")
     workers: int | None = key_setting(
@@ -38,6 +38,12 @@ class RunSettings:
         None, "Stop after this long: 90, 90s, 15m or 2h.", above=0, parse=seconds
     )
     target_score: float | None = setting(None, "Stop once the last 20 episodes average this much.")
+    patience: int | None = setting(
+        None,
+        "Wind down once the score has not risen for this many steps, nor for the last 40% of the "
+        "run. 0 keeps to a fixed budget.",
+        low=0,
+    )
     follow_budget: tuple[str, ...] = setting(
         (),
         "The step counts that shrink to fit a short budget. schedule_steps also stretches to a "

@@ -16,7 +16,7 @@ _FEWEST_ROLLOUTS = {"epochs": 0.2, "once": 0.5, "replay": 0}
 """As a share of those in its usual budget."""
 _SPARE_REPLAY = 32  # steps of each environment
 _LARGEST_BATCH = 1024  # a larger one leaves the cache, and is no quicker for each sample
-_LENGTHS = ("steps", "schedule_steps", "epsilon_steps", "target_steps", "replay_warmup")
+_LENGTHS = ("steps", "patience", "schedule_steps", "epsilon_steps", "target_steps", "replay_warmup")
 
 
 def trial_width(source: EnvSource, given: Mapping[str, Any]) -> int:

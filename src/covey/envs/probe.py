@@ -8,6 +8,7 @@ import gymnasium as gym
 from covey.envs.inspection import fingerprint, is_simulation, require_no_running_statistics
 from covey.envs.member import is_slow_to_seed, require_info
 from covey.envs.source import EnvSource
+from covey.envs.survey import Survey, survey
 from covey.envs.vector.autoreset import UNDECLARED
 from covey.envs.vector.single import OneOfVector, as_single
 from covey.errors import InputError
@@ -27,10 +28,11 @@ class Probe(NamedTuple):
     fingerprint: str
     width: int | None
     """Of a vector."""
+    survey: Survey | None
 
 
-def probe(source: EnvSource, is_new_run: bool = True, width: int = 1) -> Probe:
-    """Build one copy, read its spaces and its first observation, and close it."""
+def probe(source: EnvSource, is_new_run: bool = True, width: int = 1, plays: bool = False) -> Probe:
+    """Build one copy, read its spaces and its first observation, play it if asked, and close it."""
     with seeded_globals(0), closing(as_single(source.make_checked(width=width))) as env:
         if is_new_run:
             require_no_running_statistics(env)
@@ -61,7 +63,8 @@ def probe(source: EnvSource, is_new_run: bool = True, width: int = 1) -> Probe:
             notes.append(UNDECLARED)
         digest = fingerprint(env, source.maker, source.args)
         found = int(env.inner.num_envs) if isinstance(env, OneOfVector) else None
-        return Probe(spaces, notes, is_masked, is_simulation(env), digest, found)
+        played = survey(env, found or 1) if plays else None
+        return Probe(spaces, notes, is_masked, is_simulation(env), digest, found, played)
 
 
 @heartbeat.interruptible

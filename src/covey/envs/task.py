@@ -14,8 +14,10 @@ from covey.envs.batch import EnvBatch
 from covey.envs.fitting import in_order
 from covey.envs.interfaces import Envs, OnFailure
 from covey.envs.source import EnvSource
+from covey.envs.traced import TracedEnvs
 from covey.envs.vector.batch import VectorBatch
 from covey.spaces import Spaces
+from covey.spaces.traces import Traces
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,7 @@ class Task:
     is_simulation: bool = False
     fingerprint: str = ""
     is_vector: bool = False
+    has_traces: bool = False
 
     def make_envs(
         self,
@@ -38,10 +41,13 @@ class Task:
         same_starts: bool = False,
     ) -> Envs:
         """Training's batch."""
+        envs: Envs
         if self.is_vector:
             make = partial(self.source.make, indices.start, len(indices))
-            return VectorBatch(make, self.raw_spaces, indices, seed, on_failure, log_info)
-        return EnvBatch(self._maker(), indices, seed, on_failure, log_info, same_starts)
+            envs = VectorBatch(make, self.raw_spaces, indices, seed, on_failure, log_info)
+        else:
+            envs = EnvBatch(self._maker(), indices, seed, on_failure, log_info, same_starts)
+        return TracedEnvs(envs, Traces(self.raw_spaces.observation)) if self.has_traces else envs
 
     def _maker(self) -> Callable[[int], gym.Env[Any, Any]]:
         """Atari games take the fast path."""
@@ -57,6 +63,8 @@ class Task:
         return lambda _: FastAtari(rules, settings, self.raw_spaces)
 
 
-def policy_spaces(raw: Spaces, atari: AtariSettings | None) -> Spaces:
+def policy_spaces(raw: Spaces, atari: AtariSettings | None, has_traces: bool) -> Spaces:
     """The spaces after preprocessing."""
+    if has_traces:
+        return Spaces(Traces(raw.observation).space, raw.action)
     return raw if atari is None else Spaces(atari.stack_space(raw.observation), raw.action)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import gymnasium as gym
 import numpy as np
 import torch
+from numpy.typing import NDArray
 
 from covey.envs.atari.rules import is_atari
 from covey.envs.atari.stock import make_stock_game
@@ -28,6 +29,7 @@ from covey.spaces import (
     ObservationReader,
     Observations,
 )
+from covey.spaces.traces import Traces
 from covey.storage.model_file import Model, never_imported, open_model
 
 if TYPE_CHECKING:
@@ -58,6 +60,9 @@ class Agent:
         self._may_compile = False
         """For evaluations alone: a user's first `act` must not wait for a compiler."""
         self._acting: tuple[Policy, Actor] | None = None
+        self._traces = None
+        if model.policy.settings.memory_traces:
+            self._traces = Traces(model.raw_spaces.observation)
         self._frames: FrameStack | None = None
         if model.atari:
             from covey.envs.atari import frames  # Numba is slow to load
@@ -89,6 +94,7 @@ class Agent:
     def reset(self, seed: int | None = None) -> None:
         """Forget the episode so far. A `seed` makes sampled actions repeatable."""
         self._state, self._awaits_reward = self._model.policy.initial_state(1), False
+        self._memory: NDArray[np.float32] | None = None
         if self._frames:
             self._frames.clear()
         if seed is not None:
@@ -109,6 +115,8 @@ class Agent:
                 "Call agent.hear(reward) after each step.",
             )
         batch = self._prepare(observation, mask, self._frames)
+        if self._traces:
+            self._memory = batch["obs"]
         actions, _, self._state = self._actor().act(
             batch, self._state, None if deterministic else self._rng
         )
@@ -182,7 +190,7 @@ class Agent:
         batch = self._reader.read_one(observation)
         if frames is not None:
             batch = {"obs": frames.push_rgb(batch["obs"][0])[None]}
-        return batch | legal
+        return (self._traces(batch, self._memory) if self._traces else batch) | legal
 
 
 def load(

@@ -168,8 +168,12 @@ def _play_at_once(
     state, hear = actor.initial_state(len(chosen)), getattr(policy, "hear", None)
     scores, gained, lengths = np.zeros((3, len(chosen)))
     is_playing, is_over = np.ones(len(chosen), bool), np.zeros(len(chosen), bool)
+    memory = None
     for _ in range(plan.max_steps):
         shown = {name: rows[chosen] for name, rows in vector.observations.items()}
+        if agent._traces:
+            shown = agent._traces(shown, memory)
+            memory = shown["obs"]
         actions, _, state = actor.act(shown, state, None if deterministic else rng)
         drawn = vector.idle_actions()
         drawn[chosen] = actions.reshape(len(chosen), -1)

@@ -1,5 +1,6 @@
 """`Method`: what every method has, the ones that users write too."""
 
+import math
 import pkgutil
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -13,6 +14,7 @@ from covey.data.metrics import Metrics, explained_variance
 from covey.data.rollout import Rollout, advantages_of, next_outputs
 from covey.data.state import Component, State, optimizer_state
 from covey.exploration.bonus import Bonus, BonusSettings
+from covey.methods.plateau import Plateau
 from covey.nets import Actor, Policy, PolicySpec
 from covey.nets.fastest import fastest_actor, is_dense
 from covey.nets.return_scale import ReturnScale
@@ -40,6 +42,12 @@ class MethodSettings:
     )
     gamma: float = key_setting(0.99, "The discount on each later step's reward.", low=0, high=1)
     clip_rewards: bool = setting(False, "Learn from rewards clipped to [-1, 1]. Scores stay raw.")
+    noise_color: float = setting(
+        0.0,
+        "How alike the exploration of successive steps is: 0 is white noise, and 1 pink.",
+        low=0,
+        high=2,
+    )
 
 
 @dataclass(frozen=True)
@@ -110,6 +118,7 @@ class Method:
         if spec.bonus:
             spaces = spec.policy.spaces
             self._bonus = Bonus(spec.bonus, spaces, spec.frame_stack, spec.bonus_settings, sync)
+        self._plateau = Plateau(spec.budget.patience, sync) if spec.budget.patience else None
         self._is_observed, self._critic_metrics = False, Metrics()
         self._scaled_by: Tensor | None = None
 
@@ -144,6 +153,16 @@ class Method:
     def is_scored(self, env: int) -> bool:
         """Whether that environment's episodes count in the run's score."""
         return True
+
+    @property
+    def last_step(self) -> float:
+        """Where the run will end, once its score has stopped rising. Until then it is infinite."""
+        return self._plateau.end if self._plateau else math.inf
+
+    def follow_scores(self, scores: Sequence[float], step: int) -> None:
+        """The worker loop gives it those of each rollout's episodes."""
+        if self._plateau:
+            self._plateau.follow(scores, step)
 
     def update(self, rollout: Rollout, step: int) -> Metrics:
         """What the worker loop calls: `learn`, and all that every method does around it."""

@@ -80,6 +80,8 @@ class ScaledInput(nn.Module):
         super().__init__()
         self.field = field
         self.image_shape = field.image_shape if joins_stacks or not field.is_stack else None
+        if settings.convolve_grids and joins_stacks:
+            self.image_shape = self.image_shape or field.grid_shape
         self.shape: tuple[int, ...] = self.image_shape or (math.prod(field.shape),)
         centre, scale, self._span = 0.0, 1.0, math.inf
         if self.image_shape and isinstance(field.space, Box):

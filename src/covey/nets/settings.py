@@ -21,11 +21,17 @@ class NetworkSettings:
         low=0,
         high=1024,
     )
+    convolve_grids: bool = setting(
+        False, "conv_layers also apply to planes of cells that are too small for an image."
+    )
     hidden_sizes: tuple[int, ...] = key_setting(
         (64, 64), "Widths of the dense layers, after any convolutions.", low=1, high=16384
     )
     activation: str = setting(
         "silu", "The hidden layers' nonlinearity.", choices=("relu", "silu", "elu", "tanh")
+    )
+    memory_traces: bool = setting(
+        False, "The policy also sees the observation's last changes, and its running averages."
     )
     recurrent: bool = setting(False, "Put an LSTM after the encoder, as a memory of the episode.")
     lstm_size: int = setting(64, "The LSTM's units.", low=1, high=4096, needs=_RECURRENT)

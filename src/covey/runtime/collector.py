@@ -10,8 +10,8 @@ from torch import Tensor
 
 from covey.data.rollout import Rollout
 from covey.envs.interfaces import Envs, Episode
+from covey.exploration.noise import ColoredNoise
 from covey.nets import Actor
-from covey.utils.seeding import Stream, derive_seed
 
 
 class Experience(NamedTuple):
@@ -24,10 +24,10 @@ class Collector:
     """Episodes, and the actor's state, run on from one rollout to the next."""
 
     def __init__(
-        self, envs: Envs, actor_at: Callable[[int], Actor], length: int, seed: int, worker: int
+        self, envs: Envs, actor_at: Callable[[int], Actor], length: int, noise: ColoredNoise
     ) -> None:
         self._envs, self._actor_at, self._length = envs, actor_at, length
-        self._rng = np.random.default_rng(derive_seed(seed, Stream.ACTIONS, worker))
+        self._noise = noise
         self._state: Tensor | None = None
         self.idle_rows = 0
 
@@ -36,14 +36,14 @@ class Collector:
 
     def snapshot(self) -> dict[str, Any]:
         return {
-            "generator": self._rng.bit_generator.state,
+            **self._noise.snapshot(),
             "state": None if self._state is None else self._state.clone(),
             "envs": self._envs.snapshot(),
         }
 
     def restore(self, saved: Mapping[str, Any], seconds: float | None) -> list[str]:
         """Returns a reason for each environment that had to start a new episode."""
-        self._rng.bit_generator.state = saved["generator"]
+        self._noise.restore(saved)
         fresh = self._envs.restore(saved["envs"], seconds)
         if saved["state"] is not None:
             self._state = saved["state"].clone()
@@ -66,7 +66,8 @@ class Collector:
         for t in range(length):
             for name, rows in envs.observations.items():
                 observations[name][t] = rows
-            choice = actor.act(envs.observations, state, self._rng)
+            self._noise.next_step()
+            choice = actor.act(envs.observations, state, self._noise)
             step = envs.step(choice.actions)
             if hear:
                 choice = choice._replace(state=hear(choice.state, torch.from_numpy(step.rewards)))

@@ -10,6 +10,7 @@ import torch
 from covey.data.metrics import Metrics
 from covey.envs.interfaces import Envs, Episode, OnFailure
 from covey.errors import InputError
+from covey.exploration.noise import ColoredNoise
 from covey.methods.base import Method
 from covey.optim import Sync
 from covey.runtime.collector import Collector
@@ -50,11 +51,11 @@ class Job:
             return usual
         return max(0, min(usual, -((step - self.step_limit) // (workers * self.envs_per_worker))))
 
-    def expected_steps(self, step: int, seconds: float) -> float:
+    def expected_steps(self, step: int, seconds: float, has_patience: bool = False) -> float:
         """The step at which the run will end, at its pace so far."""
         spent = seconds / (self.time_limit or math.inf)
         # A run that the clock does not stop must not depend on it, or equal seeds would differ.
-        if not spent or (self.step_limit and spent < 0.5):
+        if not spent or ((self.step_limit or has_patience) and spent < 0.5):
             return self.step_limit or math.inf
         return min(step / spent, self.step_limit or math.inf)
 
@@ -64,7 +65,8 @@ class Job:
         """A worker's source of experience."""
         first = worker * self.envs_per_worker
         envs = self.make_envs(range(first, first + self.envs_per_worker), seed, on_failure)
-        return Collector(envs, method.actor, method.settings.rollout_steps, seed, worker)
+        noise = ColoredNoise(derive_seed(seed, Stream.ACTIONS, worker), method.settings.noise_color)
+        return Collector(envs, method.actor, method.settings.rollout_steps, noise)
 
     def build_method(self, sync: Sync) -> Method:
         """Every process gets the same first weights, and keeps its own global generator."""

@@ -1,13 +1,14 @@
 """The one worker loop. Every method runs through it, in every sync mode."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import Protocol, TypeAlias
 
 import torch
 
+from covey.envs.interfaces import Episode
 from covey.methods.base import Method
 from covey.runtime.collector import Collector, Experience
 from covey.runtime.job import Compiling, Failure, Job, Notice, Report, Send, Snapshot, Start
@@ -65,12 +66,15 @@ class Worker:
         usual = self.method.settings.rollout_steps
         return lambda step: self.collect(step, self.job.rollout_length(usual, step, workers))
 
-    def update_budget(self, step: int) -> None:
-        """Under a time limit, schedules follow the steps that the run is now expected to take."""
+    def update_budget(self, episodes: Iterable[Episode], step: int) -> None:
+        """Schedules follow the steps that the run is now expected to take."""
+        method, seconds = self.method, 0.0
+        method.follow_scores([one.score for one in episodes if method.is_scored(one.env)], step)
         if self.job.time_limit:
             ours = torch.tensor(time.monotonic() - self.run_started)
-            seconds = self.method.sync.gather(ours)[0].item()  # workers in step must agree
-            self.method.budget.steps = self.job.expected_steps(step, seconds)
+            seconds = method.sync.gather(ours)[0].item()  # workers in step must agree
+        expected = self.job.expected_steps(step, seconds, bool(method.budget.patience))
+        method.budget.steps = min(expected, method.last_step)
 
     def send_snapshot(self) -> None:
         private = self.method.state().private
@@ -88,7 +92,7 @@ def work(worker: Worker, source: Source, link: Link) -> None:
     while not link.should_stop(worker.send_snapshot) and (experience := source(link.step)):
         rollout, episodes = experience
         step = link.step + rollout.size  # on which workers in step agree
-        worker.update_budget(step)
+        worker.update_budget((episode for _, episode in episodes), step)
         metrics = worker.method.update(rollout, step)
         metrics = {name: float(value) for name, value in metrics.items()}
         for stream in worker.streams.values():

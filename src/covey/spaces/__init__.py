@@ -29,6 +29,10 @@ class Spaces:
     observation: gym.Space[Any]
     action: gym.Space[Any]
 
+    @property
+    def has_images(self) -> bool:
+        return any(field.image_shape for field in ObservationReader(self.observation).fields)
+
     def fits(self, other: "Spaces") -> bool:
         """Whether a policy for one can play the other, by its fields' names and shapes."""
         return self._layout() == other._layout()

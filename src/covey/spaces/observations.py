@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 Observations: TypeAlias = dict[str, NDArray[Any]]
 """A batch of observations: one `[B, ...]` array for each field, by the field's name."""
 
-_SMALLEST_IMAGE_SIDE = 16  # anything smaller learns better flattened
+_SMALLEST_IMAGE_SIDE, _SMALLEST_GRID_SIDE = 16, 5
 _MOST_CHANNELS = 64
 
 
@@ -46,16 +46,17 @@ class Field:
     @property
     def image_shape(self) -> tuple[int, int, int] | None:
         """(height, width, channels) if this field is an image."""
-        if not isinstance(self.space, Box) or len(self.shape) not in (2, 3, 4):
-            return None
-        if self.channels_first:
-            colors, height, width = self.shape[-3:]
-        else:
-            height, width, colors = (*self.shape[-3:], 1)[:3]
-        channels = self.frames * colors
         looks_like_pixels = len(self.shape) > 2 or self.space.dtype == np.uint8
-        fits = min(height, width) >= _SMALLEST_IMAGE_SIDE and channels <= _MOST_CHANNELS
-        return (height, width, channels) if looks_like_pixels and fits else None
+        return self._planes(_SMALLEST_IMAGE_SIDE) if looks_like_pixels else None
+
+    @property
+    def grid_shape(self) -> tuple[int, int, int] | None:
+        """The same, if it is a board: too small for an image, with planes that lie in [-1, 1]."""
+        space: Any = self.space
+        if self.image_shape or len(self.shape) != 3 or not isinstance(space, Box):
+            return None
+        is_planes = space.low.min() >= -1 and space.high.max() <= 1
+        return self._planes(_SMALLEST_GRID_SIDE) if is_planes else None
 
     @property
     def is_stack(self) -> bool:
@@ -83,6 +84,17 @@ class Field:
         if self.is_categorical:
             return np.int64
         return np.uint8 if self.space.dtype == np.uint8 else np.float32
+
+    def _planes(self, smallest_side: int) -> tuple[int, int, int] | None:
+        if not isinstance(self.space, Box) or len(self.shape) not in (2, 3, 4):
+            return None
+        if self.channels_first:
+            colors, height, width = self.shape[-3:]
+        else:
+            height, width, colors = (*self.shape[-3:], 1)[:3]
+        channels = self.frames * colors
+        fits = min(height, width) >= smallest_side and channels <= _MOST_CHANNELS
+        return (height, width, channels) if fits else None
 
 
 class ObservationReader:

@@ -47,6 +47,8 @@ class Checkpoint:
     """Of the latest episodes."""
     score_range: list[float] = field(default_factory=list)
     """The lowest and the highest of all episodes."""
+    first_scores: list[float] = field(default_factory=list)
+    """Of the run's first episodes."""
     is_masked: bool = False
     next_attempt: float = 0
     """The step from which the agent may again be evaluated against the target."""

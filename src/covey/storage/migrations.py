@@ -9,7 +9,8 @@ if TYPE_CHECKING:
 
     from covey.methods.base import Method
 
-_NETWORK = {"compact_inputs": False}
+_NETWORK = {"compact_inputs": False, "convolve_grids": False, "memory_traces": False}
+_SAC = {"n_step": 1, "policy_delay": 1}
 _FEUDAL = {"extra_head": True}
 _UNASKED_REPLAY_TIMEOUT = 60.0
 
@@ -18,6 +19,8 @@ def upgrade_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
     """Of a config that a run wrote."""
     added: dict[str, Any] = {**_NETWORK, "follow_budget": []}
     added |= _FEUDAL if "goal_size" in settings else {}
+    added |= _SAC if "alpha_lr" in settings else {}
+    added |= {"noise_color": 0.0} if settings.get("method") != "cem" else {}
     upgraded = added | dict(settings)
     if upgraded.get("replay_timeout") == _UNASKED_REPLAY_TIMEOUT:
         del upgraded["replay_timeout"]

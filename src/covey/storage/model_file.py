@@ -111,9 +111,10 @@ class Model:
             method = MethodEntry(data["method"], find_part("method", data["method"], {}))
         else:
             method = MethodEntry(data["method"], owner_of_kind(variant["kind"], data["method"]))
+        network = build(NetworkSettings, data["network"])
         spec = PolicySpec(
-            policy_spaces(raw, atari),
-            build(NetworkSettings, data["network"]),
+            policy_spaces(raw, atari, network.memory_traces),
+            network,
             method.found,
             build(getattr(method.method_class, "policy_class", Policy).Options, variant),
             encoder and find_part("encoder", encoder["name"], encoder["args"]),

@@ -10,6 +10,7 @@ from torch import Tensor
 from covey.config.resolved import Config
 from covey.config.settings import RunSettings
 from covey.errors import InputError
+from covey.methods import plateau
 from covey.methods.base import Method
 from covey.nets import NetworkSettings
 from covey.runtime.settings import ClusterSettings, RecoverySettings, ServerSettings
@@ -25,7 +26,7 @@ from covey.storage.segments import SegmentStore
 from covey.trainer.replay_handover import hand_over_replay
 from covey.utils.settings import build, declared
 
-_LIMITS = ("steps", "time", "target_score")
+_LIMITS = ("steps", "time", "target_score", "patience")
 _RUNTIME = (RecoverySettings, ServerSettings, ClusterSettings)
 FREE = {*_LIMITS, "workers", "sync", "device", *(s.name for g in _RUNTIME for s in declared(g))}
 """What config.toml may change without being asked twice."""
@@ -59,8 +60,9 @@ def new_limits(
         return {}
     limits: dict[str, Any] = {
         "steps": new.steps or (old.steps if (old.steps or 0) > step else None),
-        "time": old.time if (old.time or 0) > seconds else None,
+        "time": old.time if (old.time or 0) > seconds and not old.patience else None,
         "target_score": new.target_score,
+        "patience": new.patience,
     }
     if new.time:
         limits["time"] = round(seconds + new.time, 3)
@@ -94,6 +96,8 @@ def carried_over(
     changed = [n for n in now if n in then and repr(_as_saved(now[n])) != repr(then[n])]
     is_regrouped = any(name in changed for name in ("workers", "envs_per_worker", "replay_size"))
     checkpoint = _upgraded(checkpoint, method, then.get("target_score"))
+    if config.run.patience != then.get("patience"):
+        checkpoint = _with_no_plateau(checkpoint, method)
     _require_same_network(checkpoint, saved, config, method, changed, is_regrouped)
     if config.run.eval_every and not has_own_evaluations(folder):
         raise InputError(
@@ -109,8 +113,8 @@ def carried_over(
             "The environment's code or arguments have changed since the checkpoint. The agent goes "
             f"on, but its old {stale} are set aside, and the best agent is evaluated again."
         )
-        fresh = Checkpoint(checkpoint.config)
-        names = ("scores", "score_range", "next_attempt", "is_reached", "workers")
+        fresh, checkpoint = Checkpoint(checkpoint.config), _with_no_plateau(checkpoint, method)
+        names = ("scores", "first_scores", "score_range", "next_attempt", "is_reached", "workers")
         return replace(checkpoint, **{name: getattr(fresh, name) for name in names})
     if not is_regrouped:
         return checkpoint
@@ -119,6 +123,14 @@ def carried_over(
     if "replay" in method.state().appended:
         workers = hand_over_replay(config.job(), checkpoint.workers, SegmentStore(folder.segments))
     return replace(checkpoint, workers=workers)
+
+
+def _with_no_plateau(checkpoint: Checkpoint, method: Method) -> Checkpoint:
+    """The watch for one begins again, if the run still has patience."""
+    common = {name: tensor for name, tensor in checkpoint.common.items() if name != plateau.KEY}
+    if (fresh := method.state().common.get(plateau.KEY)) is not None:
+        common[plateau.KEY] = fresh.clone()
+    return replace(checkpoint, common=common)
 
 
 def _had_reached(checkpoint: Checkpoint, target: float | None) -> bool:

@@ -1,6 +1,8 @@
 """Progress on standard error: one live line in a terminal, plain lines in a log."""
 
-from collections.abc import Mapping, Sequence
+import math
+import statistics
+from collections.abc import Mapping
 from typing import Any, Self
 
 from rich.console import Console
@@ -11,15 +13,19 @@ from covey.methods.base import Method
 from covey.methods.common.replay import WARMING_UP
 from covey.storage.folder import RunFolder
 from covey.storage.logs import Row
+from covey.trainer.diagnosis import diagnose, has_not_learned
 from covey.trainer.model_selection import EvaluationResult
+from covey.trainer.totals import Totals
 from covey.utils.system import usable_cores
 from covey.utils.terminal import printable
 
 _LOG_SECONDS = 10.0
 _SLOW_RATE = 500  # steps a second; below it, more workers soon repay their start
+_MOST_ROWS = 256  # that are kept for a diagnosis
 _ENDINGS = {
     "steps": "Finished",
     "time": "Time is up",
+    "flat": "The score has stopped rising",
     "target": "Reached the target",
     "interrupted": "Interrupted",
 }
@@ -56,6 +62,7 @@ class Display:
         is_alone = config.method.has_one_worker or config.task.source.is_instance
         self._idle_cores = 0 if is_alone else usable_cores() - config.workers
         self._evaluated: list[str] = []
+        self._rows: list[Row] = []
 
     def __enter__(self) -> Self:
         for line in self._introduction():
@@ -79,8 +86,10 @@ class Display:
 
     def update(self, row: Row) -> None:
         run = self._config.run
+        self._rows = [*self._rows[:: 1 + len(self._rows) // _MOST_ROWS], row]
         step, seconds = int(row["step"] or 0), row["seconds"] or 0.0
-        done = min(1, max(step / (run.steps or float("inf")), seconds / (run.time or float("inf"))))
+        last_step = min(run.steps or math.inf, self._method.last_step)
+        done = min(1, max(step / last_step, seconds / (run.time or math.inf)))
         parts = [f"{done:.0%}", f"step {step:,}", f"score {_score(row['score'])}"]
         if row.get("eval_score") is not None:
             self._evaluated = [f"eval {_score(row['eval_score'])}"]
@@ -89,9 +98,9 @@ class Display:
             parts.append("replay is warming up")
         if not self._is_first_row:  # whose rate is mostly start-up
             rate = row["steps_per_second"] or 0.1
-            waits = [(run.steps - step) / rate] if run.steps else []
-            waits += [run.time - seconds] if run.time else []
-            bound = "" if run.target_score is None else "at most "
+            waits = [(last_step - step) / rate, (run.time or math.inf) - seconds]
+            is_open = run.target_score is not None or (run.patience and last_step == math.inf)
+            bound = "at most " if is_open else ""
             parts += [f"{rate:,.0f} steps/s", f"{bound}{_clock(max(0, min(waits)))} left"]
             self._suggest_workers(rate)
         self._is_first_row = False
@@ -106,7 +115,7 @@ class Display:
         self,
         summary: Mapping[str, Any],
         result: EvaluationResult | None,
-        score_range: Sequence[float],
+        totals: Totals,
     ) -> None:
         """`result` is that of the saved agent, if it was evaluated."""
         steps, seconds, reason = summary["steps"], summary["seconds"], summary["stop_reason"]
@@ -128,16 +137,28 @@ class Display:
             self.say("It was there already. To go on, give --steps or --time.")
         elif not summary["episodes"]:
             trouble = "No episode ended. Train for longer, or give the environment a time limit."
-        elif summary["episodes"] > 1 and len(set(score_range)) == 1 and not is_met:
-            trouble = (
-                f"Every episode scored the same, {score_range[0]:g}, so nothing shows that the "
-                "agent has learned. `covey check` may tell why."
-            )
-        elif is_missed:
+        elif not is_met and (verdict := self._verdict(totals, result)):
+            cause, cure = diagnose(self._config, totals, self._rows, folder.resume_command)
+            trouble = f"{verdict}\nThe likeliest cause: {cause}.\nTry {cure}"
+        elif is_missed or (reason == "time" and self._config.run.patience):
             trouble = f"To train on, give a larger --steps or --time to: {folder.resume_command}"
         self.say(trouble or f"To evaluate the agent: covey eval {folder.shell_name}")
         if not trouble:
             self.say(f"To see it play: covey watch {folder.shell_name}")
+
+    def _verdict(self, totals: Totals, result: EvaluationResult | None) -> str:
+        """Nothing, if it has learned. A warm start may have had nothing left to learn."""
+        if totals.episodes > 1 and len(set(totals.score_range)) == 1:
+            return (
+                f"Every episode scored the same, {totals.score_range[0]:g}, so nothing shows that "
+                "the agent has learned."
+            )
+        if self._config.run.init_from or not has_not_learned(totals):
+            return ""
+        first = statistics.fmean(totals.first_scores)
+        if result and result.mean > max(totals.first_scores):  # exploration hides what it knows
+            return ""
+        return f"The agent has not learned: its first episodes scored {_score(first)}."
 
     def _suggest_workers(self, rate: float) -> None:
         """Defaults never depend on a timing, so that equal seeds give equal runs."""
@@ -151,6 +172,7 @@ class Display:
         config, run = self._config, self._config.run
         weights = sum(parameter.numel() for parameter in self._method.policy.parameters())
         limits = [f"{run.steps:,} steps"] if run.steps else []
+        limits += ["a flat score"] * bool(run.patience)
         limits += [_clock(run.time)] if run.time else []
         limits += [] if run.target_score is None else [f"a score of {run.target_score:g}"]
         learner = f" One learner, on {config.central.device}." * (config.sync == "central")

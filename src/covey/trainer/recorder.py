@@ -66,6 +66,8 @@ class Recorder:
         seconds, run = self._context.seconds, self._config.run
         if run.steps and self.totals.steps >= run.steps:
             self._stop("steps")
+        if self.totals.steps >= self._method.last_step:
+            self._stop("flat")
         if run.time and seconds >= run.time and self.totals.steps > self._first_step:
             self._stop("time")
 

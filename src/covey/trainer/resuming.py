@@ -137,6 +137,7 @@ def _go_on(
                 values | {"init_from": None},
                 values.keys() - given.keys(),
                 trained_spaces(checkpoint, folder),
+                is_pinned=True,
             )
         config = replace(config, run=replace(config.run, init_from=saved.settings.get("init_from")))
         for name in config.unused & network.keys() - file.settings.keys():

@@ -85,7 +85,7 @@ def run_training(
         shared = config, folder, method, incidents, display.say, callbacks
         context = RunContext(*shared, signals.has_arrived, started - origin.seconds)
         summary, recorder = _Runner(context, launch).run(origin)
-        display.conclude(summary, recorder.selector.last, recorder.totals.score_range)
+        display.conclude(summary, recorder.selector.last, recorder.totals)
 
     parts, source = config.spec.policy.plug_ins, config.task.source
     model = Model.load(folder.agent(), lambda kind, *_: parts[kind])

@@ -19,6 +19,7 @@ class Totals:
         self.scores = deque(origin.scores, maxlen=SCORE_EPISODES)
         self.lengths = deque(origin.lengths, maxlen=SCORE_EPISODES)
         self.score_range, self.is_masked = list(origin.score_range), origin.is_masked
+        self.first_scores = list(origin.first_scores)
         self._metrics: defaultdict[str, list[float]] = defaultdict(list)
         self._last_row = (origin.step, origin.seconds)
 
@@ -38,7 +39,8 @@ class Totals:
 
     def totals(self) -> dict[str, Any]:
         """Its part of a checkpoint."""
-        lists = {name: list(getattr(self, name)) for name in ("scores", "lengths", "score_range")}
+        names = ("scores", "lengths", "score_range", "first_scores")
+        lists = {name: list(getattr(self, name)) for name in names}
         return {"step": self.steps, "episodes": self.episodes, "is_masked": self.is_masked, **lists}
 
     @property
@@ -51,6 +53,9 @@ class Totals:
         self.score_range = [min(seen), max(seen)]
         if not is_scored:
             return
+        # A run that was resumed from a checkpoint without them has lost its first scores.
+        if len(self.first_scores) == len(self.scores) < SCORE_EPISODES:
+            self.first_scores.append(episode.score)
         self.scores.append(episode.score)
         self.lengths.append(episode.length)
         for name, value in zip(log_info, episode.info, strict=True):

@@ -18,6 +18,7 @@ DEFAULT = "tuned"
 TRAITS = (
     *("any", "images", "vectors", "discrete", "continuous", "atari"),
     "joints",  # three or more continuous actions
+    "grids",  # small planes of cells, which have the trait of images too
     *("recurrent", "pseudo-counts", "warm-start"),
 )
 

@@ -61,6 +61,7 @@ class CEM(Method):
     Settings, sync_modes, observes_first = CEMSettings, SYNCHRONOUS, True
     fixed_settings: ClassVar = {"separate_critic": False, "recurrent": False}
     ignored_settings = (
+        "noise_color",
         "gamma",
         "normalize_returns",
         *(unused.name for unused in declared(OptimizerSettings)),

@@ -10,13 +10,12 @@ from covey import ops
 from covey.data.metrics import Metrics
 from covey.methods.base import Method, MethodSettings
 from covey.optim import OptimizerGroup
-from covey.utils.budget import Budget
+from covey.utils.budget import COOLING_SHARE, Budget
 from covey.utils.settings import setting
 
 Batch = TypeVar("Batch")
 
 _LONG_RUN_SHARE = 0.4  # of the rate: where its fall slows, if the budget reaches further
-_COOLING_SHARE = 0.25  # of a short budget: a fall over the whole of it would halve what is learned
 _WARM_START_SHARE = 0.25
 _RAMP = 0.1  # of a warm start's schedule
 
@@ -46,7 +45,10 @@ class GradientSettings(MethodSettings):
         if budget.is_warm_start:  # a new optimiser's first steps are full-length, and blind
             ramp = min(1, step / (_RAMP * budget.fit(self, "schedule_steps")))
             return ramp * max(self.schedule_floor, _WARM_START_SHARE * left)
-        return max(min(usual, left / _COOLING_SHARE), _LONG_RUN_SHARE * left, self.schedule_floor)
+        if budget.patience:
+            held = max(usual, _LONG_RUN_SHARE)
+            return max(held * min(1, left / COOLING_SHARE), self.schedule_floor)
+        return max(min(usual, left / COOLING_SHARE), _LONG_RUN_SHARE * left, self.schedule_floor)
 
 
 class Loss(NamedTuple):

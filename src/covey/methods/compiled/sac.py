@@ -40,9 +40,11 @@ class CompiledSAC(CompiledLearner):
         batches, rng = self.method.remember(rollout, step)
         self.inputs.refresh()
         history = []
-        for _, batch in read_ahead(batches, self.inputs):
-            metrics = self._fit_critics(batch, step, rng) | self._fit_actor(batch.rows, step, rng)
-            history.append(metrics | self.method.fit_alpha(metrics["entropy"]))
+        for number, (_, batch) in enumerate(read_ahead(batches, self.inputs)):
+            history.append(self._fit_critics(batch, step, rng))
+            if number % self.settings.policy_delay == 0:
+                metrics = self._fit_actor(batch.rows, step, rng)
+                history.append(metrics | self.method.fit_alpha(metrics["entropy"]))
         return mean_metrics(history)
 
     def _fit_critics(self, batch: Replayed, step: int, rng: np.random.Generator) -> Metrics:

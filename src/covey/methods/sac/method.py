@@ -37,6 +37,10 @@ class SACSettings(GradientSettings, SquashedSettings, ReplaySettings, PolyakSett
     target_entropy: float = setting(
         -1.0, "The entropy that α aims at, for each number of an action."
     )
+    n_step: int = setting(1, "Rewards in a target before it bootstraps.", low=1, high=1000)
+    policy_delay: int = setting(
+        1, "Updates of the critics for each of the policy, within a rollout's.", low=1
+    )
 
 
 class SAC(GradientMethod):
@@ -54,7 +58,7 @@ class SAC(GradientMethod):
     def __init__(self, *args: Any) -> None:
         super().__init__(*args)
         members = self.optimizer.members
-        self.replay = ExperienceReplay(self)
+        self.replay = ExperienceReplay(self, self.settings.n_step)
         self.critic = OffPolicyCritic(self, self.network.critics, members["critic_"])
         self.actor_optimizer = OptimizerGroup({"": members[""]})
         self.log_alpha = nn.Parameter(torch.full((1,), math.log(self.settings.initial_alpha)))
@@ -70,7 +74,12 @@ class SAC(GradientMethod):
 
     def learn(self, rollout: Rollout, step: int) -> Metrics:
         batches, rng = self.remember(rollout, step)
-        return mean_metrics([self.learn_from(batch, step, rng) for batch in batches])
+        history = []
+        for number, batch in enumerate(batches):
+            history.append(self.critic.fit(batch, partial(self.soft_action, rng=rng), step))
+            if number % self.settings.policy_delay == 0:
+                history.append(self.fit_actor(batch, step, rng))
+        return mean_metrics(history)
 
     def remember(
         self, rollout: Rollout, step: int
@@ -81,10 +90,9 @@ class SAC(GradientMethod):
         rng = np.random.default_rng((step, self.sync.worker, 1))  # apart from the replay's own
         return self.replay.sample(rollout.steps, step), rng
 
-    def learn_from(self, batch: Transitions, step: int, rng: np.random.Generator) -> Metrics:
-        metrics = self.critic.fit(batch, partial(self.soft_action, rng=rng), step)
+    def fit_actor(self, batch: Transitions, step: int, rng: np.random.Generator) -> Metrics:
         actor_loss = partial(self.actor_loss, rng=rng)
-        metrics |= self.gradient_step(actor_loss, batch, step, self.actor_optimizer)
+        metrics = self.gradient_step(actor_loss, batch, step, self.actor_optimizer)
         return metrics | self.fit_alpha(metrics["entropy"])
 
     def fit_alpha(self, entropy: float) -> Metrics:

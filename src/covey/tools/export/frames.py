@@ -1,5 +1,6 @@
 """Atari's `FrameStack` in tensors. Both work in whole numbers, so they agree to the byte."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import gymnasium as gym
@@ -25,9 +26,9 @@ class FrameStacker:
         self._older_shape = (height, width, depth - self._colors)
         self.state_size = height * width * (depth - self._colors) + 1 if depth > self._colors else 0
 
-    def __call__(self, rgb: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
+    def __call__(self, observations: Mapping[str, Tensor], state: Tensor) -> tuple[Tensor, Tensor]:
         """[B, height, width, 3] screens to stacked frames, and the next state."""
-        screen = rgb[:, self._kept].float()
+        screen = observations["obs"][:, self._kept].float()
         if not self._settings.color:
             weighted = screen @ screen.new_tensor(LUMINANCE).unsqueeze(1)
             screen = ((weighted.double() + 5000.5) / 10_000).floor().float()

@@ -12,6 +12,7 @@ from covey.spaces import MASK, ActionDecoder, ObservationReader
 from covey.storage.model_file import Model
 from covey.tools.export.frames import FrameStacker
 from covey.tools.export.spaces import complete_mask, decode, mask_in
+from covey.tools.export.traces import Tracer
 
 _EXAMPLE_ROWS = 2  # PyTorch would take a batch of one to be fixed
 
@@ -19,7 +20,7 @@ _EXAMPLE_ROWS = 2  # PyTorch would take a batch of one to be fixed
 class AgentGraph(nn.Module):
     """Takes a tensor for each of `examples`, and gives one for each of `output_names`.
 
-    `state` is any stacked frames, and then the policy's own. An episode starts with zeros.
+    `state` is any stacked frames or traces, then the policy's own. An episode starts with zeros.
     """
 
     def __init__(self, model: Model, with_mask: bool) -> None:
@@ -29,8 +30,12 @@ class AgentGraph(nn.Module):
         self._actions = ActionDecoder(spaces.action)
         if with_mask and not self._actions.choices:
             raise InputError(f"A mask needs discrete actions, not {spaces.action}.", "Drop --mask.")
-        self._frames = model.atari and FrameStacker(spaces.observation, model.atari)
-        self._frames_size = self._frames.state_size if self._frames else 0
+        self._past: FrameStacker | Tracer | None = None
+        if model.atari:
+            self._past = FrameStacker(spaces.observation, model.atari)
+        elif self.policy.settings.memory_traces:
+            self._past = Tracer(spaces.observation)
+        self._past_size = self._past.state_size if self._past else 0
 
         blanks = spaces.blank_observations(_EXAMPLE_ROWS)
         self.examples = {
@@ -42,7 +47,7 @@ class AgentGraph(nn.Module):
             self.examples["mask"] = torch.from_numpy(blanks[MASK])
         if self.policy.sees_reward:
             self.examples["reward"] = torch.zeros(_EXAMPLE_ROWS)
-        if state_size := self._frames_size + self.policy.initial_state(1).shape[1]:
+        if state_size := self._past_size + self.policy.initial_state(1).shape[1]:
             self.examples["state"] = torch.zeros(_EXAMPLE_ROWS, state_size)
         self.output_names = [
             field.name.replace("obs", "action", 1) for field in self._actions.fields
@@ -61,10 +66,10 @@ class AgentGraph(nn.Module):
             legal = mask_in(inputs, self._mask_fields, self._actions)
             observations[MASK] = complete_mask(legal, self._actions)
 
-        state, frames = inputs.get("state", torch.zeros(tensors[0].shape[0], 0)), []
-        if self._frames:
-            observations["obs"], kept = self._frames(inputs["obs"], state[:, : self._frames_size])
-            state, frames = state[:, self._frames_size :], [kept]
+        state, past = inputs.get("state", torch.zeros(tensors[0].shape[0], 0)), []
+        if self._past:
+            observations["obs"], kept = self._past(observations, state[:, : self._past_size])
+            state, past = state[:, self._past_size :], [kept]
         if "reward" in inputs:
             assert isinstance(self.policy, RewardListener)
             state = self.policy.hear(state, inputs["reward"])
@@ -73,4 +78,4 @@ class AgentGraph(nn.Module):
         actions = decode(rows, self._actions)
         if "state" not in inputs:
             return tuple(actions)
-        return *actions, torch.cat([*frames, *[state] * bool(state.shape[1])], dim=1)
+        return *actions, torch.cat([*past, *[state] * bool(state.shape[1])], dim=1)

@@ -1,13 +1,15 @@
 """`covey sweep`: Optuna picks settings, and each trial is an ordinary run in its own process."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
+from typing import Any
 
 from covey.config.catalogue import settings_by_group
 from covey.config.resolve import resolve
 from covey.config.resolved import Config
 from covey.errors import InputError
 from covey.methods.registry import built_in_methods
+from covey.storage.config_file import ConfigFile
 from covey.storage.files import writing
 from covey.storage.folder import RunFolder, new_folder_names
 from covey.tools.sweep.scheduler import Sweep, TrialScheduler
@@ -24,15 +26,14 @@ def sweep(
     request: Sweep, trials: int, jobs: int | None, out: Path | None, say: Callable[[str], None]
 ) -> Path:
     """Run trials until there are `trials` in all, and return the file with the best settings."""
-    settings = {**request.beneath, **request.given}
-    excused = _needing(request.search)
-    config = resolve(request.env, request.env_args, settings, {*request.inherited, *excused})
-    space = _checked_space(request, config)
+    asked = {**request.beneath, **request.given}
+    settings, config = _shared_by_trials(request, asked, out)
+    space = _checked_space(request, settings, config)
     out = _claim(
         out or next(path for path in new_folder_names(request.env, "sweep") if not path.exists())
     )
     with RunFolder(out).locked() as folder, unbreakable_output():
-        facts = {"env": config.task.source.name, "env_args": request.env_args, **settings}
+        facts = {"env": config.task.source.name, "env_args": request.env_args, **asked}
         facts |= {"search": request.search, "seeds": request.seeds, "cluster": None}
         study = open_study(out, facts, config.seed, config.task.fingerprint)
         usual = {
@@ -49,7 +50,25 @@ def sweep(
         return TrialScheduler(request, settings, space, usual, study, folder, say).run(trials, jobs)
 
 
-def _checked_space(request: Sweep, config: Config) -> dict[str, Dimension]:
+def _shared_by_trials(
+    request: Sweep, asked: Mapping[str, Any], out: Path | None
+) -> tuple[dict[str, Any], Config]:
+    """Trials are compared, so they have one method and one fixed budget."""
+    settings, excused = dict(asked), {*request.inherited, *_needing(request.search)}
+    if settings.get("patience"):
+        settings.pop("time", None)
+    if not settings.keys() & {"steps", "time"} or settings.get("patience"):
+        settings["patience"] = 0
+    earlier = sorted(out.glob("trial-*/**/config.toml")) if out else []
+    if earlier and "method" not in settings:
+        settings["method"] = ConfigFile.read(earlier[0]).settings.get("method")
+    config = resolve(request.env, request.env_args, settings, excused, searched=request.search)
+    return settings | {"method": settings.get("method") or config.run.method}, config
+
+
+def _checked_space(
+    request: Sweep, shared: Mapping[str, Any], config: Config
+) -> dict[str, Dimension]:
     if twice := request.search.keys() & request.given.keys():
         raise InputError(
             f"{', '.join(twice)} is both given and searched.", "Leave one of them out."
@@ -60,11 +79,11 @@ def _checked_space(request: Sweep, config: Config) -> dict[str, Dimension]:
     if not space:
         raise InputError("Every setting that a sweep would search is given.", "Add a --search.")
     prepare_method(config)
-    shared = {**request.beneath, **request.given}
     for name in request.search:
         excused = shared.keys() - {name} | _needing(request.search)
         for corner in space[name].corners:
-            resolve(request.env, request.env_args, shared | {name: corner}, excused)
+            values = {**shared, name: corner}
+            resolve(request.env, request.env_args, values, excused, is_pinned=True)
     return space
 
 

@@ -1,0 +1,107 @@
+"""The defaults that follow from what a survey saw of the task. Each comes with its reason."""
+
+import statistics
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+from covey.envs.survey import Survey
+from covey.spaces import ActionDecoder, Spaces
+from covey.spaces.traces import Features
+from covey.utils.system import usable_cores
+
+FEWEST_JOINTS = 3
+"""Continuous actions, in what counts as a body."""
+
+CHOSEN = ("memory_traces", "noise_color", "critics")
+"""The settings that are chosen here, and that no preset of the defaults has."""
+
+_SLOW_SECONDS = 1e-3
+_MOST_FOR_PPO = 4  # numbers seen and chosen, between them
+_LONG_EPISODE = 500  # steps
+_OFTEN = 0.4  # of the steps, for gains and for losses alike
+_MODEST_SECONDS = 540.0
+_PATIENCE = 0.3  # of the method's usual budget
+
+
+class Choice(NamedTuple):
+    values: dict[str, Any]
+    reason: str
+
+
+def methods_for(spaces: Spaces, survey: Survey | None, is_vector: bool) -> Iterator[Choice]:
+    """The best first. The last takes any task."""
+    actions, reason = ActionDecoder(spaces.action), "it makes quick use of cheap steps"
+    is_continuous = actions.is_bounded and not actions.choices
+    if spaces.has_images:
+        reason = "a replay of images would be slow and large"
+    elif survey and _is_slow(survey):
+        if is_continuous or actions.is_one_choice:
+            replayer = "sac" if is_continuous else "dqn"
+            yield Choice({"method": replayer}, f"{_cost(survey)}, so each is replayed many times")
+        reason = "it takes actions of any kind"
+    elif survey and is_continuous and not is_vector:
+        is_small = Features(spaces.observation).size + actions.numbers <= _MOST_FOR_PPO
+        if not (is_small or survey.terminates or _gains_are_repaid(survey, spaces)):
+            yield Choice({"method": "sac"}, "control with no falls is learned soonest from replay")
+    yield Choice({"method": "ppo"}, reason)
+
+
+def suited_to_task(
+    survey: Survey, spaces: Spaces, usual: Mapping[str, Any], is_open_ended: bool
+) -> Iterator[Choice]:
+    """`usual` has every setting of the method, as it would be without these. Later ones win."""
+    is_body = ActionDecoder(spaces.action).numbers >= FEWEST_JOINTS
+    replays = "replay_ratio" in usual and "gae_lambda" not in usual
+    if survey.hidden_state and not usual["recurrent"]:
+        yield Choice({"memory_traces": True}, survey.hidden_state)
+    if survey.has_rare_rewards:
+        yield Choice({"noise_color": 1.0}, "rewards are rare, and noise that persists goes further")
+    elif not (survey.terminates or is_body):
+        yield Choice({"noise_color": 1.0}, "no episode ended early, so noise may safely persist")
+    if _is_long(survey) and not (replays or spaces.has_images) and usual["gamma"] < 0.995:
+        yield Choice({"gamma": 0.995}, "episodes can be long")
+    if _gains_are_repaid(survey, spaces) and "epochs" in usual:
+        far = {"gamma": 0.9999, "gae_lambda": 0.995, "rollout_steps": 512, "envs_per_worker": 8}
+        reason = "gains and losses alternate, so only a long view tells progress"
+        yield Choice(far | {"noise_color": 0.0}, reason)
+    if not survey.terminates:
+        yield Choice({"critics": 1}, "with no fall to fear, a second critic only adds gloom")
+    if _is_slow(survey):
+        yield Choice({"workers": usable_cores()}, _cost(survey))
+        if replays and not spaces.has_images:
+            thrifty = {"replay_ratio": 4 * usual["replay_ratio"], "envs_per_worker": 1}
+            yield Choice(thrifty, "updates cost less than steps do")
+    if is_open_ended and not spaces.has_images:
+        limits = {"patience": round(_PATIENCE * usual["steps"]), "time": _MODEST_SECONDS}
+        yield Choice(limits, "no budget was given, so the run lasts while its score rises")
+
+
+def summary_of(survey: Survey) -> str:
+    episodes = "no episode ended"
+    if survey.lengths:
+        length, score = statistics.fmean(survey.lengths), statistics.fmean(survey.scores)
+        episodes = f"an episode lasted {length:,.0f} and scored {score:,.4g}"
+    return f"In {survey.steps:,} random steps, {episodes}. So covey chose:"
+
+
+def _is_slow(survey: Survey) -> bool:
+    """The one choice that rests on a timing. Few tasks are near enough to fall on either side."""
+    return survey.step_seconds >= _SLOW_SECONDS
+
+
+def _is_long(survey: Survey) -> bool:
+    return (survey.time_limit or max(survey.lengths, default=survey.steps)) > _LONG_EPISODE
+
+
+def _gains_are_repaid(survey: Survey, spaces: Spaces) -> bool:
+    """As a swimmer's strokes are. A discount then favours a lunge that has to be paid back.
+
+    A body is left out, since the noise of many joints swamps a long sum of rewards.
+    """
+    alternate = min(survey.gain_share, survey.loss_share) >= _OFTEN
+    is_few = 0 < ActionDecoder(spaces.action).numbers < FEWEST_JOINTS
+    return alternate and is_few and _is_long(survey) and not survey.terminates
+
+
+def _cost(survey: Survey) -> str:
+    return f"a step takes {1000 * survey.step_seconds:,.1f} ms"
