@@ -26,6 +26,7 @@ nav:
   - Guides:
       - getting-started.md
       - environments.md
+      - defaults.md
       - choosing.md
       - not-learning.md
       - results.md

@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any
 
 import ablations.actor_critic
+import ablations.defaults
 import ablations.policy_search
 import ablations.temporal_abstraction
 import ablations.trust_regions
@@ -61,6 +62,7 @@ PARTS: dict[str, Callable[[], dict[str, Any] | list[Trial] | list[Heat]]] = {
         learning.atari.pong_half_hour,
         learning.atari.breakout,
         learning.atari.montezuma,
+        ablations.defaults.defaults,
         ablations.actor_critic.actor_critic,
         ablations.value_methods.value_methods,
         ablations.policy_search.policy_search,

@@ -60,15 +60,15 @@ PUBLIC = (
     _continuous("Walker2d-v5", 0, 4933),
 )
 ASIDE = (
-    _id("Acrobot-v1", -500, -83),
-    _id("LunarLander-v3", -180, 200),
+    _id("Acrobot-v1", -500, -74),
+    _id("LunarLander-v3", -180, 242),
     _id("FrozenLake-v1", 0, 0.7),
     _id("minigrid:MiniGrid-LavaGapS7-v0", 0, 0.94),
     Task("POPGym RepeatPreviousEasy", f"{_ENVS}:popgym", {"task": "RepeatPreviousEasy"}, -0.5, 1),
     _control("reacher-easy", 50, 970),
     _control("finger-spin", 0, 950),
-    _continuous("Hopper-v5", 15, 3800),
-    _continuous("HalfCheetah-v5", -280, 4800),
+    _continuous("Hopper-v5", 15, 3618),
+    _continuous("HalfCheetah-v5", -280, 5819),
 )
 """No default was chosen by a training run on these."""
 SPECIAL = (

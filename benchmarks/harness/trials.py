@@ -12,6 +12,7 @@ import covey
 from harness.command import curve_of
 
 SEEDS = (301, 302, 303)
+_NO_SEARCH = {"novelty": 0, "noise_color": 0}
 
 
 class Trial(NamedTuple):
@@ -38,6 +39,10 @@ def on_defaults(env: Any, method: str, **limits: Any) -> Trial:
 
 
 def compare(task: str, env: Any, common: dict, variants: dict[str, dict], **plan) -> list[Trial]:
+    """With none of the aids that a survey would add, which could stand in for what is removed."""
+    common = (
+        {"memory_traces": False} | ({} if common.get("method") == "cem" else _NO_SEARCH) | common
+    )
     return [
         Trial({"task": task, "variant": name}, env, {"settings": common | settings}, **plan)
         for name, settings in variants.items()

@@ -58,7 +58,7 @@ def spaces() -> list[Trial]:
 def memory() -> list[Trial]:
     """A cue that must be named ten steps later. Chance is 0.5."""
     variants = {
-        "a3c": {"method": "a3c"},
+        "a3c": {"method": "a3c", "settings": {"memory_traces": False}},
         "a3c-lstm": {"method": "a3c-lstm"},
         "ppo, recurrent": {"method": "ppo", "settings": {"recurrent": True}},
     }

@@ -49,4 +49,5 @@ _PARTS = [f"{folder}/{family}" for folder in ("learning", "ablations") for famil
 _PARTS += [
     f"learning/{name}" for name in ("lander_and_lake", "memory", "exploration", "pendulum_steps")
 ]
+_PARTS += ["ablations/defaults"]
 TABLES = {"spaces": spaces} | {part: partial(trials, part) for part in _PARTS}

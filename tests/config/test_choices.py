@@ -9,6 +9,7 @@ from pathlib import Path
 import gymnasium as gym
 import numpy as np
 import pytest
+from gauntlet.envs import cliff_walking
 from gymnasium.spaces import Box
 from support.envs import Cart, Counter, Faulty, Lamp, Noise
 from tasks import Recall
@@ -31,14 +32,18 @@ def cart(**options):
 @pytest.mark.parametrize(
     ("env", "expected"),
     [
-        (cart(falls=True), {"method": "ppo", "noise_color": 0, "memory_traces": False}),
-        (cart(joints=1), {"method": "ppo", "noise_color": 1, "gamma": 0.99}),
+        (cart(falls=True), {"method": "ppo", "novelty": 0, "memory_traces": False}),
+        (cart(joints=1), {"method": "ppo", "noise_color": 0, "novelty": 0, "gamma": 0.99}),
+        (cart(pays="never"), {"method": "ppo", "noise_color": 0, "novelty": 10}),
+        (cart(joints=1, pays="never"), {"method": "sac", "noise_color": 1, "novelty": 10}),
+        ("MountainCarContinuous-v0", {"method": "ppo", "novelty": 10}),
+        (cliff_walking, {"method": "ppo", "novelty": 10}),
         (cart(joints=1, limit=1000), {"gamma": 0.995}),
         (cart(joints=1, shows=WIDE), {"method": "sac", "critics": 1, "noise_color": 1}),
         (cart(joints=3, shows=WIDE), {"method": "sac", "noise_color": 0}),
         (cart(joints=3, shows=WIDE, falls=True), {"method": "ppo", "noise_color": 0}),
         (cart(joints=3, pays="never", limit=20), {"noise_color": 1}),
-        (cart(joints=2, shows=WIDE, pays="speed", limit=1000), {"method": "ppo", "gamma": 0.9999}),
+        (cart(joints=2, shows=WIDE, pays="speed", limit=1000), {"method": "ppo", "gamma": 0.999}),
         (cart(shows=[0]), {"memory_traces": True}),
         (partial(Recall, 100), {"memory_traces": True}),
     ],
@@ -63,8 +68,8 @@ def test_a_name_changes_nothing():
 
 @pytest.mark.parametrize("method", ["a3c", "trpo", "sac", "qprop"])
 def test_a_named_method_gets_the_same_care(method):
-    values = chosen(cart(joints=1, shows=[0]), method=method)
-    assert (values["method"], values["memory_traces"], values["noise_color"]) == (method, True, 1)
+    values = chosen(cart(joints=1, shows=[0], pays="never"), method=method)
+    assert (values["method"], values["memory_traces"], values["novelty"]) == (method, True, 10)
     assert values["patience"] > 0
 
 
@@ -76,9 +81,9 @@ def test_the_method_is_one_that_takes_what_was_given(given):
 
 
 def test_what_is_given_wins_and_no_reason_is_printed_for_it():
-    config = resolve(cart(shows=[0]), {}, {"noise_color": 0.25, "recurrent": True})
-    assert (config.values()["noise_color"], config.values()["memory_traces"]) == (0.25, False)
-    assert "noise_color" not in "".join(config.notes)
+    config = resolve(cart(shows=[0], pays="never"), {}, {"novelty": 0.25, "recurrent": True})
+    assert (config.values()["novelty"], config.values()["memory_traces"]) == (0.25, False)
+    assert "novelty" not in "".join(config.notes)
 
 
 def test_a_published_preset_is_kept_to_the_letter():
@@ -100,9 +105,9 @@ def test_the_open_budget_ends_within_ten_minutes_but_images_keep_a_fixed_one():
 
 
 def test_each_choice_is_printed_with_its_reason_and_then_pinned(capfd):
-    covey.train(cart(shows=[0]), steps=1, out="first")
+    covey.train(cart(shows=[0], pays="never"), steps=1, out="first")
     printed = dict(re.findall(r"(?m)^  (\w+)=\S+: (\w.*)\.$", capfd.readouterr().err))
-    assert {"method", "memory_traces", "noise_color"} <= printed.keys()
+    assert {"method", "memory_traces", "novelty"} <= printed.keys()
     assert "past observations" in printed["memory_traces"]
 
     covey.train(cart(shows=[0], falls=True, limit=999), config="first/config.toml", out="second")

@@ -64,6 +64,13 @@ def test_a_fixed_range_maps_black_and_white_to_its_ends(pixel_range):
     assert scaler(frames)[:, 0, 0, 0].tolist() == pytest.approx(pixel_range)
 
 
+def test_the_cells_of_a_grid_stay_as_they_are():
+    scaler = make_input(Box(-1, 1, (2, 6, 7), np.int8), convolve_grids=True)
+    boards = torch.randint(-1, 2, (3, 2, 6, 7)).float()
+    scaler.observe(boards.unsqueeze(1), alone)
+    assert_close(scaler(boards), boards)
+
+
 def test_channels_first_and_last_give_the_same_image():
     image = torch.rand(1, 3, 40, 60)
     first = make_input(Box(0, 1, (3, 40, 60)))(image)

@@ -47,7 +47,7 @@ def test_each_symptom_has_its_cure(facts, middle, last, cure):
     ("env", "ending"),
     [
         (lambda: Noise(Box(0, 1, (1,)), Discrete(2)), ["has not learned", "explained_var", "Try"]),
-        (lambda: Cart(pays="never"), ["scored the same", "nothing better", "Try a reward"]),
+        (lambda: Cart(pays="never"), ["scored the same", "nothing better", "Try --set"]),
         (Cue, ["Finished", "covey eval", "covey watch"]),
     ],
 )

@@ -91,6 +91,6 @@ def test_a_flat_run_stays_as_it_is_until_it_gets_a_new_limit():
 
 @pytest.mark.slow
 def test_noise_memory_and_the_watch_for_a_plateau_resume_to_the_same_bits():
-    settings = {"noise_color": 1, "memory_traces": True, "patience": 10_000}
+    settings = {"noise_color": 1, "novelty": 1, "memory_traces": True, "patience": 10_000}
     settings |= {"envs_per_worker": 2, "rollout_steps": 8}
     assert stop_at_steps("CartPole-v1", [48, 300], 480, method="ppo", settings=settings)[0] == 48

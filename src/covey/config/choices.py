@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from covey.envs.survey import Survey
+from covey.methods.base import is_off_policy
 from covey.spaces import ActionDecoder, Spaces
 from covey.spaces.traces import Features
 from covey.utils.system import usable_cores
@@ -12,13 +13,14 @@ from covey.utils.system import usable_cores
 FEWEST_JOINTS = 3
 """Continuous actions, in what counts as a body."""
 
-CHOSEN = ("memory_traces", "noise_color", "critics")
+CHOSEN = ("memory_traces", "noise_color", "novelty", "critics")
 """The settings that are chosen here, and that no preset of the defaults has."""
 
 _SLOW_SECONDS = 1e-3
 _MOST_FOR_PPO = 4  # numbers seen and chosen, between them
 _LONG_EPISODE = 500  # steps
 _OFTEN = 0.4  # of the steps, for gains and for losses alike
+_NOVELTY = 10.0
 _MODEST_SECONDS = 540.0
 _PATIENCE = 0.3  # of the method's usual budget
 
@@ -41,7 +43,8 @@ def methods_for(spaces: Spaces, survey: Survey | None, is_vector: bool) -> Itera
         reason = "it takes actions of any kind"
     elif survey and is_continuous and not is_vector:
         is_small = Features(spaces.observation).size + actions.numbers <= _MOST_FOR_PPO
-        if not (is_small or survey.terminates or _gains_are_repaid(survey, spaces)):
+        is_easy = is_small and not survey.has_rare_rewards
+        if not (is_easy or survey.terminates or _gains_are_repaid(survey, spaces)):
             yield Choice({"method": "sac"}, "control with no falls is learned soonest from replay")
     yield Choice({"method": "ppo"}, reason)
 
@@ -50,20 +53,16 @@ def suited_to_task(
     survey: Survey, spaces: Spaces, usual: Mapping[str, Any], is_open_ended: bool
 ) -> Iterator[Choice]:
     """`usual` has every setting of the method, as it would be without these. Later ones win."""
-    is_body = ActionDecoder(spaces.action).numbers >= FEWEST_JOINTS
-    replays = "replay_ratio" in usual and "gae_lambda" not in usual
+    replays = is_off_policy(usual)
     if survey.hidden_state and not usual["recurrent"]:
         yield Choice({"memory_traces": True}, survey.hidden_state)
-    if survey.has_rare_rewards:
-        yield Choice({"noise_color": 1.0}, "rewards are rare, and noise that persists goes further")
-    elif not (survey.terminates or is_body):
-        yield Choice({"noise_color": 1.0}, "no episode ended early, so noise may safely persist")
+    yield from _exploration(survey, spaces, replays)
     if _is_long(survey) and not (replays or spaces.has_images) and usual["gamma"] < 0.995:
         yield Choice({"gamma": 0.995}, "episodes can be long")
     if _gains_are_repaid(survey, spaces) and "epochs" in usual:
-        far = {"gamma": 0.9999, "gae_lambda": 0.995, "rollout_steps": 512, "envs_per_worker": 8}
+        far = {"gamma": 0.999, "gae_lambda": 1.0, "rollout_steps": 1024, "envs_per_worker": 4}
         reason = "gains and losses alternate, so only a long view tells progress"
-        yield Choice(far | {"noise_color": 0.0}, reason)
+        yield Choice(far | {"initial_std": 1.0}, reason)
     if not survey.terminates:
         yield Choice({"critics": 1}, "with no fall to fear, a second critic only adds gloom")
     if _is_slow(survey):
@@ -82,6 +81,18 @@ def summary_of(survey: Survey) -> str:
         length, score = statistics.fmean(survey.lengths), statistics.fmean(survey.scores)
         episodes = f"an episode lasted {length:,.0f} and scored {score:,.4g}"
     return f"In {survey.steps:,} random steps, {episodes}. So covey chose:"
+
+
+def _exploration(survey: Survey, spaces: Spaces, replays: bool) -> Iterator[Choice]:
+    """Colored noise biases a policy gradient, which takes its draws to be independent."""
+    numbers = ActionDecoder(spaces.action).numbers
+    if replays and 0 < numbers < FEWEST_JOINTS and not survey.terminates:
+        yield Choice({"noise_color": 1.0}, "no episode ended early, so noise may safely persist")
+    if survey.has_rare_rewards or not (survey.terminates or survey.is_shaped):
+        values = {"noise_color": 1.0} if replays else {}
+        values |= {} if spaces.has_images else {"novelty": _NOVELTY}
+        reason = "rewards are rare" if survey.has_rare_rewards else "no reward shows the way"
+        yield Choice(values, f"{reason}, so it must search")
 
 
 def _is_slow(survey: Survey) -> bool:

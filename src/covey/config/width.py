@@ -7,6 +7,7 @@ from typing import Any
 from covey.config.settings import RunSettings
 from covey.envs.source import WIDTH, EnvSource
 from covey.errors import InputError, SettingError
+from covey.methods.base import is_off_policy
 from covey.utils.settings import build
 
 _TRIAL_WIDTH = 8
@@ -63,7 +64,7 @@ def suited_to_width(usual: Mapping[str, Any], width: int) -> dict[str, Any]:
     if "replay_ratio" in usual:
         suited["replay_ratio"] = usual["replay_ratio"] / larger
 
-    kind = "epochs" if "epochs" in usual else "replay" if _is_off_policy(usual) else "once"
+    kind = "epochs" if "epochs" in usual else "replay" if is_off_policy(usual) else "once"
     has_memory = usual["recurrent"] or "horizon" in usual  # which learn from runs of steps
     shortest = _SHORTEST_ROLLOUT["epochs" if has_memory else kind]
     length = min(length, shortest * max(1, int(length / growth / shortest)))
@@ -74,10 +75,6 @@ def suited_to_width(usual: Mapping[str, Any], width: int) -> dict[str, Any]:
         reach = length + usual.get("n_step", 1) + _SPARE_REPLAY
         suited["replay_size"] = max(usual["replay_size"], 4 * reach * width * usual["workers"])
     return suited
-
-
-def _is_off_policy(usual: Mapping[str, Any]) -> bool:
-    return "replay_ratio" in usual and "gae_lambda" not in usual
 
 
 def _asked_width(source: EnvSource, given: Mapping[str, Any]) -> int | None:

@@ -24,6 +24,8 @@ _ENOUGH_STEPS = 1024  # where rewards are common
 _MOST_STEPS = 6000
 _MOST_SECONDS = 3.0
 _RARE = 0.05  # of steps
+_FEW_REWARDS = 8  # unlike ones
+_EXPLAINED = 0.9  # of their variance
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,8 @@ class Survey:
     gain_share: float
     """Those that paid more than nothing."""
     loss_share: float
+    is_shaped: bool
+    """Whether rewards are graded, and by more than the effort of the action."""
     time_limit: int | None
     """In steps, if it is known."""
     hidden_state: str
@@ -73,6 +77,7 @@ def survey(env: gym.Env[Any, Any], width: int = 1) -> Survey | None:
         play.reward_share(),
         statistics.fmean(reward > 0 for reward in play.rewards),
         statistics.fmean(reward < 0 for reward in play.rewards),
+        play.is_shaped(),
         max(cut_at, default=getattr(env.spec, "max_episode_steps", None)),
         sign_of_hidden_state(play.walk()) if play.shown else "",
     )
@@ -107,6 +112,14 @@ class _Play:
 
     def reward_share(self) -> float:
         return 1 - max(Counter(self.rewards).values()) / len(self.rewards)
+
+    def is_shaped(self) -> bool:
+        if len(set(self.rewards)) <= _FEW_REWARDS:
+            return False
+        actions, rewards = np.concatenate(self._actions), np.array(self.rewards)
+        efforts = np.column_stack([np.ones(len(actions)), np.abs(actions), np.square(actions)])
+        errors = rewards - efforts @ np.linalg.lstsq(efforts, rewards)[0]
+        return bool(errors.var() > (1 - _EXPLAINED) * rewards.var())
 
     def walk(self) -> Walk:
         fields = {name: np.concatenate([one[name] for one in self.shown]) for name in self.shown[0]}

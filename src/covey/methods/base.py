@@ -2,7 +2,7 @@
 
 import math
 import pkgutil
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any, ClassVar, Literal, NamedTuple
@@ -14,6 +14,7 @@ from covey.data.metrics import Metrics, explained_variance
 from covey.data.rollout import Rollout, advantages_of, next_outputs
 from covey.data.state import Component, State, optimizer_state
 from covey.exploration.bonus import Bonus, BonusSettings
+from covey.exploration.novelty import Novelty
 from covey.methods.plateau import Plateau
 from covey.nets import Actor, Policy, PolicySpec
 from covey.nets.fastest import fastest_actor, is_dense
@@ -48,6 +49,16 @@ class MethodSettings:
         low=0,
         high=2,
     )
+    novelty: float = setting(
+        0.0,
+        "The bonus for an observation's first visit, in usual rewards. It falls as 1/√n.",
+        low=0,
+    )
+
+
+def is_off_policy(settings: Collection[str]) -> bool:
+    """Whether a method with settings of those names learns from replay alone."""
+    return "replay_ratio" in settings and "gae_lambda" not in settings
 
 
 @dataclass(frozen=True)
@@ -118,6 +129,7 @@ class Method:
         if spec.bonus:
             spaces = spec.policy.spaces
             self._bonus = Bonus(spec.bonus, spaces, spec.frame_stack, spec.bonus_settings, sync)
+        self._novelty = Novelty(settings.novelty, spec.policy.spaces) if settings.novelty else None
         self._plateau = Plateau(spec.budget.patience, sync) if spec.budget.patience else None
         self._is_observed, self._critic_metrics = False, Metrics()
         self._scaled_by: Tensor | None = None
@@ -170,6 +182,8 @@ class Method:
         if self._bonus:
             extra, metrics = self._bonus.update(rollout)
             rewards = self._clip(rewards + extra)
+        if self._novelty:
+            rewards = rewards + self._novelty.update(replace(rollout, rewards=rewards))
         rollout = replace(rollout, rewards=rewards)
         self._is_observed, self._critic_metrics = False, {}
         if self.observes_first:

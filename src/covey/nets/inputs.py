@@ -80,11 +80,13 @@ class ScaledInput(nn.Module):
         super().__init__()
         self.field = field
         self.image_shape = field.image_shape if joins_stacks or not field.is_stack else None
-        if settings.convolve_grids and joins_stacks:
-            self.image_shape = self.image_shape or field.grid_shape
+        # Cells are left as they are. Standardised, one that seldom changes would drown the rest.
+        grid_shape = field.grid_shape if settings.convolve_grids and joins_stacks else None
+        is_standardized = settings.normalize_observations and not grid_shape
+        self.image_shape = self.image_shape or grid_shape
         self.shape: tuple[int, ...] = self.image_shape or (math.prod(field.shape),)
         centre, scale, self._span = 0.0, 1.0, math.inf
-        if self.image_shape and isinstance(field.space, Box):
+        if self.image_shape and not grid_shape and isinstance(field.space, Box):
             black, white = float(field.space.low.min()), float(field.space.high.max())
             if 0 < white - black < math.inf:
                 low, high = settings.pixel_range
@@ -92,9 +94,9 @@ class ScaledInput(nn.Module):
                 centre, self._span = black - low / scale, white - black
         self.register_buffer("centre", torch.full(self.shape, centre))
         self.register_buffer("scale", torch.full(self.shape, scale))
-        self.clip = _CLIP if settings.normalize_observations else math.inf
+        self.clip = _CLIP if is_standardized else math.inf
         self.moments = None
-        if settings.normalize_observations:
+        if is_standardized:
             self.moments = RunningMoments(self.shape, settings.normalizer_memory)
 
     def forward(self, values: Tensor) -> Tensor:

@@ -20,7 +20,7 @@ def upgrade_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
     added: dict[str, Any] = {**_NETWORK, "follow_budget": []}
     added |= _FEUDAL if "goal_size" in settings else {}
     added |= _SAC if "alpha_lr" in settings else {}
-    added |= {"noise_color": 0.0} if settings.get("method") != "cem" else {}
+    added |= {"noise_color": 0.0, "novelty": 0.0} if settings.get("method") != "cem" else {}
     upgraded = added | dict(settings)
     if upgraded.get("replay_timeout") == _UNASKED_REPLAY_TIMEOUT:
         del upgraded["replay_timeout"]

@@ -61,7 +61,7 @@ class CEM(Method):
     Settings, sync_modes, observes_first = CEMSettings, SYNCHRONOUS, True
     fixed_settings: ClassVar = {"separate_critic": False, "recurrent": False}
     ignored_settings = (
-        "noise_color",
+        *("noise_color", "novelty"),
         "gamma",
         "normalize_returns",
         *(unused.name for unused in declared(OptimizerSettings)),
