@@ -6,6 +6,7 @@ import torch
 from hypothesis import settings
 
 import covey
+from covey.config.first_look import look_at
 from covey.utils.seeding import seed_globals
 
 settings.register_profile("quick", derandomize=True, max_examples=50, deadline=None, database=None)
@@ -31,6 +32,17 @@ def _seed_everything(monkeypatch):
     """A run that is given no seed draws one, and here that is repeatable too."""
     seed_globals(0)
     monkeypatch.setattr("secrets.randbelow", random.Random(0).randrange)
+
+
+@pytest.fixture(autouse=True)
+def _skip_the_survey(request, monkeypatch):
+    """It takes time, and steps that a test may be counting."""
+
+    def glance(*arguments, plays, **options):
+        return look_at(*arguments, plays=False, **options)
+
+    if not request.node.get_closest_marker("surveys"):
+        monkeypatch.setattr("covey.config.resolve.look_at", glance)
 
 
 @pytest.fixture(scope="session")

@@ -33,6 +33,7 @@ _SHORTENED = {
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if _BLOCK.search(page.read_text())], ids=lambda page: page.name
 )
+@pytest.mark.surveys
 def test_a_pages_examples_run_in_order(page, monkeypatch):
     """The first page that a user follows runs as written. Elsewhere the budgets are cut."""
     monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")

@@ -45,6 +45,7 @@ def kills() -> dict[str, Any]:
 def kill_and_finish(mode: str, seed: int, count: int) -> dict[str, Any]:
     with tempfile.TemporaryDirectory() as parent:
         flags = ("train", _ENV, *MODES[mode], "--seed", seed, "--set", "max_failures=100")
+        flags += ("--set", "survey=false")
         flags += ("--set", f"checkpoint_every={INTERVAL}")
         flags += ("--set", "follow_budget=[]")  # since the budget is named only after the last kill
         trial = _Trial(Path(parent, "run"), flags, random.Random(f"{mode} {seed}"), mode != "local")

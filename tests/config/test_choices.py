@@ -18,6 +18,8 @@ import covey
 from covey.config.resolve import resolve
 from covey.utils.system import usable_cores
 
+pytestmark = pytest.mark.surveys
+
 WIDE = (0, 1, 0, 1)
 
 
@@ -141,6 +143,16 @@ class Telltale(Counter):
     def step(self, action):
         Path("stepped-in").write_text(f"{os.getpid()}")
         return super().step(action)
+
+
+def test_with_no_survey_no_step_is_taken_and_the_budget_is_fixed():
+    assert chosen(Telltale, survey="false")["steps"]
+    assert not Path("stepped-in").exists()
+
+
+def test_a_wide_vector_is_given_more_patience():
+    wide = resolve("CartPole-v1", {"num_envs": 512}, {})
+    assert wide.run.patience > 4 * chosen("CartPole-v1")["patience"]
 
 
 @pytest.mark.slow

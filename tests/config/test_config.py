@@ -184,6 +184,7 @@ def test_a_runs_config_takes_a_flag_that_leaves_some_of_its_settings_unused(cart
 
 
 @pytest.mark.parametrize("method", ["ppo", "dqn", "cem"])
+@pytest.mark.surveys
 def test_the_list_of_settings_shows_what_the_run_pins_and_where_it_comes_from(method, capsys):
     Path("mine.toml").write_text("rollout_steps = 7")
     flags = ["CartPole-v1", "--method", method, "--seed", 3, "--steps", 9, "--config", "mine.toml"]
@@ -204,6 +205,7 @@ def test_the_list_of_settings_shows_what_the_run_pins_and_where_it_comes_from(me
     assert shown.keys() - pinned.keys() == {"device", "ship"}
 
 
+@pytest.mark.surveys
 def test_without_an_environment_no_default_is_shown_that_a_run_would_not_have(capsys):
     in_process("list", "settings", "--method", "ppo")
     shown = dict(re.findall(r"(?m)^  (\w+)=(\S+)", capsys.readouterr().out))

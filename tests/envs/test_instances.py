@@ -9,6 +9,8 @@ from support.vectors import Relay, relays
 import covey
 from covey import InputError
 
+pytestmark = pytest.mark.surveys
+
 
 @pytest.mark.parametrize("kind", ["single", "NextStep", "sb3"])
 @pytest.mark.parametrize("method", ["ppo", "impala"])

@@ -9,6 +9,8 @@ import covey
 from covey.envs.batch import EnvBatch
 from covey.envs.source import find_source
 
+pytestmark = pytest.mark.surveys
+
 
 class Old:
     """No base class, a `seed` method, a bare observation from `reset`, and four values."""

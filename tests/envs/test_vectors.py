@@ -201,7 +201,7 @@ def test_the_defaults_suit_a_wide_vector_and_a_narrow_one(name):
         for args in ({}, {"num_envs": 2048}, {"num_envs": 2})
     )
     assert wide.method_settings.rollout_steps <= usual.method_settings.rollout_steps
-    assert wide.run.patience > 5 * usual.run.patience
+    assert wide.run.steps > 5 * usual.run.steps
     batch = usual.run.envs_per_worker * usual.method_settings.rollout_steps
     assert 2 * narrow.method_settings.rollout_steps == pytest.approx(batch, rel=0.1)
     assert resolve("CartPole-v1", {"num_envs": 2048}, wide.values()).values() == wide.values()

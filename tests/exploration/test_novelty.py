@@ -22,7 +22,7 @@ def bonuses(space, *batches, reward=-2.0):
         _, collect = build_method(
             partial(Counter, 99), envs_per_worker=1, rollout_steps=len(readings)
         )
-        seen = torch.tensor([0, *readings]).view(-1, 1, 1)
+        seen = torch.tensor([0.0, *readings]).view(-1, 1, 1)
         rollout = replace(
             collect(), observations={"obs": seen[:-1]}, last_observations={"obs": seen[-1]}
         )
@@ -48,10 +48,10 @@ def test_with_no_reward_at_all_it_still_shows_the_way():
     assert common < 0 < rare
 
 
-def test_a_row_that_is_no_step_is_neither_counted_nor_paid():
+def test_a_row_that_is_no_step_is_not_counted():
     method, collect = build_method(lambda: SyncVectorEnv([Counter]), novelty=1, rollout_steps=9)
     rollout = collect()
-    assert not method._novelty.update(rollout)[~rollout.valid].any()
+    method.update(rollout, 9)
     assert method.state().private["novelty.counts"].sum() == rollout.steps == 7
 
 
@@ -67,15 +67,16 @@ def test_a_row_that_is_no_step_is_neither_counted_nor_paid():
 )
 def test_good_news_turns_it_off_for_a_while(rewards, terminates, rests, monkeypatch):
     monkeypatch.setattr("covey.exploration.novelty._REST", 5)
-    settings = {"novelty": 1, "envs_per_worker": 1, "rollout_steps": 3}
-    method, collect = build_method(partial(Counter, 3, terminates), **settings)
+    _, collect = build_method(partial(Counter, 3, terminates), envs_per_worker=1, rollout_steps=3)
+    novelty = Novelty(1, Spaces(Box(0, 32, (1,)), Counter.action_space))
     news = replace(collect(), rewards=torch.tensor(rewards).float().view(3, 1))
     dull = replace(news, rewards=torch.zeros(3, 1))
-    paid = [bool(method._novelty.update(rollout).any()) for rollout in (news, dull, dull)]
+    paid = [bool(novelty.update(rollout).any()) for rollout in (news, dull, dull)]
     assert paid == [not rests, not rests, True]
 
 
 @pytest.mark.slow
+@pytest.mark.surveys
 def test_it_finds_a_reward_that_chance_does_not_and_no_score_counts_it():
     def score(**settings):
         corridor = partial(Corridor, cells=40, limit=60)

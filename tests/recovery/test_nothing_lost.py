@@ -134,15 +134,17 @@ def test_an_environment_that_hangs_at_its_first_reset_is_refused():
 
 @pytest.mark.slow
 @posix_only
-def test_the_command_ends_an_environment_that_hangs_in_native_code():
+@pytest.mark.parametrize(("survey", "words"), [(False, "covey resume run"), (True, "had begun")])
+def test_the_command_ends_an_environment_that_hangs_in_native_code(survey, words):
     Path("stuck.py").write_text(
         "from gymnasium.envs.classic_control import CartPoleEnv\n"
         "class Stuck(CartPoleEnv):\n    def step(self, action): sum(range(10**15))\n"
     )
-    done = covey_command("train", "stuck.py:Stuck", "--set", "worker_timeout=1", "--out", "run")
+    flags = ["--set", "worker_timeout=1", "--set", f"survey={survey}", "--out", "run"]
+    done = covey_command("train", "stuck.py:Stuck", *flags)
     assert done.returncode == -signal.SIGKILL
     assert 'stuck.py", line 3' in done.stderr
-    assert "covey resume run" in done.stderr
+    assert words in done.stderr
 
 
 class Arm(Counter):

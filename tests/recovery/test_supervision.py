@@ -38,7 +38,7 @@ def incidents():
 
 def live(*flags, env="CartPole-v1"):
     flags = ("--time", "1h", "--out", RUN, "--set", "checkpoint_every=0.2", *flags)
-    return LiveRun(RUN, "train", env, *flags)
+    return LiveRun(RUN, "train", env, "--set", "survey=false", *flags)
 
 
 @pytest.fixture(autouse=True)

@@ -62,6 +62,7 @@ def test_an_image_is_refused_with_the_memory_that_suits_it(env):
 
 
 @pytest.mark.slow
+@pytest.mark.surveys
 def test_a_warm_start_keeps_the_memory_that_it_had_whatever_the_survey_says():
     blind = partial(Cart, shows=[0])
     for name, has_traces in (("with", True), ("without", False)):
@@ -72,6 +73,7 @@ def test_a_warm_start_keeps_the_memory_that_it_had_whatever_the_survey_says():
 
 @pytest.mark.slow
 @pytest.mark.parametrize("is_vector", [False, True])
+@pytest.mark.surveys
 def test_a_cue_is_recalled_with_no_flag(is_vector):
     single = partial(Recall, 30)
     env = (lambda: SyncVectorEnv([single] * 16)) if is_vector else single

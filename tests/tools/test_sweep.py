@@ -108,6 +108,7 @@ def test_a_killed_sweep_goes_on_prunes_and_writes_the_best_config(monkeypatch):
 
 
 @pytest.mark.slow
+@pytest.mark.surveys
 def test_a_leader_that_was_lucky_loses_to_the_defaults_on_fresh_seeds(capfd):
     lucky = "(1 if config.seed == 1 else -1) * (1 - config.method_settings.gamma) + 0.8"
     Path("seer.py").write_text(_SEER.replace("= config.method_settings.gamma", f"= {lucky}"))

@@ -51,6 +51,7 @@ def test_each_symptom_has_its_cure(facts, middle, last, cure):
         (Cue, ["Finished", "covey eval", "covey watch"]),
     ],
 )
+@pytest.mark.surveys
 def test_the_last_lines_of_a_run(env, ending, capfd):
     settings = {"schedule_steps": 6000, "envs_per_worker": 4}
     covey.train(env, steps=6000, settings=settings, seed=1)

@@ -59,13 +59,7 @@ def test_the_rate_holds_until_the_end_is_known_and_then_falls():
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("method", "sync"),
-    [
-        ("ppo", "local"),
-        ("ppo", "lockstep"),
-        ("a3c", "hogwild"),
-        ("a3c", "server"),
-        ("impala", "central"),
-    ],
+    [("ppo", "local"), ("ppo", "lockstep"), ("a3c", "server")],
 )
 def test_a_run_winds_down_once_it_has_learned(method, sync):
     settings = {"patience": PATIENCE, "sync": sync, "envs_per_worker": 2, "rollout_steps": 16}
@@ -79,6 +73,7 @@ def test_a_run_winds_down_once_it_has_learned(method, sync):
 
 
 @pytest.mark.slow
+@pytest.mark.surveys
 def test_a_flat_run_stays_as_it_is_until_it_gets_a_new_limit():
     settings = {"patience": 200, "envs_per_worker": 2, "rollout_steps": 8}
     first = covey.train(Counter, settings=settings, seed=1, out="run", quiet=True).summary

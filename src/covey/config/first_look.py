@@ -17,6 +17,11 @@ from covey.runtime.process.watchdog import watched
 from covey.runtime.settings import RecoverySettings
 from covey.utils.settings import build
 
+_LAST_WORDS = (
+    "covey: The environment hung in native code, before the run had begun. If it was only slow, "
+    "raise worker_timeout."
+)
+
 
 def look_at(
     source: EnvSource, asked: RunSettings, given: Mapping[str, Any], is_new_run: bool, plays: bool
@@ -25,7 +30,7 @@ def look_at(
     timeout, width = build(RecoverySettings, given).worker_timeout, trial_width(source, given)
     is_apart = (asked.workers or 1) > 1 or asked.sync not in (None, "local")
     is_apart = (is_apart or given.get("cluster", "none") != "none") and not source.is_instance
-    with watched(timeout):
+    with watched(timeout, _LAST_WORDS):
         found = probe(source, is_new_run, width, plays and not is_apart)
     return (
         found._replace(survey=_survey_apart(source, width, timeout))

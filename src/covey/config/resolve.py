@@ -117,7 +117,7 @@ def resolve(
     if on_atari:  # which names a misspelt argument better than ale-py does
         Rules.of(source, build(AtariSettings, given))
 
-    is_settled = is_pinned or on_atari or asked.preset != presets.DEFAULT
+    is_settled = is_pinned or on_atari or asked.preset != presets.DEFAULT or asked.survey is False
     found = look_at(source, asked, given, is_new_run=not trained, plays=not is_settled)
     spaces, notes, is_masked, is_simulation, fingerprint, width, survey = found
     choices: list[Choice] = []

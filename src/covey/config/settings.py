@@ -44,6 +44,9 @@ class RunSettings:
         "run. 0 keeps to a fixed budget.",
         low=0,
     )
+    survey: bool | None = setting(
+        None, "Play at random before the run, to choose its defaults. Unset: true."
+    )
     follow_budget: tuple[str, ...] = setting(
         (),
         "The step counts that shrink to fit a short budget. schedule_steps also stretches to a "

@@ -43,7 +43,8 @@ def quiz(tmp_path):
     reader = "import json\ndef read_answers():\n    return json.load(open('answers.json'))\n"
     (tmp_path / "sim/answers.py").write_text(reader)
     (tmp_path / "answers.json").write_text("[1, 0]")
-    return ["sim/quiz.py:Quiz", "--set", "ship=answers.json", "--seed", 1, "--out", "run"]
+    settings = ["--set", "ship=answers.json", "--set", "survey=false"]
+    return ["sim/quiz.py:Quiz", *settings, "--seed", 1, "--out", "run"]
 
 
 @pytest.fixture
