@@ -53,7 +53,8 @@ def update_race() -> dict[str, Any]:
     """Updates a second of sac and dqn, with acting. All have the same network, batch and pace."""
     rows = []
     for method, whose, env, peers, settings in _UPDATES:
-        settings = settings | {"method": method, "replay_warmup": 100}
+        settings = settings | {"method": method, "replay_warmup": 100, "survey": False}
+        settings |= {"policy_delay": 1} if method == "sac" else {}  # as in the peers
         values = resolve(env, {}, settings).values()
         shape = {"width": values["hidden_sizes"][0], "batch": values["batch_size"]}
         shape |= {"envs": values["envs_per_worker"], "rollout": values["rollout_steps"]}
