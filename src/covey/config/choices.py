@@ -5,7 +5,6 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from covey.envs.survey import Survey
-from covey.methods.base import is_off_policy
 from covey.spaces import ActionDecoder, Spaces
 from covey.spaces.traces import Features
 from covey.utils.system import usable_cores
@@ -73,6 +72,11 @@ def suited_to_task(
     if is_open_ended and not spaces.has_images:
         limits = {"patience": round(_PATIENCE * usual["steps"]), "time": _MODEST_SECONDS}
         yield Choice(limits, "no budget was given, so the run lasts while its score rises")
+
+
+def is_off_policy(usual: Mapping[str, Any]) -> bool:
+    """Whether a method with those settings learns from replay alone."""
+    return "replay_ratio" in usual and "gae_lambda" not in usual
 
 
 def summary_of(survey: Survey) -> str:

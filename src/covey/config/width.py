@@ -4,10 +4,10 @@ import math
 from collections.abc import Collection, Mapping
 from typing import Any
 
+from covey.config.choices import is_off_policy
 from covey.config.settings import RunSettings
 from covey.envs.source import WIDTH, EnvSource
 from covey.errors import InputError, SettingError
-from covey.methods.base import is_off_policy
 from covey.utils.settings import build
 
 _TRIAL_WIDTH = 8

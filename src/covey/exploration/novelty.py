@@ -42,7 +42,8 @@ class Novelty(Component):
         ]
         codes = np.concatenate(bins, axis=1)[valid].view(np.uint64) @ self._multipliers
         cells = (codes >> np.uint64(64 - _BITS)).astype(np.int64)
-        counts = read(self._counts) + np.bincount(cells, minlength=2**_BITS).astype(np.float32)
+        counts = read(self._counts)
+        np.add.at(counts, cells, np.float32(1))
         write(self._counts, counts)
 
         bonuses, rewards = np.zeros(len(valid), np.float32), read(rollout.rewards).ravel()[valid]

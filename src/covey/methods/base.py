@@ -2,7 +2,7 @@
 
 import math
 import pkgutil
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any, ClassVar, Literal, NamedTuple
@@ -54,11 +54,6 @@ class MethodSettings:
         "The bonus for an observation's first visit, in usual rewards. It falls as 1/√n.",
         low=0,
     )
-
-
-def is_off_policy(settings: Collection[str]) -> bool:
-    """Whether a method with settings of those names learns from replay alone."""
-    return "replay_ratio" in settings and "gae_lambda" not in settings
 
 
 @dataclass(frozen=True)
