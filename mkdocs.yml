@@ -27,6 +27,12 @@ nav:
       - getting-started.md
       - environments.md
       - defaults.md
+      - several-agents.md
+      - demonstrations.md
+      - goals.md
+      - validation.md
+      - curricula.md
+      - tracking.md
       - choosing.md
       - not-learning.md
       - results.md

@@ -13,10 +13,14 @@ if TYPE_CHECKING:
     from covey.data.rollout import Rollout as Rollout
     from covey.data.state import State as State
     from covey.inference.agent import Agent as Agent
-    from covey.inference.agent import load as load
     from covey.inference.evaluation import Evaluation as Evaluation
     from covey.inference.evaluation import evaluate as evaluate
+    from covey.inference.loading import load as load
     from covey.methods.base import Method as Method
+    from covey.tools.export import export as export
+    from covey.tools.report import report as report
+    from covey.tools.watch import watch as watch
+    from covey.trainer.control import Control as Control
     from covey.trainer.resuming import resume as resume
     from covey.trainer.runner import Run as Run
     from covey.trainer.several_seeds import train_seeds as train_seeds
@@ -25,7 +29,11 @@ if TYPE_CHECKING:
 # These pull in PyTorch, which takes seconds that `covey --help` should not wait for.
 _HOME_OF = {
     "Agent": "covey.inference.agent",
-    "load": "covey.inference.agent",
+    "load": "covey.inference.loading",
+    "export": "covey.tools.export",
+    "report": "covey.tools.report",
+    "watch": "covey.tools.watch",
+    "Control": "covey.trainer.control",
     "Evaluation": "covey.inference.evaluation",
     "evaluate": "covey.inference.evaluation",
     "Run": "covey.trainer.runner",

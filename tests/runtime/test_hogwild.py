@@ -27,7 +27,7 @@ class Tape:
     first_step = 0
 
     def __init__(self):
-        self.reports = []
+        self.reports, self.env_attrs = [], {}
 
     def start_of(self, worker, again):
         return Start(worker, 1, {}, None)

@@ -11,14 +11,15 @@ import gymnasium as gym
 import numpy as np
 import pytest
 import tomli_w
+from PIL import Image
 from playwright.sync_api import sync_playwright
 from support.commands import in_process, read_episodes, read_metrics
 
 import covey
 from covey.storage.folder import RunFolder
-from covey.tools.report import report
 from covey.tools.report.curves import Curve, band_of, mean_and_margin, on_one_grid
-from covey.tools.report.records import read_run
+from covey.tools.report.groups import group_runs
+from covey.tools.report.records import find_runs, read_run
 
 MARKUP = """<img src=x onerror="alert('x')">$a_{$ &amp; {{ 7*7 }} \N{SNOWMAN}"""
 
@@ -75,7 +76,7 @@ def test_only_runs_that_differ_in_nothing_but_the_seed_are_averaged(other):
     usual = {"env": lambda: gym.make("CartPole-v1"), "steps": 16, "quiet": True}
     for seed, changes in enumerate([{}, {}, other]):
         covey.train(**usual | changes, seed=seed, out=f"runs/{seed}")
-    groups = report([Path("runs")], None, None, False, print)
+    groups = group_runs([read_run(folder, print) for folder in find_runs([Path("runs")])], {})
     assert [len(group.runs) for group in groups] == [2, 1]
     assert groups[0].label != groups[1].label
 
@@ -227,3 +228,47 @@ def test_the_page_in_a_browser():
             page.set_viewport_size({"width": width, "height": 800})
             assert all(chart.bounding_box()["height"] > 150 for chart in page.locator("svg").all())
             assert page.evaluate("document.documentElement.scrollWidth") == width
+
+
+def texts_of(svg):
+    return [text.text for text in ElementTree.parse(svg).iter("{http://www.w3.org/2000/svg}text")]
+
+
+def test_a_figure_shows_the_evaluation_or_the_metric_that_is_asked_for():
+    for name in ("one", "two"):
+        (write_run(name, [1, 2]) / "metrics.jsonl").write_text(
+            '{"step": 20, "seconds": 4, "eval_score": 7, "kl": 0.5}\n'
+        )
+    assert "evaluation score" in texts_of(covey.report(["one", "two"], "figure.svg"))
+    words = {"title": MARKUP, "xlabel": "Frames", "ylabel": "KL"}
+    covey.report(["one", "two"], "figure.svg", labels=["Ours", "Theirs"], metric="kl", **words)
+    assert {"Ours", "Theirs", "Frames", "KL", "0.50"} <= set(texts_of("figure.svg"))
+    in_process("report", "one", "--out", "figure.png", "--size", "3x2", "--against", "steps")
+    assert Image.open("figure.png").size == (900, 600)
+
+
+def test_a_method_keeps_its_colour():
+    def colors(*runs):
+        groups = group_runs([read_run(RunFolder(run), print) for run in runs], {})
+        return [group.pen[0] for group in groups]
+
+    ppo, cem, other = (write_run(name, [1], method=name) for name in ("ppo", "cem", "x.py:Mine"))
+    elsewhere, variant = write_run("a", [1], "Other-v0", method="cem"), write_run("b", [1], lr=1)
+    together = colors(ppo, variant, cem, other, elsewhere)
+    assert len(set(together)) == 4
+    assert colors(cem) + colors(ppo) == [together[2], together[0]]
+    assert together[4] == together[2]
+
+
+@pytest.mark.parametrize(
+    ("flags", "words"),
+    [
+        ("--metric entropi", "Did you mean 'entropy'"),
+        ("--label a --label b", "one --label for each RUN"),
+        ("--size 3x2", "--size is for a figure"),
+        ("--size 300x200 --out a.png", "at most 30"),
+    ],
+)
+def test_a_figure_that_cannot_be_drawn_is_refused(flags, words):
+    with pytest.raises(covey.InputError, match=words):
+        in_process("report", write_run("run", [1]), *flags.split())

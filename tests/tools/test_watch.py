@@ -17,9 +17,9 @@ from covey.inference.settings import EvaluationSettings
 from covey.nets.q_policy import ActionValues
 from covey.ops.distributions import Categorical, Gaussian, Joint, MultiCategorical
 from covey.spaces.combinations import Combinations
-from covey.tools.watch import WatchRequest, watch
 from covey.tools.watch.action_bars import bars_of
 from covey.tools.watch.panel import ACCENT, Panel
+from covey.tools.watch.viewing import WatchRequest, view
 
 FIXTURES = Path(__file__).parents[1] / "fixtures" / "format-1"
 
@@ -32,7 +32,7 @@ def frames_of(file):
 def film(agent, file="film.gif", steps=3, follow=None):
     plan = EvaluationSettings(episodes=1, max_steps=steps)
     list(
-        watch(
+        view(
             agent if follow else lambda: agent,
             WatchRequest(plan, False, None, Path(file), None, follow),
         )
@@ -164,3 +164,10 @@ def test_atari_evaluation_tells_points_won_and_lost(pong_run, capsys):
     assert min(result.lost) >= 1
     gained, lost = np.mean(result.gained), np.mean(result.lost)
     assert f"gained {gained:.2f} and lost {lost:.2f}" in capsys.readouterr().out
+
+
+def test_a_video_can_be_the_game_alone(cartpole_run):
+    watched = covey.watch(cartpole_run.path, "alone.mp4", max_steps=3, panel=False)
+    with av.open("alone.mp4") as video:
+        assert {(frame.width, frame.height) for frame in video.decode()} == {(630, 420)}
+    assert watched.lengths == [3]

@@ -35,7 +35,7 @@ def echo(text: str = "", err: bool = False) -> None:
 
 
 def given(flags: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in flags.items() if value is not None}
+    return {name: value for name, value in flags.items() if value not in (None, {})}
 
 
 def pairs_option(
@@ -62,6 +62,13 @@ env_args_option = pairs_option(
 )
 
 
+eval_env_args_option = pairs_option(
+    "--eval-env-arg",
+    "eval_env_args",
+    "An argument that the environment gets in evaluations alone, which it turns on. May repeat.",
+)
+
+
 def together(*decorators: Callable[[Command], Command]) -> Callable[[Command], Command]:
     return lambda command: reduce(lambda inner, outer: outer(inner), decorators[::-1], command)
 
@@ -76,8 +83,14 @@ agent_options = together(
 )
 """The arguments of `covey.load`."""
 
+opponent_option = click.option(
+    "--opponent",
+    metavar="random|RUN_OR_MODEL",
+    help="In a game of two, play this one from both seats. Unset: random, after self-play.",
+)
+
 sampling_option = click.option(
     "--deterministic/--sample",
     default=None,
-    help="Take the likeliest action, or draw one. Unset: sample on Atari only.",
+    help="Take the likeliest action, or draw one. Unset: draw on Atari, and against another agent.",
 )

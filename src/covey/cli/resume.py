@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from covey.cli.options import env_args_option, flags_for, given, pairs_option
+from covey.cli.options import env_args_option, eval_env_args_option, flags_for, given, pairs_option
 from covey.config.settings import RunSettings
 from covey.runtime.settings import CentralSettings, ClusterSettings
 
@@ -14,11 +14,12 @@ from covey.runtime.settings import CentralSettings, ClusterSettings
 @click.argument("path", metavar="RUN")
 @click.option("--steps", metavar="N", help="The new total: 500000, 500k or 5e5.")
 @click.option("--time", metavar="N", help="Train for this much longer: 90, 90s, 15m or 2h.")
-@flags_for(RunSettings, "target_score", "workers")
+@flags_for(RunSettings, "target_score", "workers", "demos", "track")
 @flags_for(CentralSettings, "device")
 @flags_for(ClusterSettings, "cluster")
 @click.option("--env", metavar="ENV", help="The run's environment, if it has moved.")
 @env_args_option
+@eval_env_args_option
 @click.option("--encoder", metavar="FILE.py:NAME", help="Its encoder, if that has moved.")
 @click.option("--bonus", metavar="FILE.py:NAME", help="Its bonus, if that has moved.")
 @click.option("--method", metavar="FILE.py:NAME", help="Its method, if that has moved.")

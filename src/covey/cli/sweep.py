@@ -19,7 +19,7 @@ from covey.utils.terminal import shell_word
 )
 @click.option("--jobs", type=click.IntRange(1, 1024), metavar="N", help="Trials at a time.")
 @click.option("--out", metavar="DIR", help="The sweep's folder. If it holds one, that goes on.")
-@click.option("--seeds", metavar="1-3", help="ModelSelector each trial by its mean over these.")
+@click.option("--seeds", metavar="1-3", help="Judge each trial by its mean over these.")
 @training_options
 def sweep_command(
     env: str | None,

@@ -6,7 +6,14 @@ from typing import Any
 
 import click
 
-from covey.cli.options import env_args_option, flags_for, given, pairs_option, together
+from covey.cli.options import (
+    env_args_option,
+    eval_env_args_option,
+    flags_for,
+    given,
+    pairs_option,
+    together,
+)
 from covey.config.settings import RunSettings
 from covey.runtime.settings import CentralSettings, ClusterSettings
 
@@ -14,12 +21,14 @@ training_options = together(
     click.argument("env", required=False),
     flags_for(RunSettings, "method", "workers", "envs_per_worker", "steps", "time", "target_score"),
     flags_for(RunSettings, "seed", "preset", "init_from", "sync", "encoder", "bonus"),
+    flags_for(RunSettings, "demos", "track"),
     flags_for(CentralSettings, "device"),
     flags_for(ClusterSettings, "cluster"),
     click.option("--gamma", metavar="N", help="Short for --set gamma=N: the discount."),
     click.option("--lr", metavar="N", help="Short for --set lr=N: the learning rate."),
     click.option("--config", metavar="FILE", help="Settings in TOML, such as a run's config.toml."),
     env_args_option,
+    eval_env_args_option,
     pairs_option("--set", "settings", "Any setting in `covey list settings`. May repeat."),
 )
 

@@ -7,7 +7,14 @@ from typing import Any
 import click
 
 import covey
-from covey.cli.options import agent_options, echo, flags_for, given, sampling_option
+from covey.cli.options import (
+    agent_options,
+    echo,
+    flags_for,
+    given,
+    opponent_option,
+    sampling_option,
+)
 from covey.errors import InputError
 from covey.inference.settings import EvaluationSettings, PlaybackSettings
 from covey.utils.settings import build
@@ -19,14 +26,21 @@ from covey.utils.settings import build
 @click.option("--episodes", metavar="N", help="Unset: one in a video, and no end in a window.")
 @flags_for(EvaluationSettings, "seed", "max_steps")
 @flags_for(PlaybackSettings, "fps")
+@click.option("--panel/--no-panel", default=True, help="Show the agent's view beside the game.")
 @sampling_option
+@opponent_option
 @agent_options
 def watch_command(
-    video: str | None, follow: bool, deterministic: bool | None, **flags: Any
+    video: str | None,
+    follow: bool,
+    panel: bool,
+    deterministic: bool | None,
+    opponent: str | None,
+    **flags: Any,
 ) -> None:
     """Show an agent playing, with its action probabilities and value."""
     from covey.storage.folder import RunFolder
-    from covey.tools.watch import WatchRequest, watch
+    from covey.tools.watch.viewing import WatchRequest, view
 
     asked = given({name: flags.pop(name) for name in ("episodes", "seed", "max_steps", "fps")})
     run = Path(flags["path"])
@@ -39,7 +53,9 @@ def watch_command(
         video=None if video is None else Path(video),
         fps=build(PlaybackSettings, asked).fps,
         followed=RunFolder(run).agent(flags["best"]) if follow else None,
+        opponent=opponent,
+        has_panel=panel,
         say=echo,
     )
-    for number, outcome in enumerate(watch(partial(covey.load, **flags), viewing), 1):
+    for number, outcome in enumerate(view(partial(covey.load, **flags), viewing), 1):
         echo(f"Episode {number}: score {outcome.score:,.2f} in {outcome.length:,} steps.")

@@ -4,6 +4,7 @@ import statistics
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
+from covey.envs.probe import Probe
 from covey.envs.survey import Survey
 from covey.spaces import ActionDecoder, Spaces
 from covey.spaces.traces import Features
@@ -12,7 +13,7 @@ from covey.utils.system import usable_cores
 FEWEST_JOINTS = 3
 """Continuous actions, in what counts as a body."""
 
-CHOSEN = ("memory_traces", "noise_color", "novelty", "critics")
+CHOSEN = ("memory_traces", "noise_color", "novelty", "critics", "hindsight")
 """The settings that are chosen here, and that no preset of the defaults has."""
 
 _SLOW_SECONDS = 1e-3
@@ -20,6 +21,7 @@ _MOST_FOR_PPO = 4  # numbers seen and chosen, between them
 _LONG_EPISODE = 500  # steps
 _OFTEN = 0.4  # of the steps, for gains and for losses alike
 _NOVELTY = 10.0
+_HINDSIGHT = 4
 _MODEST_SECONDS = 540.0
 _PATIENCE = 0.3  # of the method's usual budget
 
@@ -29,11 +31,17 @@ class Choice(NamedTuple):
     reason: str
 
 
-def methods_for(spaces: Spaces, survey: Survey | None, is_vector: bool) -> Iterator[Choice]:
+def methods_for(found: Probe) -> Iterator[Choice]:
     """The best first. The last takes any task."""
+    spaces, survey, is_vector = found.spaces, found.survey, bool(found.width)
     actions, reason = ActionDecoder(spaces.action), "it makes quick use of cheap steps"
     is_continuous = actions.is_bounded and not actions.choices
-    if spaces.has_images:
+    if found.lineup:
+        reason = "the other agents keep changing, so old steps would mislead"
+    elif found.has_goals and (is_continuous or actions.is_one_choice):
+        replayer = "sac" if is_continuous else "dqn"
+        yield Choice({"method": replayer}, "a replay can be given other goals in hindsight")
+    elif spaces.has_images:
         reason = "a replay of images would be slow and large"
     elif survey and _is_slow(survey):
         if is_continuous or actions.is_one_choice:
@@ -48,14 +56,21 @@ def methods_for(spaces: Spaces, survey: Survey | None, is_vector: bool) -> Itera
     yield Choice({"method": "ppo"}, reason)
 
 
-def suited_to_task(
-    survey: Survey, spaces: Spaces, usual: Mapping[str, Any], is_open_ended: bool
-) -> Iterator[Choice]:
+def suited_to_task(found: Probe, usual: Mapping[str, Any], is_open_ended: bool) -> Iterator[Choice]:
     """`usual` has every setting of the method, as it would be without these. Later ones win."""
-    replays = is_off_policy(usual)
-    if survey.hidden_state and not usual["recurrent"]:
+    spaces, survey, replays = found.spaces, found.survey, is_off_policy(usual)
+    has_hindsight = found.has_goals and usual.get("hindsight", 0) != 0
+    if has_hindsight:
+        yield Choice({"hindsight": _HINDSIGHT}, "whatever it achieves could have been its goal")
+    if found.lineup and found.lineup.is_zero_sum:
+        yield Choice({"self_play": True}, "one player gains what the other loses")
+    if not survey:
+        return
+    # Traces would mix the fields, which these must keep apart.
+    if survey.hidden_state and not (usual["recurrent"] or usual["critic_only"] or has_hindsight):
         yield Choice({"memory_traces": True}, survey.hidden_state)
-    yield from _exploration(survey, spaces, replays)
+    if not (has_hindsight or usual["demos"] or found.lineup):
+        yield from _exploration(survey, spaces, replays)
     if _is_long(survey) and not (replays or spaces.has_images) and usual["gamma"] < 0.995:
         yield Choice({"gamma": 0.995}, "episodes can be long")
     if _gains_are_repaid(survey, spaces) and "epochs" in usual:

@@ -10,7 +10,7 @@ from covey.config.layers import GIVEN, Layers
 from covey.config.settings import RunSettings
 from covey.config.warm_start import WarmStart
 from covey.config.width import suited_to_width
-from covey.envs.survey import Survey
+from covey.envs.probe import Probe
 from covey.errors import SettingError, about_setting, unknown
 from covey.exploration.pseudo_counts import DENSITY_MODELS
 from covey.methods.registry import MethodEntry, find_method
@@ -23,22 +23,26 @@ from covey.utils.settings import build
 
 PLUG_INS = ("method", "encoder", "bonus")
 MOST_DEFAULT_WORKERS = 4  # more have not been timed on cores of their own
+_EVALUATIONS = 20  # in a run that has an environment for them
 
 
 def choose_method(
-    spaces: Spaces,
-    survey: Survey | None,
-    is_wide: bool,
+    found: Probe,
     given: Mapping[str, Any],
     searched: Collection[str],
 ) -> tuple[MethodEntry, Choice]:
     """The best that can do all that was asked. The last resort says what it cannot do."""
-    *others, last = methods_for(spaces, survey, is_wide)
+    *others, last = methods_for(found)
     sync = "central" if given.get("device", "cpu") != "cpu" else given.get("sync")
     for choice in others:
         method = find_method(choice.values["method"])
         takes_all = {*given, *searched} <= settings_of(method, on_atari=False).keys()
-        is_fixed = given.keys() & method.fixed or build(NetworkSettings, given).recurrent
+        network, may_have_critic = (
+            build(NetworkSettings, given),
+            method.fixed.get("separate_critic"),
+        )
+        is_fixed = given.keys() & method.fixed or network.recurrent
+        is_fixed = is_fixed or bool(network.critic_only and not may_have_critic)
         if takes_all and sync in (None, *method.sync_modes) and not is_fixed:
             return method, choice
     reason = "it takes the settings that were given" if others else last.reason
@@ -51,11 +55,12 @@ def lay_settings(
     method: MethodEntry,
     start: WarmStart | None,
     of_env: Mapping[str, Any],
-    task: tuple[Spaces, Survey | None, bool],
+    found: Probe,
+    on_atari: bool,
+    is_pinned: bool,
 ) -> Layers:
-    """`task` is its spaces, any survey of it, and whether it is an Atari game."""
-    spaces, survey, on_atari = task
-    traits = _traits(spaces, on_atari, _may_convolve_grids(given, asked, start))
+    """Settings that are pinned have had every choice made."""
+    traits = _traits(found.spaces, on_atari, _may_convolve_grids(given, asked, start))
     above = {
         "--init-from": start.settings if start else {},
         f"--method {method.name}": method.fixed,
@@ -70,17 +75,23 @@ def lay_settings(
     of_the_run = {
         "recurrent": build(NetworkSettings, chosen).recurrent,
         "pseudo-counts": counts_frames(chosen),
-        "warm-start": asked.init_from,
+        "warm-start": asked.init_from or asked.demos,
+        "game": found.lineup,
     }
     layers = Layers()
     layers.add("your budget", {"follow_budget": [n for n in SHARES if n in known.keys() - given]})
     layers.add_preset(asked.preset, method, traits.union(filter(of_the_run.get, of_the_run)))
+    if build(NetworkSettings, chosen).critic_only:
+        layers.add("critic_only", {"separate_critic": True})
     defaults = {name: setting.default for name, setting in known.items()}
     typed = {name: known[name].check(chosen[name]) for name in chosen if name not in PLUG_INS}
     is_open_ended = not (asked.steps or asked.time or asked.patience == 0)
     so_far = defaults | layers.values | typed
-    for choice in suited_to_task(survey, spaces, so_far, is_open_ended) if survey else ():
+    for choice in () if is_pinned else suited_to_task(found, so_far, is_open_ended):
         layers.choose(choice, known)
+    if asked.eval_env_args:
+        span = asked.steps or so_far["steps"] or so_far.get("schedule_steps", 0)
+        layers.add("eval_env_args", {"eval_every": max(1, span // _EVALUATIONS)})
     if asked.time or (is_open_ended and "patience" in layers.values):  # or the default budget holds
         layers.remove("steps")
     if given.get("cluster", "none") != "none":  # a preset's one worker is for a laptop

@@ -9,6 +9,12 @@ from pathlib import Path
 from typing import Any
 
 from covey.config import presets
+from covey.config.abilities import (
+    demonstrations_for,
+    require_abilities,
+    require_actions,
+    require_validation,
+)
 from covey.config.catalogue import ignored_settings, require_known, settings_of
 from covey.config.choices import Choice, summary_of
 from covey.config.defaults import (
@@ -43,8 +49,9 @@ from covey.runtime.settings import (
     RecoverySettings,
     ServerSettings,
 )
-from covey.spaces import ActionDecoder, Spaces
+from covey.spaces import Spaces
 from covey.storage.config_file import ConfigFile
+from covey.storage.demonstrations import is_file
 from covey.utils.budget import Budget
 from covey.utils.settings import as_typed, build
 from covey.utils.system import usable_cores
@@ -119,20 +126,22 @@ def resolve(
 
     is_settled = is_pinned or on_atari or asked.preset != presets.DEFAULT or asked.survey is False
     found = look_at(source, asked, given, is_new_run=not trained, plays=not is_settled)
-    spaces, notes, is_masked, is_simulation, fingerprint, width, survey = found
+    spaces, notes, survey = found.spaces, found.notes, found.survey
     choices: list[Choice] = []
     if not (named or on_atari):
-        method, choice = choose_method(spaces, survey, bool(width), given, searched)
+        method, choice = choose_method(found, given, searched)
         require_known(given, method, on_atari, source.name)
         choices.append(choice)
     if trained:
         require_fit(source.name, spaces, trained, "the run's own")
     if earlier := trained or (start and start.model.raw_spaces):
         spaces = ordered_like(spaces, earlier)
-    _require_actions(method, spaces)
+    teams = [spaces, *(found.lineup.spaces[1:] if found.lineup else ())]
+    for team in teams:
+        require_actions(method, team)
 
-    of_env = fixed_by_env(source, width, given, inherited)
-    layers = lay_settings(given, asked, method, start, of_env, (spaces, survey, on_atari))
+    of_env = fixed_by_env(source, found.width, given, inherited)
+    layers = lay_settings(given, asked, method, start, of_env, found, on_atari, is_pinned)
     for choice in choices:
         layers.choose(choice)
     values = layers.values
@@ -140,6 +149,8 @@ def resolve(
     bonus = values["bonus"] if counts_frames(values) else _find_part("bonus", values)
     values |= {"method": method.name, "init_from": start and str(start.path)}
     values |= {part.kind: part.name for part in (encoder, bonus) if isinstance(part, Plugin)}
+    if asked.demos and is_file(asked.demos):
+        values["demos"] = str(Path(asked.demos).expanduser().absolute())
     central, cluster = _place_workers(layers, method)
     unused = ignored_settings(method, values)
     for name, error in unused.items():
@@ -153,6 +164,10 @@ def resolve(
     require_sendable(values["sync"], bool(cluster.cluster), optimization, bonus)
     atari = build(AtariSettings, values) if on_atari else None
     method_class, network = method.method_class, build(NetworkSettings, values)
+    require_abilities(method, values, found, source)
+    require_validation(source, run, given, teams)
+    with about_setting("demos"):
+        demonstrations = demonstrations_for(run, network, spaces)
     policy = PolicySpec(
         policy_spaces(spaces, atari, network.memory_traces),
         network,
@@ -171,20 +186,29 @@ def resolve(
         build(BonusSettings, values),
         start.weights_for(policy, given) if start else None,
         Budget(run.steps or math.inf, run.follow_budget, bool(start), run.patience or 0),
+        demonstrations,
     )
+    spec = replace(spec, other_teams=_other_teams(spec, teams, start, given))
+    if demonstrations:
+        notes.append(f"It learns from {demonstrations.describe()}.")
+    if found.has_goals and "hindsight" not in settings_of(method, on_atari):
+        notes.append(f"{method.name} cannot relabel goals in hindsight, as sac and dqn do.")
     rules = [f"Atari: {Rules.of(source, atari).describe()}."] if atari else []
-    if survey and (reasons := layers.reasons()):
-        notes += [summary_of(survey), *reasons]
+    if reasons := layers.reasons():
+        is_told = survey or found.has_goals or found.lineup
+        notes += [summary_of(survey) if survey else "covey chose:", *reasons] * bool(is_told)
     return Config(
         Task(
             source,
             spaces,
             atari,
-            is_masked,
-            is_simulation,
-            fingerprint,
-            bool(width),
+            found.is_masked,
+            found.is_simulation,
+            found.fingerprint,
+            bool(found.width),
             network.memory_traces,
+            frozenset() if atari else found.attributes,
+            found.lineup and replace(found.lineup, spaces=teams),
         ),
         run,
         method,
@@ -219,18 +243,22 @@ def _place_workers(layers: Layers, method: MethodEntry) -> tuple[CentralSettings
     return central, replace(cluster, ship=ship)
 
 
-def _require_actions(method: MethodEntry, spaces: Spaces) -> None:
-    actions, kind = ActionDecoder(spaces.action), method.method_class.action_kind
-    if kind == "discrete" and actions.numbers:
+def _other_teams(
+    first: MethodSpec, teams: list[Spaces], start: WarmStart | None, given: Collection[str]
+) -> list[MethodSpec]:
+    if start and len(start.model.teams) != len(teams):
         raise InputError(
-            f"{method.name} picks among a list of actions, but {spaces.action} is continuous.",
-            "Use --method ppo or sac, or wrap the environment to give it discrete actions.",
+            f"{start.path} has {len(start.model.teams)} policies, and this run needs {len(teams)}.",
+            "Drop --init-from.",
         )
-    if kind == "continuous" and actions.choices:
-        raise InputError(
-            f"{method.name} needs continuous actions, but {spaces.action} has discrete choices.",
-            "Use --method trpo or ppo, or dqn if all are discrete.",
-        )
+    specs = []
+    for number, spaces in enumerate(teams[1:], 1):
+        seen = policy_spaces(spaces, None, first.policy.network.memory_traces)
+        policy = replace(first.policy, spaces=seen)
+        own = start and replace(start, model=start.model.teams[number])
+        weights = own.weights_for(policy, given) if own else None
+        specs.append(replace(first, policy=policy, first_weights=weights))
+    return specs
 
 
 def _find_part(kind: str, values: Mapping[str, Any]) -> Plugin | None:

@@ -8,6 +8,7 @@ from covey.config.settings import RunSettings
 from covey.envs.task import Task
 from covey.methods.base import MethodSettings, MethodSpec
 from covey.methods.registry import MethodEntry
+from covey.runtime.games.collector import GameRules
 from covey.runtime.job import Job
 from covey.runtime.modes.registry import MODES
 from covey.runtime.settings import (
@@ -53,6 +54,11 @@ class Config:
         return self.run.seed or 0
 
     @property
+    def free_env_index(self) -> int:
+        """The first that no worker's environment has."""
+        return self.workers * self.run.envs_per_worker
+
+    @property
     def is_exact(self) -> bool:
         return MODES[self.sync].is_exact
 
@@ -80,10 +86,12 @@ class Config:
 
     def job(self) -> Job:
         same_starts = self.method.method_class.wants_same_starts(self.method_settings)
+        task, run, game = self.task, self.run, None
+        make_envs = partial(task.make_envs, log_info=run.log_info, same_starts=same_starts)
+        if task.lineup:
+            game = GameRules(task.lineup.team_of, bool(run.self_play), run.log_info)
         return Job(
-            make_envs=partial(
-                self.task.make_envs, log_info=self.run.log_info, same_starts=same_starts
-            ),
+            make_envs=task.make_tables if game else make_envs,
             make_method=partial(self.method.build, self.spec, flatten(self.method_settings)),
             seed=self.seed,
             workers=self.workers,
@@ -94,4 +102,5 @@ class Config:
             central=self.central,
             recovery=self.recovery,
             server=self.server,
+            game=game,
         )

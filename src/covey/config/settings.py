@@ -60,6 +60,14 @@ class RunSettings:
     encoder_args: dict[str, Any] | None = setting(None, "Arguments for that encoder.")
     bonus: str | None = setting(None, "An exploration bonus: cts, pixel-counts or file.py:Name.")
     bonus_args: dict[str, Any] | None = setting(None, "Arguments for that bonus.")
+    demos: str | None = setting(
+        None,
+        "Demonstrations to learn from: FILE.npz or a Minari id.",
+        parse=lambda text: None if text == "none" else text,
+    )
+    self_play: bool | None = setting(
+        None, "Play a game of two against past selves. Unset: if it is zero-sum."
+    )
     snapshot_every: int | None = setting(
         None, "Keep a copy of the agent every this many steps.", low=1
     )
@@ -67,6 +75,15 @@ class RunSettings:
         None, "Evaluate the agent every this many steps, in a process of its own.", low=1
     )
     eval_episodes: int = setting(10, "Episodes in each of those evaluations.", low=1)
+    eval_env_args: dict[str, Any] | None = setting(
+        None, "Arguments that the environment gets in evaluations alone, which they turn on."
+    )
+    track: tuple[str, ...] | None = setting(
+        None,
+        "Send the settings, the metrics and the final agent to these trackers.",
+        choices=("mlflow", "wandb"),
+        parse=lambda text: None if text == "none" else names(text),
+    )
     log_info: tuple[str, ...] = setting(
         (), "Fields of each episode's last `info` to record.", parse=names
     )

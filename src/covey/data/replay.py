@@ -117,6 +117,22 @@ class Replay:
         links.returns[slots] = piece.returns
         self.set_priorities(slots, torch.from_numpy(piece.weights * links.is_whole[slots]))
 
+    def add_episodes(self, rows: Columns, is_linked: NDArray[np.bool_]) -> None:
+        """Steps that no environment of this worker is in the middle of."""
+        count, unknown = len(is_linked), np.full(len(is_linked), np.nan, np.float32)
+        weights = self._top_weight.repeat(count)
+        self.take_over(Piece(rows, is_linked, np.ones(count, bool), unknown, weights))
+
+    def episode_until(self, end: int, most: int) -> Slots:
+        """The slots that lead to that one, as far back as they are kept, and at most so many."""
+        previous, following, slots = self._chains.previous, self._chains.following, [end]
+        while len(slots) < most:
+            before = previous[slots[-1]]
+            if before == NONE or following[before] != slots[-1]:
+                break
+            slots.append(before)
+        return np.array(slots[::-1], np.int64)
+
     def sample(
         self, count: int, rng: np.random.Generator, n_step: int, gamma: float
     ) -> Transitions:

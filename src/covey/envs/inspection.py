@@ -14,12 +14,13 @@ from typing import Any
 
 import gymnasium as gym
 
+from covey.envs.games.game import is_pettingzoo
 from covey.envs.vector.sb3 import is_vec_env
 from covey.errors import InputError
 from covey.utils.arguments import encode_arguments, shareable
 from covey.utils.imports import users_files
 
-_SIMULATORS = ("gymnasium.", "ale_py.", "covey.envs.")
+_SIMULATORS = ("gymnasium.", "ale_py.", "pettingzoo.", "covey.envs.")
 
 
 def layers_of(env: Any) -> Iterator[Any]:
@@ -30,6 +31,9 @@ def layers_of(env: Any) -> Iterator[Any]:
             env = env.env
         elif type(env).__module__.startswith("covey.envs."):
             env = getattr(env, "inner", None)
+        elif is_pettingzoo(env):
+            wrapped = (vars(env).get(name) for name in ("env", "aec_env"))
+            env = next(filter(is_pettingzoo, wrapped), None)
         elif isinstance(env, gym.vector.SyncVectorEnv) or is_vec_env(env):
             env = vars(env).get("venv") or next(iter(vars(env).get("envs", ())), None)
         else:

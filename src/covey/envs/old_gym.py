@@ -6,6 +6,7 @@ from typing import Any
 import gymnasium as gym
 from gymnasium import spaces
 
+from covey.envs.games.game import Game, is_pettingzoo
 from covey.envs.vector.sb3 import FromVecEnv, is_vec_env
 from covey.errors import InputError
 
@@ -14,6 +15,8 @@ def modernize(env: Any) -> Any:
     """Wrap what a user's code built. What has no spaces is returned as it is, to be refused."""
     if isinstance(env, gym.vector.VectorEnv):
         return env
+    if is_pettingzoo(env):
+        return Game(env)
     if is_vec_env(env):
         return FromVecEnv(env)
     if not isinstance(env, gym.Env):

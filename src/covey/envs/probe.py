@@ -5,7 +5,11 @@ from typing import Any, NamedTuple
 
 import gymnasium as gym
 
+from covey.envs.games.lineup import Lineup, lineup_of
+from covey.envs.games.random_play import OneSeat
+from covey.envs.goals import look_for_goals
 from covey.envs.inspection import fingerprint, is_simulation, require_no_running_statistics
+from covey.envs.live import attribute_names
 from covey.envs.member import is_slow_to_seed, require_info
 from covey.envs.source import EnvSource
 from covey.envs.survey import Survey, survey
@@ -29,6 +33,12 @@ class Probe(NamedTuple):
     width: int | None
     """Of a vector."""
     survey: Survey | None
+    attributes: frozenset[str] | None
+    """Of all its layers, if they can be told."""
+    has_goals: bool
+    """Whether its steps can be given others, in hindsight."""
+    lineup: Lineup | None
+    """Of a game. The rest is then of its first seat."""
 
 
 def probe(source: EnvSource, is_new_run: bool = True, width: int = 1, plays: bool = False) -> Probe:
@@ -47,11 +57,14 @@ def probe(source: EnvSource, is_new_run: bool = True, width: int = 1, plays: boo
             observation, info = _first_reset(env)
             require_info(info)
             mask = MaskFinder(env)(observation, info)
+            lineup = lineup_of(env.inner, is_new_run) if isinstance(env, OneSeat) else None
         except InputError:
             raise
         except (Exception, Hung) as error:
             raise InputError(
-                f"{source.name} could not be reset: {describe_failure(error)}.", "Fix that first."
+                f"{source.name} could not be {'played' if isinstance(env, OneSeat) else 'reset'}: "
+                f"{describe_failure(error)}.",
+                "Fix that first.",
             ) from error
         reader.write(observation, reader.allocate(1), 0)
         is_masked = mask is not None and bool(actions.choices)
@@ -63,8 +76,11 @@ def probe(source: EnvSource, is_new_run: bool = True, width: int = 1, plays: boo
             notes.append(UNDECLARED)
         digest = fingerprint(env, source.maker, source.args)
         found = int(env.inner.num_envs) if isinstance(env, OneOfVector) else None
-        played = survey(env, found or 1) if plays else None
-        return Probe(spaces, notes, is_masked, is_simulation(env), digest, found, played)
+        has_goals, on_goals = (False, []) if lineup else look_for_goals(env, observation)
+        notes += [lineup.describe()] if lineup else on_goals
+        played = survey(env, len(lineup.team_of) if lineup else found or 1) if plays else None
+        facts = is_masked, is_simulation(env), digest, found, played
+        return Probe(spaces, notes, *facts, attribute_names(env), has_goals, lineup)
 
 
 @heartbeat.interruptible

@@ -16,6 +16,7 @@ import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec, load_env_creator
 from gymnasium.vector import VectorEnv
 
+from covey.envs.games.game import Game
 from covey.envs.ids import find_spec_of
 from covey.envs.instance import Instance
 from covey.envs.old_gym import modernize
@@ -98,6 +99,12 @@ class EnvSource:
         spec = self.maker if self.is_gymnasiums else replace(self.maker, entry_point=construct)
         return gym.make(spec, **args)
 
+    def with_args(self, args: Mapping[str, Any]) -> "EnvSource":
+        """Those laid over its own."""
+        if args and isinstance(self.maker, Instance):
+            _factory(self.maker.env, args)  # which refuses
+        return replace(self, args={**self.args, **args})
+
     def make_checked(self, index: int = 0, width: int | None = None) -> Any:
         """Build it for the first time, when a failure means that the user's input is wrong."""
         try:
@@ -107,6 +114,8 @@ class EnvSource:
             raise
         except Exception as error:
             raise self._explain(error) from error
+        if isinstance(env, Game):
+            return env
         prefix = "single_" * isinstance(env, VectorEnv)
         names = f"{prefix}observation_space", f"{prefix}action_space"
         if not all(isinstance(getattr(env, name, None), gym.Space) for name in names):
@@ -210,7 +219,7 @@ def _factory(candidate: Any, args: Mapping[str, Any]) -> Factory:
     if callable(candidate) and not isinstance(candidate, gym.Env | VectorEnv):
         return candidate  # type: ignore[no-any-return]
     instance, kind = Instance(candidate), type(candidate).__name__
-    if not isinstance(instance.env, gym.Env | VectorEnv):
+    if not isinstance(instance.env, gym.Env | VectorEnv | Game):
         raise InputError(
             f"An instance of {kind} is no environment.",
             "Give a gymnasium.Env, or something that builds one, such as: lambda: MyEnv(...)",

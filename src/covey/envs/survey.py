@@ -5,7 +5,6 @@ import time
 from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import Any
 
 import gymnasium as gym
@@ -86,7 +85,6 @@ def survey(env: gym.Env[Any, Any], width: int = 1) -> Survey | None:
 class _Play:
     def __init__(self, env: gym.Env[Any, Any]) -> None:
         self._env, self._decoder = env, ActionDecoder(env.action_space)
-        self._bounds = np.cumsum([0, *self._decoder.choices]).tolist()
         self._features = Features(env.observation_space)
         self.rewards: list[float] = []
         self.seconds: list[float] = []
@@ -101,7 +99,7 @@ class _Play:
         deadline = time.perf_counter() + _MOST_SECONDS
         while not self._has_seen_enough() and (started := time.perf_counter()) < deadline:
             shown = {name: rows.copy() for name, rows in envs.observations.items() if is_small}
-            action = self._draw(envs.observations.get(MASK), rng)
+            action = self._decoder.random(envs.observations.get(MASK, [True])[0], rng)[None]
             step = envs.step(action)
             self.seconds.append(time.perf_counter() - started)
             self.rewards.append(step.rewards.item())
@@ -127,15 +125,6 @@ class _Play:
         one_hot = [actions[:, [n]] == np.arange(count) for n, count in enumerate(choices)]
         actions = np.concatenate([*one_hot, actions[:, len(choices) :]], axis=1)
         return Walk(self._features(fields), actions, np.array(self.rewards), np.array(self._ends))
-
-    def _draw(self, legal: Any, rng: np.random.Generator) -> NDArray[np.float64]:
-        options = self._bounds[-1]
-        draws: NDArray[np.float64] = rng.random(options + self._decoder.numbers)
-        if not options:
-            return 2 * draws[None] - 1
-        draws[:options] += legal[0]
-        choices = [draws[first:last].argmax() for first, last in pairwise(self._bounds)]
-        return np.array([[*choices, *(2 * draws[options:] - 1)]], np.float64)
 
     def _has_seen_enough(self) -> bool:
         steps = len(self.rewards)

@@ -68,10 +68,13 @@ class EpsilonGreedy:
         if rng is None:
             return best
         legal, actions = self.combinations.legal(observations[MASK]), best.actions
-        explores, of_best = rng.random(len(legal)) < self.epsilons, 1 - self.epsilons
+        epsilons = self.epsilons
+        if len(epsilons) != len(legal):  # a game's batch is whoever has the turn
+            epsilons = np.resize(epsilons, len(legal))
+        explores, of_best = rng.random(len(legal)) < epsilons, 1 - epsilons
         if np.count_nonzero(explores):
             actions = self.combinations.actions[((1 + rng.random(legal.shape)) * legal).argmax(1)]
             actions[~explores] = best.actions[~explores]
             of_best *= (actions == best.actions).reshape(len(legal), -1).all(1)
-        chances = self.epsilons / legal.sum(1) + of_best
+        chances = epsilons / legal.sum(1) + of_best
         return Choice(actions, np.log(chances).astype(np.float32), best.state)

@@ -1,10 +1,8 @@
 """A trained agent that plays from raw observations."""
 
-import copy
-import os
 from collections.abc import Mapping
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from dataclasses import replace
+from typing import Any
 
 import gymnasium as gym
 import numpy as np
@@ -14,34 +12,24 @@ from numpy.typing import NDArray
 from covey.envs.atari.rules import is_atari
 from covey.envs.atari.stock import make_stock_game
 from covey.envs.fitting import in_order, require_fit
-from covey.envs.source import EnvLike, EnvSource, find_source, names_user_code
+from covey.envs.games.game import Game
+from covey.envs.source import EnvLike, EnvSource, find_source
 from covey.envs.vector.single import as_single, spaces_of
-from covey.errors import InputError
+from covey.errors import InputError, unknown
+from covey.inference.chances import chances_of
+from covey.inference.memory import Memory
+from covey.inference.reading import UNSAID, RawReader
 from covey.nets import Policy
 from covey.nets.fastest import fastest_actor, is_dense
-from covey.nets.policy import Actor, RewardListener
+from covey.nets.policy import Actor
 from covey.nets.q_policy import QPolicy
-from covey.spaces import (
-    MASK,
-    ActionDecoder,
-    MaskFinder,
-    MaskReader,
-    ObservationReader,
-    Observations,
-)
-from covey.spaces.traces import Traces
-from covey.storage.model_file import Model, never_imported, open_model
-
-if TYPE_CHECKING:
-    from covey.envs.atari.frames import FrameStack
-
-
-_UNSAID: Any = ...
-_FIND_MASK = MaskFinder()
+from covey.ops import Distribution
+from covey.spaces import ActionDecoder, Observations
+from covey.storage.model_file import Model, never_imported
 
 
 class Agent:
-    """Plays one episode at a time. Get one from `covey.load`, or as `run.agent`."""
+    """Plays from raw observations. Get one from `covey.load`, or as `run.agent`."""
 
     def __init__(
         self,
@@ -52,94 +40,145 @@ class Agent:
     ) -> None:
         self._model, self._env, self._env_args = model, env, env_args
         self._env_index = env_index
-        self._read_mask = MaskReader(model.raw_spaces.action)
-        self._reader = ObservationReader(model.raw_spaces.observation)
-        self._decode = ActionDecoder(model.raw_spaces.action)
+        self._read, self._decode = RawReader(model), ActionDecoder(model.raw_spaces.action)
         self._rng = np.random.default_rng()
-        self._is_listener = isinstance(model.policy, RewardListener)  # which is slow to ask
         self._may_compile = False
         """For evaluations alone: a user's first `act` must not wait for a compiler."""
         self._acting: tuple[Policy, Actor] | None = None
-        self._traces = None
-        if model.policy.settings.memory_traces:
-            self._traces = Traces(model.raw_spaces.observation)
-        self._frames: FrameStack | None = None
-        if model.atari:
-            from covey.envs.atari import frames  # Numba is slow to load
-
-            self._frames = frames.FrameStack(model.raw_spaces.observation, model.atari)
+        self._players: dict[str, Agent] = {}
         self.reset()
 
     @property
     def observation_space(self) -> gym.Space[Any]:
-        return self._model.raw_spaces.observation
+        return self._only_model().raw_spaces.observation
 
     @property
     def action_space(self) -> gym.Space[Any]:
-        return self._model.raw_spaces.action
+        return self._only_model().raw_spaces.action
 
     @property
     def deterministic(self) -> bool:
         """What `act` does unless told. On Atari it samples, which keeps a game from looping."""
         return self._model.atari is None
 
-    def make_env(self) -> gym.Env[Any, Any]:
+    @property
+    def policy(self) -> Policy:
+        """The `torch.nn.Module` that it acts by, and not a copy.
+
+        It takes a dictionary of `[T, B, ...]` tensors, named as in a `Rollout`, and gives their
+        `distribution` and `values`. Any frames are stacked already, and any traces added.
+        """
+        return self._only_model().policy
+
+    @property
+    def players(self) -> list[str]:
+        """The names of the agents, if it was trained on a PettingZoo environment."""
+        return list(self._model.team_of)
+
+    def player(self, name: Any) -> "Agent":
+        """The `Agent` for that name, with a memory of its own. It is the same one each time."""
+        if (seat := str(name)) not in self._model.team_of:
+            cure = "" if self.players else "This agent was not trained on a game of several."
+            raise unknown("player", seat, self.players, cure)
+        if seat not in self._players:
+            model = self._model.of_seat(seat)
+            self._players[seat] = Agent(model, self._env, self._env_args, self._env_index)
+            self._players[seat]._may_compile = self._may_compile
+        return self._players[seat]
+
+    def make_env(self) -> Any:
         """A plain Gymnasium environment, whose observations `act` takes as they come.
 
-        Of a vector environment, it plays one at a time.
+        Of a vector environment, it plays one at a time. A PettingZoo one is given as it is.
         """
-        env = self._build_env(width=1)
-        return in_order(as_single(env), self._model.raw_spaces)
+        env = self._make_playable()
+        return env.inner if isinstance(env, Game) else env
 
     def reset(self, seed: int | None = None) -> None:
-        """Forget the episode so far. A `seed` makes sampled actions repeatable."""
-        self._state, self._awaits_reward = self._model.policy.initial_state(1), False
-        self._memory: NDArray[np.float32] | None = None
-        if self._frames:
-            self._frames.clear()
+        """Forget the episodes so far. A `seed` makes sampled actions repeatable."""
+        self._memory = Memory(self._model, 1)
+        self._batch_memory: Memory | None = None
+        for number, player in enumerate(self._players.values(), 1):
+            player.reset(None if seed is None else seed + number)
         if seed is not None:
             self._rng = np.random.default_rng(seed)
 
-    def act(self, observation: Any, deterministic: bool | None = None, mask: Any = _UNSAID) -> Any:
+    def act(self, observation: Any, deterministic: bool | None = None, mask: Any = UNSAID) -> Any:
         """A member of the action space.
 
         `mask` is true for each discrete option that is legal. One in `observation["action_mask"]`
         is used without being passed. An agent that trained with any other needs it at every step,
         or None where the environment gives none.
         """
-        if deterministic is None:
-            deterministic = self.deterministic
-        if self._awaits_reward:
+        self._only_model()
+        raw = self._read.one(observation, mask)
+        return self._decode(self._draw(self._memory, raw, deterministic))[0]
+
+    def act_batch(
+        self,
+        observations: Any,
+        deterministic: bool | None = None,
+        mask: Any = UNSAID,
+        starts: Any = None,
+        rewards: Any = None,
+    ) -> Any:
+        """Actions for many environments at once, as a Gymnasium vector takes them.
+
+        Each row has a memory of its own, apart from that of `act`.
+
+        Args:
+            observations: As a Gymnasium vector gives them, or a list of single ones.
+            deterministic: As for `act`.
+            mask: As for `act`, with a row for each environment.
+            starts: True for each row that begins a new episode. An agent with memory needs it.
+            rewards: Those of the last actions. Only `unreal` with `sees_reward` needs them.
+        """
+        self._only_model()
+        raw = self._read.many(observations, mask)
+        rows, memory = len(next(iter(raw.values()))), self._batch_memory
+        if memory and len(memory.state) != rows and memory.holds_anything:
             raise InputError(
-                "This agent was trained with sees_reward.",
-                "Call agent.hear(reward) after each step.",
+                f"This agent remembers {len(memory.state)} episodes, but was given {rows} "
+                "observations.",
+                "Keep each environment in its row, or call agent.reset() first.",
             )
-        batch = self._prepare(observation, mask, self._frames)
-        if self._traces:
-            self._memory = batch["obs"]
-        actions, _, self._state = self._actor().act(
-            batch, self._state, None if deterministic else self._rng
-        )
-        self._awaits_reward = self._model.policy.sees_reward
-        return self._decode(actions)[0]
+        if memory is None or len(memory.state) != rows:
+            memory = self._batch_memory = Memory(self._model, rows)
+        elif rewards is not None:
+            memory.hear(_one_each("rewards", rewards, rows))
+        if starts is not None:
+            memory.forget(_one_each("starts", starts, rows).astype(bool))
+        return self._decode.batch(self._draw(memory, raw, deterministic))
 
     def hear(self, reward: float) -> None:
         """Tell it the reward of its last action. Only `unreal` with `sees_reward` needs this."""
-        self._awaits_reward = False
-        if self._is_listener:
-            policy: Any = self._model.policy
-            self._state = policy.hear(self._state, torch.tensor([reward], dtype=torch.float32))
+        self._memory.hear([reward])
 
-    def value(self, observation: Any, mask: Any = _UNSAID) -> float:
+    def probabilities(self, observation: Any, mask: Any = UNSAID) -> NDArray[np.float32]:
+        """The chance of each discrete action, if `act` were to sample next. Nothing is remembered.
+
+        Several choices have their options end to end, as in a mask.
+        """
+        distribution = self._distribution(self._read.one(observation, mask))
+        if not (chances := chances_of(distribution)):
+            raise InputError(
+                f"This agent gives no probabilities of discrete actions in {self.action_space}.",
+                "agent.policy gives its whole distribution.",
+            )
+        pairs = zip(chances, self._decode.choices, strict=True)
+        return torch.cat([own[:options] for own, options in pairs]).float().numpy()
+
+    def value(self, observation: Any, mask: Any = UNSAID) -> float:
         """The value of the observation that `act` would get next. Nothing is remembered.
 
         That is the critic's, or under a value method the best action's. It is in the environment's
-        reward units, unless training clipped the rewards.
+        reward units, unless training clipped the rewards. It needs any `critic_only` fields.
         """
-        if mask is _UNSAID and not isinstance(self._model.policy, QPolicy):
+        if mask is UNSAID and not isinstance(self.policy, QPolicy):
             mask = None  # a critic does not look at it
+        row = self._preview(self._read.one(observation, mask, for_critic=True))
         with torch.inference_mode():
-            return float(self._model.policy.value(self._preview(observation, mask), self._state))
+            return float(self.policy.value(row, self._memory.state))
 
     def fork(self) -> "Agent":
         """Another agent on the same weights, at the start of an episode of its own."""
@@ -149,8 +188,26 @@ class Agent:
         model = self._model
         return f"<covey.Agent: {model.method} on {model.env}, {model.step:,} steps>"
 
+    def _only_model(self) -> Model:
+        if self._model.other_teams:
+            raise InputError(
+                "This agent has a policy for each of several teams.",
+                f"Choose one with agent.player(NAME), or --player: {', '.join(self.players)}.",
+            )
+        return self._model
+
+    def _take_up(self, model: Model) -> None:
+        """Other weights, in mid-episode."""
+        self._model = replace(model, team_of=model.team_of | self._model.team_of)
+        for seat, player in self._players.items():
+            player._take_up(self._model.of_seat(seat))
+
+    def _make_playable(self) -> gym.Env[Any, Any] | Game:
+        env = self._build_env(width=1)
+        return env if isinstance(env, Game) else in_order(as_single(env), self._model.raw_spaces)
+
     def _build_env(self, width: int) -> Any:
-        """Single or vector. One whose factory takes a width gets that."""
+        """Single, vector or game. One whose factory takes a width gets that."""
         if self._env is None:
             raise never_imported(f"was trained on {self._model.env}", "env")
         source, model = find_source(self._env, self._env_args), self._model
@@ -159,11 +216,23 @@ class Agent:
         else:
             env = source.make_checked(self._env_index, width)
         try:
-            require_fit(source.name, spaces_of(env), model.raw_spaces, model.env)
+            if isinstance(env, Game):
+                self._model = model.seated_in(source.name, env)
+            else:
+                require_fit(source.name, spaces_of(env), self._only_model().raw_spaces, model.env)
         except InputError:
             env.close()
             raise
         return env
+
+    def _draw(self, memory: Memory, raw: Observations, deterministic: bool | None) -> NDArray[Any]:
+        if memory.awaits_rewards:
+            raise InputError(
+                "This agent was trained with sees_reward.",
+                "Call agent.hear(reward) after each step, or give act_batch the rewards.",
+            )
+        is_deterministic = self.deterministic if deterministic is None else deterministic
+        return memory.act(self._actor(), raw, None if is_deterministic else self._rng)
 
     def _actor(self) -> Actor:
         policy = self._model.policy
@@ -173,55 +242,18 @@ class Agent:
             self._acting = policy, fastest_actor(policy)() if is_dense(policy) else policy
         return self._acting[1]
 
-    def _preview(self, observation: Any, mask: Any) -> dict[str, torch.Tensor]:
+    def _distribution(self, raw: Observations) -> Distribution:
+        with torch.inference_mode():
+            distribution: Distribution = self.policy(self._preview(raw), self._memory.state)[0]
+        return distribution
+
+    def _preview(self, raw: Observations) -> dict[str, torch.Tensor]:
         """The [1, 1, ...] row that the policy would get next."""
-        batch = self._prepare(observation, mask, copy.deepcopy(self._frames))
-        return {name: torch.from_numpy(array).unsqueeze(0) for name, array in batch.items()}
-
-    def _prepare(self, observation: Any, mask: Any, frames: "FrameStack | None") -> Observations:
-        if (is_unsaid := mask is _UNSAID) or mask is None:
-            mask = _FIND_MASK(observation, {}) if self._read_mask.size else None
-        if is_unsaid and mask is None and self._model.is_masked:
-            raise InputError(
-                "This agent was trained with an action mask, and without one it would take illegal "
-                'actions. Pass mask=info["action_mask"] or mask=env.action_masks().'
-            )
-        legal = {} if mask is None else {MASK: self._read_mask(mask)[None]}
-        batch = self._reader.read_one(observation)
-        if frames is not None:
-            batch = {"obs": frames.push_rgb(batch["obs"][0])[None]}
-        return (self._traces(batch, self._memory) if self._traces else batch) | legal
+        seen = self._memory.preview(raw)
+        return {name: torch.from_numpy(array).unsqueeze(0) for name, array in seen.items()}
 
 
-def load(
-    path: str | os.PathLike[str],
-    *,
-    best: bool = False,
-    env: EnvLike | None = None,
-    env_args: Mapping[str, Any] | None = None,
-    encoder: Any = None,
-    method: Any = None,
-) -> Agent:
-    """Load the agent in a run folder or a model file. No environment is built.
-
-    Args:
-        path: A run folder, or a `.safetensors` model file.
-        best: Take the run's best agent, not its latest.
-        env: What `Agent.make_env` builds, in place of the run's own environment. A model file
-            alone needs this if its environment is user code.
-        env_args: Arguments for the environment, laid over the run's own unless `env` is another.
-        encoder: The user's encoder that the agent was trained with. A model file alone needs
-            this, and so does a run that was given the class itself.
-        method: Likewise, for a user's method that has its own `Head`.
-    """
-    model = open_model(Path(path), best, encoder, method)
-    if env is None and (Path(path).is_dir() or not names_user_code(model.env)):
-        env = model.env
-    saved_args = model.env_args if _is_same_env(env, model.env) else {}
-    return Agent(model, env, {**saved_args, **(env_args or {})})
-
-
-def _is_same_env(env: EnvLike | None, saved: str) -> bool:
-    """By the last part of the name alone, since files move and a class has many names."""
-    name = env if isinstance(env, str) else getattr(env, "__name__", "")
-    return name.rpartition(":")[2].strip("<>") == saved.rpartition(":")[2].strip("<>")
+def _one_each(name: str, values: Any, rows: int) -> NDArray[Any]:
+    if np.shape(values) != (rows,):
+        raise InputError(f"{name} must have the shape ({rows},), not {np.shape(values)}.")
+    return np.asarray(values)

@@ -2,7 +2,7 @@
 
 import math
 import pkgutil
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any, ClassVar, Literal, NamedTuple
@@ -10,6 +10,7 @@ from typing import Any, ClassVar, Literal, NamedTuple
 import torch
 from torch import Tensor, nn
 
+from covey.data.demonstrations import Demonstrations
 from covey.data.metrics import Metrics, explained_variance
 from covey.data.rollout import Rollout, advantages_of, next_outputs
 from covey.data.state import Component, State, optimizer_state
@@ -71,6 +72,9 @@ class MethodSpec:
     bonus_settings: BonusSettings
     first_weights: Mapping[str, Tensor] | None
     budget: Budget
+    demonstrations: Demonstrations | None = None
+    other_teams: Sequence["MethodSpec"] = ()
+    """In a game whose agents have unlike spaces, those of the methods that learn beside it."""
 
 
 class Estimate(NamedTuple):
@@ -107,6 +111,8 @@ class Method:
     observes_first: ClassVar[bool] = False
     """Whether a rollout joins the observations' statistics before `learn`, and not after. After,
     `learn` sees just what the actor saw, as a ratio of probabilities needs."""
+    needs_whole_episodes: ClassVar[bool] = False
+    """Whether each column of its rollouts must follow one environment, from rollout to rollout."""
     compiled_learner: ClassVar[str] = ""
     """The `module:Class` that has its `learn` in kernels. A subclass that adds code has none."""
 
@@ -128,6 +134,8 @@ class Method:
         self._plateau = Plateau(spec.budget.patience, sync) if spec.budget.patience else None
         self._is_observed, self._critic_metrics = False, Metrics()
         self._scaled_by: Tensor | None = None
+        self.compute_reward: Callable[..., Any] | None = None
+        """That of a goal-conditioned environment, once a worker has built any."""
 
     @classmethod
     def build_policy(cls, spec: PolicySpec) -> Policy:
@@ -151,6 +159,11 @@ class Method:
         """The policy to evaluate and save, up to date with `state()`."""
         self.optimizer.pull()
         return self.network
+
+    @property
+    def teams(self) -> Sequence["Method"]:
+        """Those that each learn one of the run's policies."""
+        return [self]
 
     def actor(self, step: int) -> Actor:
         """What collects the next rollout."""
@@ -272,7 +285,8 @@ class Method:
         additions = [{**vars(kind)} for kind in set(lineage) - set(owner.__mro__)]
         additions.append({name: part for name, part in vars(self).items() if hasattr(owner, name)})
         is_changed = any(map(_has_code, additions))
-        is_plain = is_dense(network) and not network.settings.recurrent and torch.empty(0).is_cpu
+        is_flat = is_dense(network) and all(len(one.shape) == 1 for one in network.inputs)  # type: ignore[arg-type]
+        is_plain = is_flat and not network.settings.recurrent and torch.empty(0).is_cpu
         if not (self.compiled_learner and network.settings.compile and is_plain) or is_changed:
             return None
         learner = pkgutil.resolve_name(self.compiled_learner)  # not sooner: Numba is slow to load

@@ -16,6 +16,7 @@ from covey.data.metrics import Metrics, mean_metrics
 from covey.data.rollout import Rollout
 from covey.data.transitions import Slots, Transitions
 from covey.methods.common.gradient import Loss
+from covey.methods.common.hindsight import HindsightSettings
 from covey.methods.common.replay import ExperienceReplay, ReplaySettings
 from covey.methods.common.value_based import TargetSettings, ValueMethod, ValueSettings, mean_q_loss
 from covey.nets.q_heads import QHeadSettings
@@ -27,7 +28,7 @@ _EXPONENT = {"low": 0, "high": 1, "needs": [when("prioritized", True)]}
 
 
 @dataclass(frozen=True)
-class DQNSettings(ValueSettings, QHeadSettings, TargetSettings, ReplaySettings):
+class DQNSettings(ValueSettings, QHeadSettings, TargetSettings, ReplaySettings, HindsightSettings):
     """DQN"""
 
     double: bool = setting(True, "The network picks the next action, and the target values it.")

@@ -7,6 +7,7 @@ from typing import Any
 
 from covey.errors import InputError, unknown
 from covey.methods.base import Method, MethodSettings, MethodSpec
+from covey.methods.teams import Teams
 from covey.optim import Sync
 from covey.utils.settings import build
 from covey.utils.user_code import Plugin, find_plugin
@@ -62,6 +63,12 @@ class MethodEntry:
         return self.sync_modes == ("local",)
 
     @property
+    def takes_single_steps(self) -> bool:
+        """Whether, without an LSTM, it can learn from steps that come out of their episodes."""
+        kind = self.method_class
+        return kind.policy_class.kind in ("", "q", "squashed") and not kind.needs_whole_episodes
+
+    @property
     def family(self) -> list[str]:
         """The methods whose tables in a preset apply, the most particular last."""
         return [*self.method_class.defaults_from, self.name] if self.name in METHODS else []
@@ -83,7 +90,9 @@ class MethodEntry:
 
     def build(self, spec: MethodSpec, values: Mapping[str, Any], sync: Sync) -> Method:
         """Settings arrive as plain values, since a user's class of them may not pickle."""
-        return self.method_class(spec, build(self.method_class.Settings, values), sync)
+        settings = build(self.method_class.Settings, values)
+        members = [self.method_class(own, settings, sync) for own in (spec, *spec.other_teams)]
+        return Teams(members) if spec.other_teams else members[0]
 
 
 def find_method(method: Any) -> MethodEntry:

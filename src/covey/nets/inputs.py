@@ -1,6 +1,7 @@
 """From one field of raw observations to floats that a network can learn from."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -9,11 +10,11 @@ from gymnasium.spaces import Box, Discrete, MultiDiscrete
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from covey.errors import InputError
+from covey.errors import InputError, about_setting, unknown
 from covey.nets.moments import Gather, RunningMoments
 from covey.nets.settings import NetworkSettings
 from covey.ops.host import read, write
-from covey.spaces import Field
+from covey.spaces import MASK, Field
 from covey.spaces.serialization import MOST_INPUTS, MOST_ONE_HOT
 
 _CLIP = 10.0  # in standard deviations
@@ -144,6 +145,25 @@ def _without_strays(samples: NDArray[Any], moments: RunningMoments) -> NDArray[A
     reach = np.where(deviation > 0, _STRAY * deviation, math.inf)
     clipped: NDArray[Any] = np.minimum(np.maximum(samples, centre - reach), centre + reach)
     return clipped
+
+
+def critic_only_fields(fields: Sequence[Field], keys: Sequence[str]) -> frozenset[str]:
+    """The names of the fields at or inside those keys."""
+    inside: dict[str, set[str]] = {}
+    for field in fields:
+        for depth in range(1, len(field.path) + 1):
+            inside.setdefault(".".join(map(str, field.path[:depth])), set()).add(field.name)
+    with about_setting("critic_only"):
+        for key in keys:
+            if key not in inside:
+                cure = "" if inside else "critic_only needs an observation that is a Dict."
+                raise unknown("field", key, inside, cure)
+            if key.partition(".")[0] == MASK:
+                raise InputError(f"The policy needs {MASK}.", "Take it out of critic_only.")
+        hidden = frozenset(name for key in keys for name in inside[key])
+        if len(hidden) == len(fields):
+            raise InputError("critic_only leaves the policy nothing to see.", "Take a field out.")
+    return hidden
 
 
 def build_input(

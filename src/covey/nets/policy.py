@@ -1,6 +1,6 @@
 """The policy: all that acting, evaluation and a model file need."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple, Protocol, TypeAlias, runtime_checkable
 
@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from covey.nets.cores import Core, build_core
 from covey.nets.encoders import Encoder
 from covey.nets.heads import ValueHead, build_action_head
-from covey.nets.inputs import ScaledInput, build_input
+from covey.nets.inputs import ScaledInput, build_input, critic_only_fields
 from covey.nets.moments import Gather
 from covey.nets.settings import NetworkSettings
 from covey.nets.spec import PolicySpec
@@ -98,7 +98,9 @@ class Policy(nn.Module):
             build_input(field, settings, encoder is not None) for field in self._reader.fields
         )
         self._plugin = encoder
-        self.encoder = self.build_encoder(settings)
+        self.hidden_fields = critic_only_fields(self._reader.fields, settings.critic_only or ())
+        """The names of those that only the critic sees."""
+        self.encoder = self.build_encoder(settings, is_actors=True)
         self.core = core(self.encoder.features_dim, settings)
         size = self.core.features_dim
         self.actor = (
@@ -138,7 +140,7 @@ class Policy(nn.Module):
         self, observations: Fields, state: Tensor | None, reset: Tensor | None
     ) -> tuple[Tensor, Tensor]:
         """What the action head gets, and the core's states."""
-        seen = self._in_rows(self.encoder, observations)
+        seen = self._in_rows(self.encode(observations), observations)
         state = self.initial_state(seen.shape[1]) if state is None else state
         features, states = self.core(seen, state[:, : self.core.state_size], reset)
         return features, states
@@ -147,7 +149,7 @@ class Policy(nn.Module):
         self, observations: Fields, state: Tensor | None, reset: Tensor | None
     ) -> tuple[Tensor, Tensor]:
         """The same for a separate critic."""
-        seen = self._in_rows(self.critic_encoder, observations)
+        seen = self._in_rows(self.critic_encoder(self.scale_rows(observations)), observations)
         state = self.initial_state(seen.shape[1]) if state is None else state
         own = state[:, self.core.state_size : self.memory_size]
         features, states = self.critic_core(seen, own, reset)
@@ -155,8 +157,7 @@ class Policy(nn.Module):
 
     def encode(self, observations: Fields) -> Tensor:
         """[T * B, features]: the encoder's view of [T, B, ...] observations."""
-        features: Tensor = self.encoder(self.scale_rows(observations))
-        return features
+        return self.see({name: rows.flatten(0, 1) for name, rows in observations.items()})
 
     def value(self, observations: Fields, state: Tensor) -> Tensor:
         """[T, B], as a user is told them."""
@@ -183,7 +184,7 @@ class Policy(nn.Module):
 
     def see(self, observations: Fields) -> Tensor:
         """The encoder's view of [B, ...] observations."""
-        features: Tensor = self.encoder(self._scale(observations))
+        features: Tensor = self.encoder(self._scale(observations, self.hidden_fields))
         return features
 
     def observe(self, observations: Fields, gather: Gather) -> None:
@@ -205,16 +206,20 @@ class Policy(nn.Module):
         return [weight for name, weight in self.named_parameters() if name.startswith("critic")]
 
     def scale_rows(self, observations: Fields) -> list[Tensor]:
-        """What an encoder takes: [T * B, ...] for each field of [T, B, ...] observations."""
+        """[T * B, ...] for every field of [T, B, ...] observations, as a critic takes them."""
         return self._scale({name: rows.flatten(0, 1) for name, rows in observations.items()})
 
-    def build_encoder(self, settings: NetworkSettings) -> Encoder | UserEncoder:
-        shapes: list[Any] = [scaler.shape for scaler in self.inputs]
+    def build_encoder(
+        self, settings: NetworkSettings, is_actors: bool = False
+    ) -> Encoder | UserEncoder:
+        pairs = zip(self._reader.fields, self.inputs, strict=True)
+        seen = [pair for pair in pairs if not (is_actors and pair[0].name in self.hidden_fields)]
+        shapes: list[Any] = [scaler.shape for _, scaler in seen]
         if self._plugin is None:
             return Encoder(shapes, settings)
         blanks = [torch.zeros(2, *shape) for shape in shapes]
         blanks = [blank.permute(0, 3, 1, 2) if blank.ndim == 4 else blank for blank in blanks]
-        return UserEncoder(self._plugin, self._reader.fields, blanks)
+        return UserEncoder(self._plugin, [field for field, _ in seen], blanks)
 
     def _choose(
         self, distribution: Distribution, rng: np.random.Generator | None
@@ -241,11 +246,10 @@ class Policy(nn.Module):
         values: Tensor = self.critic(features)
         return values
 
-    def _in_rows(self, encoder: nn.Module, observations: Fields) -> Tensor:
+    def _in_rows(self, features: Tensor, observations: Fields) -> Tensor:
         time_and_batch = observations[self.field_names[0]].shape[:2]
-        features: Tensor = encoder(self.scale_rows(observations))
         return features.reshape(*time_and_batch, features.shape[1])
 
-    def _scale(self, observations: Fields) -> list[Tensor]:
+    def _scale(self, observations: Fields, unseen: Collection[str] = ()) -> list[Tensor]:
         pairs = zip(self.field_names, self.inputs, strict=True)
-        return [scaler(observations[name]) for name, scaler in pairs]
+        return [scaler(observations[name]) for name, scaler in pairs if name not in unseen]

@@ -41,13 +41,13 @@ class ActionValues:
         return self._as_actions(self._legal_q().argmax(-1))
 
     def sample(self, rng: np.random.Generator) -> Tensor:
-        return self._as_actions(self._playing().sample(rng))
+        return self._as_actions(self.playing().sample(rng))
 
     def log_prob(self, actions: Tensor) -> Tensor:
-        return self._playing().log_prob(self.combinations.index(actions))
+        return self.playing().log_prob(self.combinations.index(actions))
 
     def entropy(self) -> Tensor:
-        return self._playing().entropy()
+        return self.playing().entropy()
 
     def _legal_q(self) -> Tensor:
         return self.q if self.legal is None else self.q.where(self.legal, -torch.inf)
@@ -55,7 +55,8 @@ class ActionValues:
     def _as_actions(self, indices: Tensor) -> Tensor:
         return torch.from_numpy(self.combinations.actions)[indices]
 
-    def _playing(self) -> Categorical:
+    def playing(self) -> Categorical:
+        """Over the combinations."""
         legal = torch.ones_like(self.q) if self.legal is None else self.legal.float()
         greedy = nn.functional.one_hot(self._legal_q().argmax(-1), self.q.shape[-1])
         chances = torch.lerp(greedy.float(), legal / legal.sum(-1, True), _PLAYING_EPSILON)

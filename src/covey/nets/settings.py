@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from covey.errors import SettingError
-from covey.utils.settings import flatten, key_setting, setting, when
+from covey.utils.settings import flatten, key_setting, names, setting, when
 
 MOST_LAYERS = 100
 _RECURRENT = [when("recurrent", True)]
@@ -38,6 +38,12 @@ class NetworkSettings:
     lstm_bypass: bool = setting(True, "The heads see the encoder's features too.", needs=_RECURRENT)
     separate_critic: bool = setting(
         False, "The critic has a network and an optimiser of its own, and shares no weights."
+    )
+    critic_only: tuple[str, ...] | None = setting(
+        None,
+        "Fields of a Dict observation that the critic sees and the policy never does.",
+        parse=names,
+        needs=[when("separate_critic", True), when("memory_traces", False)],
     )
     normalize_observations: bool = setting(
         True, "Standardise each pixel or feature by its running mean and variance."

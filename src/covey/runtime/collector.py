@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from covey.data.metrics import Metrics
 from covey.data.rollout import Rollout
 from covey.envs.interfaces import Envs, Episode
 from covey.exploration.noise import ColoredNoise
@@ -33,6 +34,9 @@ class Collector:
 
     def close(self) -> None:
         self._envs.close()
+
+    def metrics(self) -> Metrics:
+        return {}
 
     def snapshot(self) -> dict[str, Any]:
         return {

@@ -8,12 +8,14 @@ from typing import Any, NamedTuple, Protocol, TypeAlias
 import torch
 
 from covey.data.metrics import Metrics
-from covey.envs.interfaces import Envs, Episode, OnFailure
+from covey.envs.interfaces import Episode, OnFailure
+from covey.envs.live import LiveEnvs
 from covey.errors import InputError
 from covey.exploration.noise import ColoredNoise
 from covey.methods.base import Method
 from covey.optim import Sync
 from covey.runtime.collector import Collector
+from covey.runtime.games.collector import GameCollector, GameRules
 from covey.runtime.process.packing import pack
 from covey.runtime.settings import CentralSettings, RecoverySettings, ServerSettings
 from covey.utils.seeding import Stream, derive_seed
@@ -23,7 +25,8 @@ from covey.utils.seeding import Stream, derive_seed
 class Job:
     """All that a worker needs. It travels by cloudpickle."""
 
-    make_envs: Callable[[range, int, OnFailure | None], Envs]
+    make_envs: Callable[[range, int, OnFailure | None, LiveEnvs | None], Any]
+    """Gives `Envs`, or for a game its tables."""
     make_method: Callable[[Sync], Method]
     seed: int
     workers: int
@@ -34,6 +37,7 @@ class Job:
     central: CentralSettings
     recovery: RecoverySettings
     server: ServerSettings
+    game: GameRules | None
 
     def require_portable(self) -> None:
         try:
@@ -60,12 +64,20 @@ class Job:
         return min(step / spent, self.step_limit or math.inf)
 
     def build_collector(
-        self, method: Method, worker: int, seed: int, on_failure: OnFailure | None = None
-    ) -> Collector:
+        self,
+        method: Method,
+        worker: int,
+        seed: int,
+        on_failure: OnFailure | None = None,
+        live: LiveEnvs | None = None,
+    ) -> Collector | GameCollector:
         """A worker's source of experience."""
-        first = worker * self.envs_per_worker
-        envs = self.make_envs(range(first, first + self.envs_per_worker), seed, on_failure)
+        first, live = worker * self.envs_per_worker, live or LiveEnvs()
+        envs = self.make_envs(range(first, first + self.envs_per_worker), seed, on_failure, live)
+        method.compute_reward = live.compute_reward
         noise = ColoredNoise(derive_seed(seed, Stream.ACTIONS, worker), method.settings.noise_color)
+        if self.game:
+            return GameCollector(envs, self.game, method, noise)
         return Collector(envs, method.actor, method.settings.rollout_steps, noise)
 
     def build_method(self, sync: Sync) -> Method:
@@ -141,6 +153,8 @@ class Start(NamedTuple):
     read_segment: Callable[[str], bytes]
     seconds: float = 0.0
     """How long the run has lasted."""
+    env_attrs: Callable[[], Mapping[str, Any]] = dict
+    """Gives the latest that a callback has set."""
 
 
 class Monitor(Protocol):
@@ -148,6 +162,10 @@ class Monitor(Protocol):
 
     @property
     def first_step(self) -> int: ...
+
+    @property
+    def env_attrs(self) -> Mapping[str, Any]:
+        """What a callback has set. A value that changes is replaced, and never written to."""
 
     def start_of(self, worker: int, again: bool) -> Start:
         """`again` means that the worker has failed, and restarts while the others run on."""

@@ -9,8 +9,10 @@ from typing import Protocol, TypeAlias
 import torch
 
 from covey.envs.interfaces import Episode
+from covey.envs.live import LiveEnvs
 from covey.methods.base import Method
 from covey.runtime.collector import Collector, Experience
+from covey.runtime.games.collector import GameCollector
 from covey.runtime.job import Compiling, Failure, Job, Notice, Report, Send, Snapshot, Start
 from covey.runtime.streaming import RingStream
 from covey.spaces import MASK
@@ -45,7 +47,8 @@ class Worker:
     job: Job
     index: int
     method: Method
-    collector: Collector | None
+    collector: Collector | GameCollector | None
+    live: LiveEnvs
     streams: dict[str, RingStream]
     send: Send
     run_started: float
@@ -54,6 +57,7 @@ class Worker:
     def collect(self, step: int, length: int) -> Experience | None:
         """From its own environments. A length of 0 means that the run's steps are spent."""
         assert self.collector is not None
+        self.live.steer()
         return self.collector(step, length) if length else None
 
     @property
@@ -94,6 +98,7 @@ def work(worker: Worker, source: Source, link: Link) -> None:
         step = link.step + rollout.size  # on which workers in step agree
         worker.update_budget((episode for _, episode in episodes), step)
         metrics = worker.method.update(rollout, step)
+        metrics |= worker.collector.metrics() if worker.collector else {}
         metrics = {name: float(value) for name, value in metrics.items()}
         for stream in worker.streams.values():
             stream.send_segments()
@@ -106,8 +111,8 @@ def started_worker(
     job: Job, start: Start, method: Method, send: Send, has_envs: bool = True
 ) -> Iterator[Worker]:
     """A worker as `start` has it. If the block ends well, it sends a last snapshot."""
-    index, seed, saved, read_segment, seconds = start
-    run_started = time.monotonic() - seconds
+    index, seed, saved, read_segment, seconds, env_attrs = start
+    run_started, live = time.monotonic() - seconds, LiveEnvs(env_attrs)
 
     def report_failure(env: int, traceback: str) -> None:
         send([Failure(f"Environment {env}", f"Environment {env} failed:\n{traceback}")])
@@ -119,7 +124,7 @@ def started_worker(
         stack.enter_context(seeded_globals(derive_seed(seed, Stream.GLOBALS, index)))
         collector = None
         if has_envs:
-            collector = job.build_collector(method, index, seed, report_failure)
+            collector = job.build_collector(method, index, seed, report_failure, live)
             stack.callback(collector.close)
         if collector and saved.get("collector"):
             reasons = collector.restore(saved["collector"], job.recovery.replay_timeout)
@@ -135,6 +140,6 @@ def started_worker(
             streams[name].restore(rows, read_segment)
         restore_globals(saved)
 
-        worker = Worker(job, index, method, collector, streams, send, run_started)
+        worker = Worker(job, index, method, collector, live, streams, send, run_started)
         yield worker
         worker.send_snapshot()

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from itertools import accumulate, pairwise
 from typing import Any
 
 import gymnasium as gym
@@ -65,6 +66,15 @@ class ActionDecoder:
         if not self._is_nested:
             return columns[0]
         return [_assemble(self._space, iter(leaves)) for leaves in zip(*columns, strict=True)]
+
+    def random(self, legal: Any, rng: np.random.Generator) -> NDArray[np.float64]:
+        """One row, drawn uniformly from what the flat mask allows."""
+        bounds = [0, *accumulate(self.choices)]
+        draws: NDArray[np.float64] = rng.random(bounds[-1] + self.numbers)
+        if self.choices:
+            draws[: bounds[-1]] += legal
+        choices = [draws[first:last].argmax() for first, last in pairwise(bounds)]
+        return np.array([*choices, *(2 * draws[bounds[-1] :] - 1)], np.float64)
 
     def batch(self, actions: NDArray[Any]) -> Any:
         """The same, as a vector environment takes them: an array for each field."""

@@ -1,7 +1,7 @@
 """An observation, however it nests, is read as a flat dictionary of arrays."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from types import EllipsisType
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -42,6 +42,15 @@ class Field:
     @property
     def is_categorical(self) -> bool:
         return isinstance(self.space, Discrete | MultiDiscrete)
+
+    @property
+    def bounds(self) -> tuple[Any, Any]:
+        """The lowest and the highest values of its space."""
+        space: Any = self.space
+        if not self.is_categorical:
+            return (space.low, space.high) if isinstance(space, Box) else (0, 1)
+        low = np.asarray(space.start, np.int64)
+        return low, low + (space.n if isinstance(space, Discrete) else space.nvec) - 1
 
     @property
     def image_shape(self) -> tuple[int, int, int] | None:
@@ -98,10 +107,10 @@ class Field:
 
 
 class ObservationReader:
-    """Copies an environment's observations into rows of a batch."""
+    """Copies an environment's observations into rows of a batch, but for the `unread` fields."""
 
-    def __init__(self, space: gym.Space[Any]) -> None:
-        leaves = list(leaves_of(space))
+    def __init__(self, space: gym.Space[Any], unread: Collection[str] = ()) -> None:
+        leaves = [leaf for leaf in leaves_of(space) if leaf.name not in unread]
         usable = Box | Discrete | MultiBinary | MultiDiscrete
         self.fields = [leaf for leaf in leaves if isinstance(leaf.space, usable)]
         self.left_out = [leaf for leaf in leaves if not isinstance(leaf.space, usable)]
@@ -163,11 +172,7 @@ def _value_check(field: Field) -> Callable[[Any], tuple[str, str] | None] | None
     space: Any = field.space
     if field.dtype is np.float32:
         return None
-    low: Any = 0
-    high: Any = 255
-    if field.is_categorical:
-        low = np.asarray(space.start, np.int64)
-        high = low + (space.n if isinstance(space, Discrete) else space.nvec) - 1
+    low, high = field.bounds if field.is_categorical else (0, 255)
     usual = range(int(low), int(high) + 1) if isinstance(space, Discrete) else ()
 
     def check(value: Any) -> tuple[str, str] | None:

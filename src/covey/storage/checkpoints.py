@@ -56,6 +56,9 @@ class Checkpoint:
     spaces: list[dict[str, Any]] = field(default_factory=list)
     """The environment's, as a model file describes them."""
     fingerprint: str = ""
+    env_attrs: dict[str, Any] = field(default_factory=dict)
+    """What a callback has set, encoded as arguments are."""
+    tracking_id: str = ""
     format_version: int = FORMAT_VERSION
     """That of the file that `common` came from, until it has been upgraded."""
 
@@ -152,7 +155,7 @@ def _load(path: Path) -> Checkpoint:
     tensors = safetensors.torch.load(arrays)
 
     def put_back(value: dict[str, Any]) -> Any:
-        if (name := value.get("$tensor", value.get("$array"))) is None:
+        if not isinstance(name := value.get("$tensor", value.get("$array")), str):
             return value
         tensor = tensors[name]
         if "shape" in value:

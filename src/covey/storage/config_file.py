@@ -18,8 +18,8 @@ from covey.storage.origin import followed
 from covey.utils.arguments import decode_arguments, encode_arguments
 
 FORMAT_VERSION = 2
-_TABLES = ("env_args", "encoder_args", "bonus_args")
-_PATHS = ("method", "encoder", "bonus", "init_from")
+_TABLES = ("env_args", "eval_env_args", "encoder_args", "bonus_args")
+_PATHS = ("method", "encoder", "bonus", "init_from", "demos")
 _ALWAYS_WRITTEN = {"format_version", "preset", "workers", "envs_per_worker", "sync"}
 _DEEPEST = 50
 _LONG_KEY = re.compile(rf"(?m)^[ \t\[]*(?:[\w\"' -]++\.){{{_DEEPEST}}}[\w\"' .-]*+[=\]]")

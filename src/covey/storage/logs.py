@@ -26,6 +26,12 @@ _EVALUATIONS_HEADER = "step,mean,std\n"
 _OWN_EVENTS = re.compile(r"events\.out\.tfevents\..*\.[0-9]{19}")
 
 
+def curves_in(row: Row) -> dict[str, float]:
+    """The numbers to plot at its step. An evaluation has a step of its own."""
+    apart = ("seed", "step", "eval_step", "eval_score")
+    return {name: value for name, value in row.items() if name not in apart and value is not None}
+
+
 def has_own_evaluations(folder: RunFolder) -> bool:
     """Whether any evaluations.csv is covey's. A user may add one to a run that had none."""
     with suppress(FileNotFoundError), folder.evaluations.open("rb") as file:
@@ -92,8 +98,7 @@ class Logs:
         with writing(self._folder.metrics):
             self._metrics.write(json.dumps(row, allow_nan=False) + "\n")
             self._metrics.flush()
-        plotted = row.keys() - {"step", "eval_step", "eval_score"}
-        self._add_scalars({name: row[name] for name in plotted}, int(row["step"] or 0))
+        self._add_scalars(curves_in(row), int(row["step"] or 0))
 
     def sizes(self) -> dict[str, int]:
         """Put everything on the disk, and return how long each file is."""
@@ -112,12 +117,11 @@ class Logs:
             with suppress(OSError):  # all that matters was flushed, or its failure reported
                 log.close()
 
-    def _add_scalars(self, values: Row, step: int) -> None:
+    def _add_scalars(self, values: Mapping[str, float], step: int) -> None:
         with writing(self._folder.tensorboard):
             for name, value in values.items():
-                if value is not None:
-                    event = Event(wall_time=time.time(), step=step, summary=scalar(name, value))
-                    self._events.write_event(event)
+                event = Event(wall_time=time.time(), step=step, summary=scalar(name, value))
+                self._events.write_event(event)
             self._events.flush()
 
     def _files(self) -> dict[str, Path]:

@@ -3,9 +3,9 @@
 import hashlib
 import json
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,9 +15,12 @@ import torch
 from torch import Tensor
 
 from covey.envs.atari.settings import AtariSettings
+from covey.envs.fitting import require_fit
+from covey.envs.games.game import Game
 from covey.envs.task import policy_spaces
 from covey.errors import InputError, SettingError
 from covey.methods.registry import MethodEntry, owner_of_kind
+from covey.methods.teams import of_team
 from covey.nets import NetworkSettings, Policy, PolicySpec
 from covey.runtime.job import Rollback
 from covey.spaces import Spaces
@@ -52,12 +55,37 @@ class Model:
     method: str
     step: int
     is_masked: bool = False
+    team_of: dict[str, int] = field(default_factory=dict)
+    """For a game, by seat. This is team 0."""
+    other_teams: Sequence["Model"] = ()
+    is_self_play: bool = False
+
+    @property
+    def teams(self) -> list["Model"]:
+        return [self, *self.other_teams]
+
+    def of_seat(self, seat: str) -> "Model":
+        """The one policy that plays it."""
+        team = self.team_of[seat]
+        mates = {name: 0 for name, own in self.team_of.items() if own == team}
+        own = self.teams[team]
+        return replace(own, env=self.env, env_args=self.env_args, team_of=mates, other_teams=())
+
+    def seated_in(self, name: str, game: Game) -> "Model":
+        """With a team for each of that game's seats, of which it may not have met all."""
+        team_of = {}
+        for seat, spaces in game.spaces.items():
+            fitting = (n for n, team in enumerate(self.teams) if spaces.fits(team.raw_spaces))
+            team = team_of[seat] = self.team_of.get(seat, next(fitting, 0))
+            require_fit(f"{name}'s {seat}", spaces, self.teams[team].raw_spaces, self.env)
+        return replace(self, team_of=team_of)
 
     def freeze(self) -> "FrozenModel":
         # Copied first: workers go on writing the normalisers.
         tensors = {
             name: tensor.clone(memory_format=torch.contiguous_format)
-            for name, tensor in self.policy.state_dict().items()
+            for number, team in enumerate(self.teams)
+            for name, tensor in of_team(number, team.policy.state_dict()).items()
         }
         require_finite(_are_finite(tensors), self.step)
         return FrozenModel(self._describe(), tensors)
@@ -93,7 +121,12 @@ class Model:
             "variant": {"kind": self.policy.kind, **options},
             "is_masked": self.is_masked,
             "has_own_head": isinstance(self.spec.owner, Plugin),
-        }
+        } | ({"game": self._describe_game()} if self.team_of else {})
+
+    def _describe_game(self) -> dict[str, Any]:
+        own = ("observation_space", "action_space", "is_masked")
+        others = [{name: team._describe()[name] for name in own} for team in self.other_teams]
+        return {"team_of": self.team_of, "other_teams": others, "is_self_play": self.is_self_play}
 
     @classmethod
     def _rebuild(
@@ -151,7 +184,22 @@ class FrozenModel(NamedTuple):
         return float(self.description["score"])
 
     def thaw(self, find_part: FindPart) -> Model:
-        return Model._rebuild(self.description, self.tensors, find_part)
+        game = self.description.get("game", {})
+        first, *others = (
+            Model._rebuild({**self.description, **own}, self.tensors_of(team), find_part)
+            for team, own in enumerate([dict[str, Any](), *game.get("other_teams", ())])
+        )
+        team_of = {str(seat): team for seat, team in game.get("team_of", {}).items()}
+        if not all(type(team) is int and 0 <= team <= len(others) for team in team_of.values()):
+            raise ValueError("a seat has no team")
+        is_self_play = bool(game.get("is_self_play"))
+        return replace(first, team_of=team_of, other_teams=others, is_self_play=is_self_play)
+
+    def tensors_of(self, team: int) -> dict[str, Tensor]:
+        """By the names that its policy has for them."""
+        plain = {name.rpartition("/")[2]: name.rpartition("/")[2] for name in self.tensors}
+        names = of_team(team, plain).items()
+        return {own: self.tensors[saved] for saved, own in names if saved in self.tensors}
 
     def save(self, path: Path, score: float | None = None) -> None:
         """`score` is its evaluation's. A file is for sharing, so it gets no credential."""

@@ -28,7 +28,14 @@ from covey.utils.settings import build, declared
 
 _LIMITS = ("steps", "time", "target_score", "patience")
 _RUNTIME = (RecoverySettings, ServerSettings, ClusterSettings)
-FREE = {*_LIMITS, "workers", "sync", "device", *(s.name for g in _RUNTIME for s in declared(g))}
+FREE = {
+    *_LIMITS,
+    "workers",
+    "sync",
+    "device",
+    "track",
+    *(s.name for g in _RUNTIME for s in declared(g)),
+}
 """What config.toml may change without being asked twice."""
 
 

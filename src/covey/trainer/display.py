@@ -58,7 +58,8 @@ class Display:
         self._task = self._bar.add_task("starting", total=None)
         self._is_live = self._console.is_interactive and not quiet
         self._log_due = 0.0
-        self._is_first_row = True
+        self._mark: tuple[int, float] | None = None
+        self._rate = 0.0
         is_alone = config.method.has_one_worker or config.task.source.is_instance
         self._idle_cores = 0 if is_alone else usable_cores() - config.workers
         self._evaluated: list[str] = []
@@ -94,16 +95,16 @@ class Display:
         if row.get("eval_score") is not None:
             self._evaluated = [f"eval {_score(row['eval_score'])}"]
         parts += self._evaluated
+        if (rating := row.get("rating")) is not None:
+            parts.append(f"rating {rating:,.0f}")
         if WARMING_UP in row:
             parts.append("replay is warming up")
-        if not self._is_first_row:  # whose rate is mostly start-up
-            rate = row["steps_per_second"] or 0.1
+        if rate := self._steady_rate(step, seconds):
             waits = [(last_step - step) / rate, (run.time or math.inf) - seconds]
             is_open = run.target_score is not None or (run.patience and last_step == math.inf)
             bound = "at most " if is_open else ""
             parts += [f"{rate:,.0f} steps/s", f"{bound}{_clock(max(0, min(waits)))} left"]
             self._suggest_workers(rate)
-        self._is_first_row = False
 
         if self._is_live:
             self._bar.update(self._task, total=1, completed=done, description="  ".join(parts))
@@ -146,6 +147,14 @@ class Display:
         if not trouble:
             self.say(f"To see it play: covey watch {folder.shell_name}")
 
+    def _steady_rate(self, step: int, seconds: float) -> float:
+        """Over a second or more, after the first row, which is mostly start-up. Until then 0."""
+        if self._mark and seconds >= self._mark[1] + 1:
+            self._rate = max(0.1, (step - self._mark[0]) / (seconds - self._mark[1]))
+            self._mark = None
+        self._mark = self._mark or (step, seconds)
+        return self._rate
+
     def _verdict(self, totals: Totals, result: EvaluationResult | None) -> str:
         """Nothing, if it has learned. A warm start may have had nothing left to learn."""
         if totals.episodes > 1 and len(set(totals.score_range)) == 1:
@@ -170,7 +179,7 @@ class Display:
 
     def _introduction(self) -> list[str]:
         config, run = self._config, self._config.run
-        weights = sum(parameter.numel() for parameter in self._method.policy.parameters())
+        weights = sum(w.numel() for team in self._method.teams for w in team.policy.parameters())
         limits = [f"{run.steps:,} steps"] if run.steps else []
         limits += ["a flat score"] * bool(run.patience)
         limits += [_clock(run.time)] if run.time else []

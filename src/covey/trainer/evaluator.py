@@ -12,7 +12,8 @@ from dataclasses import dataclass, replace
 from covey.config.resolved import Config
 from covey.envs.source import EnvSource
 from covey.inference.agent import Agent
-from covey.inference.evaluation import Outcome, outcomes
+from covey.inference.episodes import Outcome
+from covey.inference.evaluation import outcomes
 from covey.inference.settings import EvaluationSettings
 from covey.runtime.job import Failure
 from covey.runtime.process.channel import Channel
@@ -38,9 +39,9 @@ class EvaluationTask:
 
     @classmethod
     def of(cls, config: Config) -> "EvaluationTask":
-        free_index = config.workers * config.run.envs_per_worker
+        source = config.task.source.with_args(config.run.eval_env_args or {})
         parts = config.spec.policy.plug_ins
-        return cls(config.task.source, parts, free_index, config.run.eval_episodes)
+        return cls(source, parts, config.free_env_index, config.run.eval_episodes)
 
     def __call__(
         self, request: EvaluationRequest, each_step: Callable[[], None] = lambda: None

@@ -12,6 +12,7 @@ from covey.storage.model_file import require_finite
 from covey.storage.segments import SegmentStore
 from covey.trainer.context import RunContext
 from covey.trainer.recorder import Recorder
+from covey.utils.arguments import encode_arguments
 from covey.utils.seeding import Stream, derive_seed
 
 _SLOW_UPDATE_SECONDS = 10.0  # a stop may not wait for the next such update, so each is saved
@@ -24,7 +25,7 @@ class RunMonitor:
         self._job = job = context.config.job()
         self._context, self._folder, self._method = context, context.folder, context.method
         self._recorder, self._incidents = recorder, context.incidents
-        self._origin, self.first_step = origin, origin.step
+        self._origin, self.first_step, self.env_attrs = origin, origin.step, context.env_attrs
         self._snapshots: dict[str, dict[str, Any]] = dict(origin.workers)
         self._unlisted: dict[int, set[str]] = {}
         """The segments that each worker has sent since its last snapshot."""
@@ -88,6 +89,7 @@ class RunMonitor:
             log_sizes=self._recorder.logs.sizes(),
             common=common,
             workers=self._snapshots,
+            env_attrs=encode_arguments(self.env_attrs),
             next_attempt=selector.next_attempt,
             is_reached=selector.is_reached,
         )

@@ -2,6 +2,7 @@
 
 import json
 import platform
+from dataclasses import replace
 from importlib import metadata
 from typing import Any
 
@@ -12,6 +13,7 @@ from covey.storage.files import write_atomically
 from covey.storage.logs import Logs, Row
 from covey.storage.model_file import FrozenModel, Model
 from covey.trainer.context import RunContext
+from covey.trainer.control import Control
 from covey.trainer.model_selection import Evaluator, ModelSelector
 from covey.trainer.totals import Totals
 from covey.utils.seeding import kept_globals
@@ -19,6 +21,7 @@ from covey.version import __version__
 
 _SUMMARY_FORMAT = 1
 _ROW_SECONDS = 2.0
+_ROW_GROWTH = 1.1  # of the steps: a row is due then too, so that a run of seconds has a curve
 _SAVE_SECONDS = 10.0
 _SAVING_SHARE = 0.05  # of the time, at most: nec's agents can be large
 
@@ -42,7 +45,8 @@ class Recorder:
         self.logs = Logs(self._folder, run.log_info, origin.log_sizes)
         self.selector = ModelSelector(context, origin, self.totals, self._freeze, evaluator)
         self._stop_reason: str | None = None
-        self._row_due = self._save_due = self._save_allowed = 0.0
+        self._control = Control(context, self._freeze)
+        self._row_due = self._row_step = self._save_due = self._save_allowed = 0.0
         self._snapshots = _Period(run.snapshot_every, origin.step)
         self._evaluations = _Period(run.eval_every, origin.step)
         if run.time and origin.seconds >= run.time and origin.step:
@@ -51,7 +55,8 @@ class Recorder:
     def record(self, report: Report) -> None:
         totals, run = self.totals, self._config.run
         for _, episode in report.episodes:
-            totals.add_episode(episode, run.log_info, self._method.is_scored(episode.env))
+            is_scored = bool(self._config.task.lineup) or self._method.is_scored(episode.env)
+            totals.add_episode(episode, run.log_info, is_scored)
         self.logs.add_episodes(
             totals.steps, self._context.seconds, run.envs_per_worker, report.episodes
         )
@@ -76,8 +81,11 @@ class Recorder:
         if self._evaluations.is_due(self.totals.steps):
             self.selector.evaluate_now()
         # Once the run is stopping, the next row is `finish`'s, with the last evaluation in it.
-        if seconds >= self._row_due and self.totals.has_news and not self._stop_reason:
+        may_add_row = self.totals.has_news and not self._stop_reason
+        if may_add_row and (seconds >= self._row_due or self.totals.steps >= self._row_step):
             self._add_rows()
+        if may_add_row and seconds >= self._row_due:
+            self._row_due = self._context.seconds + _ROW_SECONDS
             if seconds >= max(self._save_due, self._save_allowed):
                 self.save_agents()
             if not self._stop_reason:
@@ -91,7 +99,8 @@ class Recorder:
         self.selector.finish(self._freeze())
         if winner := self.selector.winner:
             self._stop_reason = "target"
-            self._method.restore_policy(winner.tensors)
+            for number, team in enumerate(self._method.teams):
+                team.restore_policy(winner.tensors_of(number))
             self.save_agents()
 
     def finish(self) -> str:
@@ -128,7 +137,7 @@ class Recorder:
     def _add_rows(self) -> None:
         """One, or one for each evaluation that has come since the last."""
         row, evaluations = self.totals.take_row(self._context.seconds), self.selector.evaluations
-        self._row_due = self._context.seconds + _ROW_SECONDS
+        row, self._row_step = {**row, "seed": self._config.seed}, _ROW_GROWTH * self.totals.steps
         if not evaluations:
             self._add_row(row)
         while evaluations:
@@ -141,7 +150,7 @@ class Recorder:
         for callback in self._context.callbacks:
             try:
                 with kept_globals():  # which an environment in this process may be drawing from
-                    callback(dict(row))
+                    callback(dict(row), self._control)
             except Stop:
                 self._stop("interrupted")
 
@@ -154,8 +163,8 @@ class Recorder:
         self._save_allowed = started + (self._context.seconds - started) / _SAVING_SHARE
 
     def _freeze(self) -> FrozenModel:
-        task = self._config.task
-        return Model(
+        task, lineup = self._config.task, self._config.task.lineup
+        model = Model(
             self._method.policy,
             self._config.spec.policy,
             task.raw_spaces,
@@ -165,4 +174,22 @@ class Recorder:
             self._config.method.name,
             self.totals.steps,
             task.is_masked or self.totals.is_masked,
-        ).freeze()
+        )
+        if not lineup:
+            return model.freeze()
+        others = [
+            replace(
+                model,
+                policy=team.policy,
+                spec=team.spec.policy,
+                raw_spaces=lineup.spaces[number],
+                is_masked=number in lineup.masked_teams,
+            )
+            for number, team in enumerate(self._method.teams)
+            if number
+        ]
+        game: Any = {
+            "team_of": dict(lineup.team_of),
+            "is_self_play": bool(self._config.run.self_play),
+        }
+        return replace(model, other_teams=others, **game).freeze()

@@ -1,7 +1,7 @@
 """`covey.resume`: from a run folder, or a folder of seeds, to finished runs."""
 
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -19,7 +19,7 @@ from covey.storage.config_file import ConfigFile
 from covey.storage.folder import RunFolder
 from covey.storage.seed_sets import read_sets
 from covey.trainer.carry_over import FREE, carried_over, new_limits, trained_spaces
-from covey.trainer.context import Callback
+from covey.trainer.control import Callback
 from covey.trainer.runner import Run, prepare_method, run_training
 from covey.trainer.training import PathLike, given_settings, launch
 from covey.utils.settings import build
@@ -36,6 +36,9 @@ def resume(
     cluster: str | None = None,
     env: EnvLike | None = None,
     env_args: Mapping[str, Any] | None = None,
+    eval_env_args: Mapping[str, Any] | None = None,
+    demos: PathLike | None = None,
+    track: str | Sequence[str] | None = None,
     encoder: str | Callable[..., Any] | None = None,
     bonus: Any = None,
     method: str | type[Method] | None = None,
@@ -54,6 +57,7 @@ def resume(
         env: Needed if `train` was given it as an object, or it has since moved. So are
             `encoder`, `bonus` and `method`.
         env_args: Laid over the run's own.
+        demos: The run's demonstrations, if they have moved. "none" goes on without them.
         settings: New values, for any settings that leave the network as it is.
     """
     given = given_settings(locals(), settings)
@@ -144,7 +148,7 @@ def _go_on(
             del config.sources[name]  # so that it stays out of config.toml
         config.spec.budget.is_warm_start = bool(config.run.init_from)
         config.notes.extend(saved.notes)
-        method = prepare_method(config)
+        method = prepare_method(config, callback)
         origin = carried_over(checkpoint, saved, config, method, folder, notices.append)
         with joined(config.cluster, config.job()) as remote:
             return run_training(

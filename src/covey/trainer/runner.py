@@ -1,5 +1,6 @@
 """Training, from a checkpoint to its stop. `train` and `resume` both end here."""
 
+import secrets
 import traceback
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -25,12 +26,15 @@ from covey.storage.files import write_atomically
 from covey.storage.folder import FolderGone, RunFolder
 from covey.storage.model_file import Model
 from covey.storage.origin import write_origin
-from covey.trainer.context import Callback, RunContext
+from covey.trainer.context import RunContext
+from covey.trainer.control import Callback, with_control
 from covey.trainer.display import Display
 from covey.trainer.evaluator import BackgroundEvaluator, InlineEvaluator
 from covey.trainer.incidents import Incidents
 from covey.trainer.monitor import RunMonitor
 from covey.trainer.recorder import Recorder
+from covey.trainer.tracking import Tracking
+from covey.utils.arguments import decode_arguments
 from covey.utils.heartbeat import Hung
 from covey.utils.terminal import printable, unbreakable_output
 
@@ -47,8 +51,9 @@ class Run:
     """The agent as training left it."""
 
 
-def prepare_method(config: Config) -> Method:
+def prepare_method(config: Config, callback: Callback | None = None) -> Method:
     """The last of the checks. Once this returns, all input has passed."""
+    with_control(callback or print)
     require_room(config)
     job = config.job()
     if not config.is_in_one_process:
@@ -81,10 +86,14 @@ def run_training(
         incidents = Incidents(folder, config.recovery.max_failures, origin.restarts, display.warn)
         for notice in notices:
             incidents.notice(notice)
-        callbacks = [display.update, *([callback] if callback else [])]
-        shared = config, folder, method, incidents, display.say, callbacks
-        context = RunContext(*shared, signals.has_arrived, started - origin.seconds)
-        summary, recorder = _Runner(context, launch).run(origin)
+        if config.run.track and not origin.tracking_id:
+            origin = replace(origin, tracking_id=secrets.token_hex(8))
+        with Tracking(config, folder, origin.tracking_id, incidents) as tracking:
+            callbacks = [display.update, tracking.update, *([callback] if callback else [])]
+            shared = config, folder, method, incidents, display.say, [*map(with_control, callbacks)]
+            env_attrs, began = decode_arguments(origin.env_attrs), started - origin.seconds
+            context = RunContext(*shared, env_attrs, signals.has_arrived, began)
+            summary, recorder = _Runner(context, launch).run(origin)
         display.conclude(summary, recorder.selector.last, recorder.totals)
 
     parts, source = config.spec.policy.plug_ins, config.task.source
@@ -123,7 +132,7 @@ class _Runner:
         origin = replace(origin, common=common, spaces=spaces, fingerprint=task.fingerprint)
         save_checkpoint(folder, origin)
         write_atomically(folder.config, origin.config.encode())
-        envs = range(self.config.workers * self.config.run.envs_per_worker)
+        envs = range(0 if task.lineup else self.config.free_env_index)
         write_origin(folder, task.fingerprint, filterfalse(self.method.is_scored, envs))
         folder.summary.unlink(missing_ok=True)  # it tells of a stop that is past
         return origin

@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -14,7 +14,7 @@ from covey.methods.base import Method, MethodSettings
 from covey.runtime.ray.joining import joined
 from covey.storage.checkpoints import Checkpoint
 from covey.storage.folder import RunFolder, claim_new_folder
-from covey.trainer.context import Callback
+from covey.trainer.control import Callback
 from covey.trainer.runner import Run, prepare_method, run_training
 from covey.utils.settings import declared
 
@@ -42,7 +42,10 @@ def train(
     bonus: Any = None,
     gamma: float | None = None,
     lr: float | None = None,
+    demos: PathLike | None = None,
+    track: str | Sequence[str] | None = None,
     env_args: Mapping[str, Any] | None = None,
+    eval_env_args: Mapping[str, Any] | None = None,
     settings: Mapping[str, Any] | None = None,
     callback: Callback | None = None,
     quiet: bool = False,
@@ -51,7 +54,7 @@ def train(
 
     Args:
         env: A Gymnasium id, `file.py:Name`, `package.module:Name`, a class, a factory or an
-            instance. It may be a vector environment.
+            instance. It may be a vector environment, or a PettingZoo one.
         method: A name from `covey list methods`, or your own subclass of `covey.Method`.
         encoder: Your own. Like a method, it is `file.py:Name` or the object.
         bonus: Your own exploration bonus, likewise, or the name of a built-in one.
@@ -59,9 +62,13 @@ def train(
         cluster: "local", or the HOST:PORT of a Ray cluster for the workers.
         out: The run folder. By default, a new one under `runs/`.
         config: A TOML file of settings, such as a run's `config.toml`. Keywords override it.
+        demos: An .npz file or a Minari id, of demonstrations to learn from.
+        track: "mlflow", "wandb" or both, which then get the settings, metrics and agent.
         env_args: Arguments for the environment's constructor.
+        eval_env_args: Laid over those for evaluations, which they turn on.
         settings: Any of the settings that `covey list settings` shows.
-        callback: Gets each row of metrics, and may end the run by raising `covey.Stop`.
+        callback: Gets each row of metrics, and a `covey.Control` if it takes two arguments. It
+            may end the run by raising `covey.Stop`.
         quiet: Show no progress on standard error.
 
     Raises:
@@ -70,8 +77,6 @@ def train(
         KeyboardInterrupt: After Ctrl-C, once the run is saved.
     """
     given = given_settings(locals(), settings)
-    if init_from is not None:
-        given["init_from"] = os.fspath(init_from)
     return launch(env, env_args or {}, given, config, out, callback=callback, quiet=quiet)
 
 
@@ -81,7 +86,10 @@ def given_settings(
     """The keywords that name a setting, laid over `settings`."""
     names = {setting.name for setting in declared(*COMMON_GROUPS, MethodSettings)}
     named = {name: value for name, value in keywords.items() if name in names and value is not None}
-    return {**(settings or {}), **named}
+    given = {**(settings or {}), **named}
+    return given | {
+        n: os.fspath(path) for n, path in given.items() if isinstance(path, os.PathLike)
+    }
 
 
 def launch(
@@ -100,7 +108,7 @@ def launch(
     started = time.monotonic() if started is None else started
     config = resolve_request(env, env_args, given, config_path, inherited)
     beginning = Checkpoint(config.to_text())
-    method = prepare_method(config)
+    method = prepare_method(config, callback)
     with joined(config.cluster, config.job()) as remote, ExitStack() as stack:
         # All input has passed by now, so a refusal leaves no folder behind.
         if out is None:

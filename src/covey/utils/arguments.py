@@ -76,6 +76,13 @@ def shareable(arguments: Mapping[str, Any]) -> dict[str, Any]:
     return {n: Withheld() if _holds_credential(v, n) else v for n, v in arguments.items()}
 
 
+def flat_and_shareable(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """With each table's entries as `table.key`."""
+    tables = {name: value for name, value in settings.items() if isinstance(value, Mapping)}
+    flat = {f"{name}.{key}": item for name, table in tables.items() for key, item in table.items()}
+    return shareable({name: settings[name] for name in settings if name not in tables} | flat)
+
+
 def withheld_names(arguments: Mapping[str, Any]) -> list[str]:
     return [name for name, value in arguments.items() if isinstance(value, Withheld)]
 

@@ -20,6 +20,7 @@ TRAITS = (
     "joints",  # three or more continuous actions
     "grids",  # small planes of cells, which have the trait of images too
     *("recurrent", "pseudo-counts", "warm-start"),
+    "game",  # of several agents
 )
 
 

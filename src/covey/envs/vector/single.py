@@ -7,12 +7,16 @@ import numpy as np
 from gymnasium.spaces import Dict, Tuple
 from gymnasium.vector import VectorEnv
 
+from covey.envs.games.game import Game
+from covey.envs.games.random_play import OneSeat
 from covey.envs.vector.autoreset import Vector
 from covey.spaces import MASK, Observations, Spaces
 from covey.spaces.observations import Field
 
 
 def as_single(env: Any) -> gym.Env[Any, Any]:
+    if isinstance(env, Game):
+        return OneSeat(env)
     return OneOfVector(env) if isinstance(env, VectorEnv) else env
 
 

@@ -60,6 +60,7 @@ class CEM(Method):
 
     Settings, sync_modes, observes_first = CEMSettings, SYNCHRONOUS, True
     fixed_settings: ClassVar = {"separate_critic": False, "recurrent": False}
+    needs_whole_episodes = True
     ignored_settings = (
         *("noise_color", "novelty"),
         "gamma",

@@ -8,7 +8,9 @@ from torch import Tensor
 
 from covey import ops
 from covey.data.metrics import Metrics
+from covey.data.rollout import Rollout
 from covey.methods.base import Method, MethodSettings
+from covey.methods.common.imitation import Imitation
 from covey.optim import OptimizerGroup
 from covey.utils.budget import COOLING_SHARE, Budget
 from covey.utils.settings import setting
@@ -71,6 +73,17 @@ class GradientMethod(Method):
 
     Settings: ClassVar[type[Any]] = GradientSettings
     settings: GradientSettings
+
+    def __init__(self, *args: Any) -> None:
+        super().__init__(*args)
+        shown = self.spec.demonstrations
+        self._imitation = Imitation(self, shown) if shown else None
+
+    def update(self, rollout: Rollout, step: int) -> Metrics:
+        metrics = super().update(rollout, step)
+        if self._imitation:
+            metrics |= self._imitation.update(step, is_first=step == rollout.size)
+        return metrics
 
     def lr_scale(self, step: int) -> float:
         """The share of the learning rate that is left at that step."""

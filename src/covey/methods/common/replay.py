@@ -14,8 +14,10 @@ from covey.data.state import Component, State
 from covey.data.transitions import Slots, Transitions
 from covey.errors import InputError, SettingError
 from covey.methods.base import Method
+from covey.methods.common.hindsight import relabel
 from covey.nets.moments import gathered
 from covey.ops.host import write
+from covey.spaces.goals import ACHIEVED, DESIRED, GoalReward
 from covey.utils.settings import key_setting, setting
 
 WARMING_UP = "replay_warmup"
@@ -71,14 +73,24 @@ class ExperienceReplay(Component):
         self._settings: Any = settings
         self._spec, self._sync, self._n_step = spec, method.sync, n_step
         self._owed, self._warming_up = torch.zeros((), dtype=torch.float64), Metrics()
-        capacity = settings.replay_size // spec.workers
+        self._method, capacity = method, settings.replay_size // spec.workers
+        self._takes_demonstrations = not (needs_returns or replays_sequences)
         self.buffer = Replay(
             spec.policy.spaces, spec.frame_stack, spec.envs, capacity, needs_returns
         )
 
     def add(self, rollout: Rollout) -> Slots:
         """Returns the [T, B] slots of the observations that the steps led to."""
-        return self.buffer.add(rollout)
+        buffer, demonstrations = self.buffer, self._spec.demonstrations
+        if demonstrations and self._takes_demonstrations and not buffer.ring.count:
+            rows, is_linked = demonstrations.last_rows(buffer.ring.capacity // 2)
+            if self._settings.clip_rewards:
+                rows["reward"] = rows["reward"].clip(-1, 1)
+            buffer.add_episodes(rows, is_linked)
+        arrivals = buffer.add(rollout)
+        if copies := getattr(self._settings, "hindsight", None):
+            self._add_hindsight(rollout, arrivals[rollout.ended.numpy()], copies)
+        return arrivals
 
     def sample(self, new_steps: int, step: int) -> Iterator[Transitions]:
         """The batches that so many new steps have earned, which is none during the warm-up."""
@@ -111,6 +123,16 @@ class ExperienceReplay(Component):
         earned = self._settings.replay_ratio * max(1, new_steps) / self._settings.batch_size
         metrics, terms = zip(*losses, strict=True)
         return mean_metrics(metrics), torch.stack(terms).mean() / min(1, earned)
+
+    def _add_hindsight(self, rollout: Rollout, ends: Slots, copies: int) -> None:
+        method, shown = self._method, rollout.observations
+        # Goals will now be drawn from what is achieved, so they are standardised as that too.
+        method.network.observe(shown | {DESIRED: shown[ACHIEVED]}, self._sync.gather)
+        if len(ends):
+            assert method.compute_reward
+            reward_of = GoalReward(self._spec.policy.spaces.observation, method.compute_reward)
+            rng = np.random.default_rng((self.buffer.ring.count, self._sync.worker))
+            relabel(self.buffer, ends, copies, reward_of, rng)
 
     def metrics(self) -> Metrics:
         return self._warming_up

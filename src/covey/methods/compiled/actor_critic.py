@@ -51,7 +51,8 @@ class CompiledActorCritic(CompiledLearner):
 
     def forward(self, rows: Floats) -> list[Floats]:
         """The action head's outputs, and the [N, 1] standardised values."""
-        return [outputs for network in self.networks for outputs in network(rows)]
+        actor, *critic = self.networks
+        return [*actor(self.inputs.shown(rows)), *(critic[0](rows) if critic else ())]
 
     def backward(self, *gradients: Floats) -> None:
         """Of what `forward` gave."""

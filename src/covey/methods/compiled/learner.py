@@ -33,7 +33,8 @@ class CompiledLearner:
 
     def network(self, trunk: nn.Module, *heads: nn.Module) -> DenseNetwork:
         """One that takes the policy's inputs, and learns."""
-        return DenseNetwork(self.inputs.size, trunk, heads, self.gradients)
+        size = self.inputs.shown_size if trunk is self.policy.encoder else self.inputs.size
+        return DenseNetwork(size, trunk, heads, self.gradients)
 
     def rows(self, observations: Fields) -> Floats:
         """[T * B, inputs]"""

@@ -87,8 +87,10 @@ class CompiledPPO(CompiledActorCritic):
         weights = [self.weight(len(chosen)) for chosen in batches]
         rates = [own.settings.lr * self.method.lr_scale(step) for own in optimizers.values()]
         tasks = [
-            partial(descent, rows, objective, batches, weights, lr)
-            for descent, objective, lr in zip(self._descents, objectives, rates, strict=True)
+            partial(descent, seen, objective, batches, weights, lr)
+            for descent, seen, objective, lr in zip(
+                self._descents, (self.inputs.shown(rows), rows), objectives, rates, strict=True
+            )
         ]
         metrics, counts = Metrics(), np.array([max(1, len(chosen)) for chosen in batches])
         both = self.second_core.side_by_side(tasks)

@@ -52,7 +52,7 @@ class CompiledSAC(CompiledLearner):
         method.optimizer.pull()
         critic.target.latest()
         scale = self._scale.size()
-        actions, log_probs = self._distribution.draw(self._actor(batch.next_rows)[0], rng)
+        actions, log_probs = self._draw(batch.next_rows, rng)
         ahead = np.concatenate([batch.next_rows, actions], axis=1)
         values = reduce(np.minimum, self._each(lambda target: target(ahead)[0], self._targets))
         bonuses = -method.alpha * scale * log_probs
@@ -78,7 +78,7 @@ class CompiledSAC(CompiledLearner):
         method, weight = self.method, self.weight(len(rows))
         (method.optimizer if method.is_racing else method.critic.optimizers).pull()
         alpha, scale = method.alpha, self._scale.size()
-        actions, log_probs = self._distribution.draw(self._actor(rows)[0], rng)
+        actions, log_probs = self._draw(rows, rng)
         drawn = np.concatenate([rows, actions], axis=1)
         of_q = np.full((len(rows), 1), -weight / scale, np.float32)
 
@@ -94,6 +94,9 @@ class CompiledSAC(CompiledLearner):
         entropy = -float(log_probs.sum()) / len(rows)
         loss = -alpha * entropy - float(q.sum()) / len(rows) / scale
         return self.step(method.actor_optimizer, step) | {"policy_loss": loss, "entropy": entropy}
+
+    def _draw(self, rows: Floats, rng: np.random.Generator) -> tuple[Floats, Floats]:
+        return self._distribution.draw(self._actor(self.inputs.shown(rows))[0], rng)
 
     def _each(self, task: Callable[[DenseNetwork], Any], critics: list[DenseNetwork]) -> list[Any]:
         if self._is_large:

@@ -183,7 +183,7 @@ class FeudalPolicy(Policy):
         reset: Tensor | None = None,
         imposed: Tensor | None = None,
     ) -> FeudalOutput:
-        seen = self._in_rows(self.encoder, observations)
+        seen = self._in_rows(self.encode(observations), observations)
         state = self.initial_state(seen.shape[1]) if state is None else state
         return self.core.forward(seen, state, reset, imposed)
 

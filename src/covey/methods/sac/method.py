@@ -19,6 +19,7 @@ from covey.data.rollout import Rollout
 from covey.data.transitions import Transitions
 from covey.methods.base import ASYNCHRONOUS
 from covey.methods.common.gradient import GradientMethod, GradientSettings, Loss
+from covey.methods.common.hindsight import HindsightSettings
 from covey.methods.common.off_policy_critic import OffPolicyCritic, PolyakSettings
 from covey.methods.common.replay import ExperienceReplay, ReplaySettings
 from covey.methods.sac.network import SACPolicy, SquashedSettings
@@ -29,7 +30,9 @@ from covey.utils.settings import setting
 
 
 @dataclass(frozen=True)
-class SACSettings(GradientSettings, SquashedSettings, ReplaySettings, PolyakSettings):
+class SACSettings(
+    GradientSettings, SquashedSettings, ReplaySettings, PolyakSettings, HindsightSettings
+):
     """SAC"""
 
     initial_alpha: float = setting(1.0, "The first weight of the entropy (α).", above=0)

@@ -49,7 +49,7 @@ class UnrealPolicy(Policy):
     def features(
         self, observations: Fields, state: Tensor | None, reset: Tensor | None
     ) -> tuple[Tensor, Tensor]:
-        seen = self._in_rows(self.encoder, observations)
+        seen = self._in_rows(self.encode(observations), observations)
         state = self.initial_state(seen.shape[1]) if state is None else state
         outcomes = observations.get(OUTCOMES, torch.zeros(*seen.shape[:2], self.outcome_size))
         carried = outcomes if reset is None else outcomes * ~reset.unsqueeze(2)

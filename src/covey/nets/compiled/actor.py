@@ -46,7 +46,7 @@ class CompiledActor:
         elif head and isinstance(policy, QPolicy) and isinstance(policy.head, QHead):
             self._layer, self._combinations = policy.head.preferences, policy.combinations
         self._images: CompiledNetwork | None = None
-        self._inputs = CompiledInputs(policy) if is_dense(policy) else None
+        self._inputs = CompiledInputs(policy, is_actors=True) if is_dense(policy) else None
         if self._inputs:
             self._dense = DenseNetwork(self._inputs.size, policy.encoder, [self._layer])
 
@@ -105,6 +105,8 @@ class CompiledActor:
         if self._inputs:
             return self._dense.predict(self._inputs(observations))
         rows = observations[self._policy.field_names[0]]
-        if self._images is None or self._images.batch != len(rows):
+        if self._images is None or self._images.batch < len(rows):
             self._images = CompiledNetwork(self._policy, self._layer, len(rows))
+        if (batch := self._images.batch) > len(rows):  # a game's batch is whoever has the turn
+            return self._images(np.resize(rows, (batch, *rows.shape[1:])))[: len(rows)]
         return self._images(rows)

@@ -15,10 +15,19 @@ from covey.spaces import Observations
 class CompiledInputs:
     """[N, ...] fields to the [N, size] rows that the encoder's dense layers take."""
 
-    def __init__(self, policy: Policy) -> None:
-        self._fields: dict[str, Any] = dict(zip(policy.field_names, policy.inputs, strict=True))
-        self.size = sum(scaler.shape[0] for scaler in self._fields.values())
+    def __init__(self, policy: Policy, is_actors: bool = False) -> None:
+        pairs, hidden = zip(policy.field_names, policy.inputs, strict=True), policy.hidden_fields
+        self._fields: dict[str, Any] = {
+            name: scaler for name, scaler in pairs if not (is_actors and name in hidden)
+        }
+        sizes = [scaler.shape[0] for scaler in self._fields.values()]
+        self._shown = np.flatnonzero(np.repeat([n not in hidden for n in self._fields], sizes))
+        self.size, self.shown_size = sum(sizes), len(self._shown)
         self.refresh()
+
+    def shown(self, rows: Floats) -> Floats:
+        """Without the columns that only the critic sees."""
+        return rows if self.shown_size == self.size else rows.take(self._shown, axis=1)
 
     def refresh(self) -> None:
         """Take up the latest statistics."""

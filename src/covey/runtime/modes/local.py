@@ -12,7 +12,8 @@ def run_local(job: Job, method: Method, monitor: Monitor) -> bool:
         for message in messages:
             monitor.record(message)
 
-    with started_worker(job, monitor.start_of(0, again=False), method, send) as worker:
+    start = monitor.start_of(0, again=False)._replace(env_attrs=lambda: dict(monitor.env_attrs))
+    with started_worker(job, start, method, send) as worker:
         work(worker, worker.in_step_with(1), _DirectLink(monitor))
     return True
 

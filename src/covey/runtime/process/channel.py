@@ -2,7 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
+
+
+class Bulletin(NamedTuple):
+    """Told to a process, it replaces the last one, and `receive` never gives it."""
+
+    content: Any
 
 
 @dataclass(frozen=True)
@@ -10,3 +16,4 @@ class Channel:
     send: Callable[[list[Any]], None]
     receive: Callable[[], Any]
     """Waits for the next thing that the supervisor tells this process."""
+    latest_bulletin: Callable[[], Bulletin | None]

@@ -13,7 +13,7 @@ from contextlib import suppress
 from functools import partial
 from typing import IO, Any
 
-from covey.runtime.process.channel import Channel
+from covey.runtime.process.channel import Bulletin, Channel
 from covey.utils.heartbeat import heartbeat
 from covey.utils.system import collect_garbage_seldom, end_own_group, keep_freed_memory, lead_group
 from covey.utils.terminal import unbreakable_output
@@ -47,13 +47,14 @@ def main() -> int:
                 end_own_group()
 
     payload, told = pickle.load(inbox), queue.SimpleQueue[Any]()
-    threading.Thread(target=_listen, args=(inbox, told), daemon=True).start()
+    bulletins: list[Bulletin | None] = [None]
+    threading.Thread(target=_listen, args=(inbox, told, bulletins), daemon=True).start()
     threading.Thread(target=_show_life, args=(send, terminations), daemon=True).start()
     try:
         with unbreakable_output():
             work = pickle.loads(payload)
             gc.freeze()  # what that imported is not garbage
-            work(Channel(partial(send, "message"), partial(_receive, told)))
+            work(Channel(partial(send, "message"), partial(_receive, told), lambda: bulletins[0]))
     except BaseException:
         send("traceback", traceback.format_exc())
         return 1
@@ -74,11 +75,14 @@ def _show_life(send: Callable[[str, object], None], terminations: list[float]) -
         time.sleep(TICK_SECONDS)
 
 
-def _listen(inbox: IO[bytes], told: queue.SimpleQueue[Any]) -> None:
+def _listen(inbox: IO[bytes], told: queue.SimpleQueue[Any], bulletins: list[Any]) -> None:
     """The pipe closes only when the supervisor is gone."""
     with suppress(EOFError, OSError, pickle.UnpicklingError):
         while True:
-            told.put(pickle.load(inbox))
+            if isinstance(content := pickle.load(inbox), Bulletin):
+                bulletins[0] = content
+            else:
+                told.put(content)
     end_own_group()
 
 

@@ -6,11 +6,11 @@ import time
 from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from covey.errors import RunFailed
 from covey.runtime.job import Failure, Job, Message, Monitor, Notice, Report, Rollback, Start
-from covey.runtime.process.channel import Channel
+from covey.runtime.process.channel import Bulletin, Channel
 from covey.runtime.process.counters import Counters
 from covey.runtime.process.launch import (
     AskedToEnd,
@@ -111,6 +111,15 @@ def supervise(
             process.close()
 
 
+def _run_steered(
+    run: Callable[[Start, Channel], None], start: Start, first: dict[str, Any], channel: Channel
+) -> None:
+    def env_attrs() -> Any:
+        return (channel.latest_bulletin() or Bulletin(first)).content
+
+    run(start._replace(env_attrs=env_attrs), channel)
+
+
 class _WorkerPool:
     def __init__(
         self,
@@ -126,7 +135,7 @@ class _WorkerPool:
         self._reported: Counter[int] = Counter()
         self._unplaced: set[int] = set()
         """Those that wait for a core on a cluster."""
-        self._is_ending = False
+        self._is_ending, self._posted = False, dict(monitor.env_attrs)
         self.running: dict[int, Process] = {}
 
     def start(self, worker: int, again: bool) -> None:
@@ -134,7 +143,8 @@ class _WorkerPool:
             self._inbox.put((worker, event))
 
         spec = self._specs[worker]
-        task = partial(spec.run, self._monitor.start_of(worker, again))
+        start = self._monitor.start_of(worker, again)
+        task = partial(_run_steered, spec.run, start, dict(self._monitor.env_attrs))
         self.running[worker] = spec.launch(task, deliver, self._job.recovery.worker_timeout)
 
     def watch(self, coordinator: Coordinator) -> None:
@@ -158,6 +168,7 @@ class _WorkerPool:
                 grace = _STOP_SECONDS if self._reported else 0
                 give_up_at = min(give_up_at, time.monotonic() + grace)
             self._rpc.answer()
+            self._post_env_attrs()
             match event:
                 case AskedToEnd() if not stopping:
                     self.running[worker].end("was ended by SIGTERM.")
@@ -173,6 +184,13 @@ class _WorkerPool:
                     self._on_exit(worker, problem, stopping)
             for waiting in self._unplaced if stopping or self._is_ending else ():
                 self.running[waiting].end("never found room.")
+
+    def _post_env_attrs(self) -> None:
+        wanted = self._monitor.env_attrs
+        if any(self._posted.get(name, ...) is not value for name, value in wanted.items()):
+            self._posted = dict(wanted)
+            for process in self.running.values():
+                process.tell(Bulletin(self._posted))
 
     def _do_without(self, worker: int) -> None:
         self._unplaced.add(worker)

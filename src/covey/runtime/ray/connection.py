@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from covey.errors import RunFailed
+from covey.runtime.process.channel import Bulletin
 from covey.runtime.process.launch import ChildProcess, Ended, Event, Task
 from covey.runtime.process.packing import pack
 from covey.runtime.ray import gateway
@@ -76,7 +77,8 @@ class _RemoteProcess:
         self._deliver(event)
 
     def tell(self, content: object) -> None:
-        self._order(("tell", self._number, pickle.dumps(content)))
+        data = content if isinstance(content, Bulletin) else pickle.dumps(content)
+        self._order(("tell", self._number, data))
 
     def end(self, problem: str) -> None:
         self._problem = self._problem or problem

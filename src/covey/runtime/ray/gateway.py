@@ -12,7 +12,7 @@ import time
 from pathlib import Path
 from typing import Any, NamedTuple, TextIO
 
-from covey.runtime.process.channel import Channel
+from covey.runtime.process.channel import Bulletin, Channel
 from covey.runtime.process.launch import Ended, Event, NoRoom, Placed
 from covey.runtime.ray.host import LISTEN_SECONDS, Host, WorkerPayload
 from covey.runtime.ray.quiet import NODE_OPTIONS, quieten_driver, quieten_private_cluster
@@ -111,7 +111,7 @@ class _Hosts:
         actor = self._actors[number] = kind.remote()
         threading.Thread(target=self._attend, args=(number, actor, payload), daemon=True).start()
 
-    def tell(self, number: int, data: bytes) -> None:
+    def tell(self, number: int, data: bytes | Bulletin) -> None:
         if actor := self._actors.get(number):
             actor.tell.remote(data)
 

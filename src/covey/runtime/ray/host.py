@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from covey.runtime.process.channel import Channel
+from covey.runtime.process.channel import Bulletin, Channel
 from covey.runtime.process.launch import ChildProcess, Event
 from covey.utils import user_files
 from covey.version import __version__
@@ -38,7 +38,7 @@ class Host:
     def start(self, payload: WorkerPayload) -> None:
         self._process = ChildProcess(partial(_open, payload), self._events.put, payload.timeout)
 
-    def tell(self, data: bytes) -> None:
+    def tell(self, data: bytes | Bulletin) -> None:
         self._process.tell(data)
 
     def listen(self) -> list[Event]:
@@ -61,5 +61,6 @@ def _open(payload: WorkerPayload, channel: Channel) -> None:
     in_bytes = Channel(
         lambda messages: channel.send([pickle.dumps(messages)]),
         lambda: pickle.loads(channel.receive()),
+        channel.latest_bulletin,
     )
     pickle.loads(payload.task)(in_bytes)

@@ -116,4 +116,6 @@ def _check_nodes(connection: Connection, cluster: Connected, job: Job) -> None:
 
 def _build_one_environment(job: Job, index: int, _: Channel) -> None:
     count = job.envs_per_worker if job.has_vectors else 1
-    job.make_envs(range(index, index + count), job.seed, None).close()
+    built = job.make_envs(range(index, index + count), job.seed, None, None)
+    for one in built if job.game else [built]:
+        one.close()

@@ -4,7 +4,10 @@ from collections.abc import Mapping
 from contextlib import closing
 from typing import Any
 
+from gymnasium.vector import VectorEnv
+
 from covey.config.width import trial_width
+from covey.envs.games.game import Game
 from covey.envs.source import EnvLike, find_source
 from covey.envs.vector.single import as_single
 from covey.errors import InputError
@@ -41,8 +44,11 @@ def check(env: EnvLike, env_args: Mapping[str, Any]) -> Checkup:
         diagnose_episodes(first, played, findings)
 
     facts = [*source.notes]
-    envs = 1 if first is built else built.num_envs
-    if first is not built:
+    envs = built.num_envs if isinstance(built, VectorEnv) else 1
+    if isinstance(built, Game):
+        envs, seat = len(built.spaces), next(iter(built.spaces))
+        facts.append(f"It is a game of {envs} agents. {seat} was checked, among random players.")
+    elif first is not built:
         facts.append(f"It is a vector of {envs:,} environments. One at a time was played.")
     if played.steps:
         facts.append(diagnose_cost(played, envs, findings))

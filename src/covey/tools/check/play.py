@@ -9,7 +9,6 @@ from typing import Any
 
 import gymnasium as gym
 import numpy as np
-from gymnasium.spaces import Box, MultiBinary
 from numpy.typing import NDArray
 
 from covey.envs.member import read_reward, require_info
@@ -61,7 +60,8 @@ class Player:
                     self._call = "reset"
                     legal = self._reset(seed=played.terminations + played.truncations)
                 self._call = f"step {played.steps + 1}"
-                legal, ended = self._step(script[played.steps] if script else self._draw(legal))
+                action = script[played.steps] if script else self._decode.random(legal, self._rng)
+                legal, ended = self._step(action)
         except InputError as error:
             played.failed = True
             problem = f"At {self._call}: {error.cause}"
@@ -103,12 +103,6 @@ class Player:
         played.truncations += ends == (False, True)
         return legal, any(ends)
 
-    def _draw(self, legal: NDArray[np.bool_]) -> NDArray[Any]:
-        lots = np.where(legal, self._rng.random(len(legal)), -1)
-        groups = np.split(lots, np.cumsum(self._decode.choices))[:-1]
-        numbers = self._rng.uniform(-1, 1, self._decode.numbers)
-        return np.array([*(group.argmax() for group in groups), *numbers])
-
     def _inspect(
         self, observation: Any, info: Any, outcome: tuple[object, ...], ended: bool
     ) -> NDArray[np.bool_]:
@@ -140,7 +134,7 @@ class Player:
                 "Return finite numbers: look for a division by zero or an overflow.",
             )
             return
-        low, high = (np.broadcast_to(bound, values.shape) for bound in _bounds(space))
+        low, high = (np.broadcast_to(bound, values.shape) for bound in field.bounds)
         # A float64 feature at a bound may lie a rounding error beyond its float32 twin.
         seen = values.astype(space.dtype) if np.issubdtype(space.dtype, np.floating) else numbers
         if (outside := np.argwhere(np.atleast_1d((seen < low) | (seen > high)))).size:
@@ -167,12 +161,3 @@ class Player:
                 "Return a copy, as in: return self.state.copy()",
             )
         self._previous[name] = (value, np.array(value))
-
-
-def _bounds(space: Any) -> tuple[Any, Any]:
-    if isinstance(space, Box):
-        return space.low, space.high
-    if isinstance(space, MultiBinary):
-        return 0, 1
-    count = space.nvec if hasattr(space, "nvec") else space.n
-    return space.start, np.asarray(space.start, np.int64) + count - 1

@@ -1,6 +1,7 @@
 """`covey export`: an agent as one ONNX file, from raw observations to actions."""
 
 import logging
+import os
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,12 +11,34 @@ from typing import Any
 import torch
 
 from covey.errors import InputError, require_extra
+from covey.inference.agent import Agent
+from covey.inference.loading import load
 from covey.storage.files import prepare_output, write_atomically
 from covey.storage.model_file import Model
 from covey.tools.export.graph import AgentGraph
 from covey.version import __version__
 
 _OPSET = 18  # the oldest that PyTorch writes, so the most runtimes read it
+
+
+def export(
+    agent: Agent | str | os.PathLike[str],
+    onnx: str | os.PathLike[str],
+    *,
+    mask: bool = False,
+    player: str | None = None,
+) -> dict[str, list[str]]:
+    """Write an agent as ONNX, and return a line on each of the graph's inputs and outputs.
+
+    Args:
+        agent: An `Agent`, or a run folder or model file.
+        onnx: The file to write.
+        mask: The graph takes a mask, though training met none.
+        player: Whose policy to write, in a game whose agents have several.
+    """
+    agent = agent if isinstance(agent, Agent) else load(agent)
+    model = (agent if player is None else agent.player(player))._only_model()
+    return export_onnx(model, Path(onnx), mask)
 
 
 def export_onnx(model: Model, path: Path, with_mask: bool = False) -> dict[str, list[str]]:

@@ -26,7 +26,7 @@ class AgentGraph(nn.Module):
     def __init__(self, model: Model, with_mask: bool) -> None:
         super().__init__()
         spaces, self.policy = model.raw_spaces, model.policy
-        self._fields = ObservationReader(spaces.observation).fields
+        self._fields = ObservationReader(spaces.observation, self.policy.hidden_fields).fields
         self._actions = ActionDecoder(spaces.action)
         if with_mask and not self._actions.choices:
             raise InputError(f"A mask needs discrete actions, not {spaces.action}.", "Drop --mask.")
@@ -38,6 +38,9 @@ class AgentGraph(nn.Module):
         self._past_size = self._past.state_size if self._past else 0
 
         blanks = spaces.blank_observations(_EXAMPLE_ROWS)
+        self._unseen = {
+            name: torch.from_numpy(blanks[name][:1]) for name in self.policy.hidden_fields
+        }
         self.examples = {
             field.name: torch.from_numpy(blanks[field.name].astype(field.space.dtype))
             for field in self._fields
@@ -60,6 +63,8 @@ class AgentGraph(nn.Module):
             field.name: inputs[field.name].to(getattr(torch, np.dtype(field.dtype).name))
             for field in self._fields
         }
+        for name, blank in self._unseen.items():  # for a critic's memory, which no action reads
+            observations[name] = blank.expand(tensors[0].shape[0], *blank.shape[1:])
         if "mask" in inputs:
             observations[MASK] = complete_mask(inputs["mask"], self._actions)
         elif self._mask_fields and self._actions.choices:

@@ -12,12 +12,12 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
-from covey.tools.report.charts import SCORE, Chart
+from covey.tools.report.charts import EVALUATION, SCORE, Chart
 from covey.tools.report.curves import BAND
+from covey.tools.report.style import FigureSettings
 
-# Okabe and Ito's, which colour-blind readers can tell apart.
-_COLORS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#444444")
-_DASHES = ("-", "--", ":", "-.")
+_PANEL_INCHES, _DOTS_PER_INCH = (3.5, 2.7), 300
+_LETTERS_PER_INCH = 21  # of the note below
 _MOST_IN_LEGEND = 16
 _STYLE: Any = {
     "text.parse_math": False,  # names are the user's text
@@ -30,11 +30,7 @@ _STYLE: Any = {
     "svg.fonttype": "none",
     "svg.hashsalt": "covey",
 }
-_NO_METADATA = {"svg": dict.fromkeys(("Date", "Creator", "Format", "Type")), "pdf": {}}
-
-
-def color_of(number: int) -> str:
-    return _COLORS[number % len(_COLORS)]
+_NO_METADATA = {"svg": dict.fromkeys(("Date", "Creator", "Format", "Type"))}
 
 
 def inline_svg(chart: Chart) -> str:
@@ -48,32 +44,37 @@ def inline_svg(chart: Chart) -> str:
     return text[text.index("<svg") :]
 
 
-def paper_figure(charts: Sequence[Chart], kind: str) -> bytes:
-    """The score charts, two abreast, as wide as a page's text."""
-    scores = [chart for chart in charts if chart.is_score]
-    rows = -(-len(scores) // 2)
+def paper_figure(charts: Sequence[Chart], style: FigureSettings, kind: str) -> bytes:
+    """Two abreast, which by default is as wide as a page's text."""
+    columns, rows = min(2, len(charts)), -(-len(charts) // 2)
+    size = style.size or (_PANEL_INCHES[0] * columns, _PANEL_INCHES[1] * rows)
     with _style():
-        figure = Figure(figsize=(7, 2.7 * rows), layout="constrained")
-        for place, chart in enumerate(scores, 1):
-            axes = figure.add_subplot(rows, 2, place)
-            _draw(axes, chart, has_legend=chart.against == "steps")
-            title = chart.env.rpartition(":")[2] if chart.quantity == SCORE else chart.quantity
-            axes.set_title(_fitted(title), fontsize=9)
-            axes.set_ylabel(SCORE)
-        if any(len(line.runs) > 1 for chart in scores for line in chart.lines):
-            figure.supxlabel(BAND, fontsize=6.5)
+        figure = Figure(figsize=size, dpi=_DOTS_PER_INCH, layout="constrained")
+        for place, chart in enumerate(charts, 1):
+            axes = figure.add_subplot(rows, columns, place)
+            _draw(axes, chart, has_legend=chart.against == (style.against or "steps"))
+            is_per_env = chart.quantity.startswith(f"{SCORE} ")
+            title = chart.quantity if is_per_env else chart.env.rpartition(":")[2]
+            quantity = (
+                SCORE if is_per_env else chart.quantity.replace(EVALUATION, "evaluation score")
+            )
+            axes.set_title(_fitted(title if style.title is None else style.title), fontsize=9)
+            axes.set_xlabel(_fitted(chart.against if style.xlabel is None else style.xlabel))
+            axes.set_ylabel(_fitted(quantity if style.ylabel is None else style.ylabel))
+        # A figure that has been cut to size gets its note from its caption.
+        if any(len(line.runs) > 1 for chart in charts for line in chart.lines) and not style.size:
+            figure.supxlabel(textwrap.fill(BAND, int(_LETTERS_PER_INCH * size[0])), fontsize=6.5)
         return _render(figure, kind)
 
 
 def _draw(axes: Axes, chart: Chart, has_legend: bool) -> None:
     handles = []
     for line in chart.lines:
-        color, (at, mean, low, high) = color_of(line.number), line.band
+        (color, dashes), (at, mean, low, high) = line.pen, line.band
         if len(line.runs) > 1:
             for run in line.runs:
                 axes.plot(*run, color=color, linewidth=0.5, alpha=0.45)
             axes.fill_between(at, low, high, color=color, alpha=0.15, lw=0)
-        dashes = _DASHES[line.number // len(_COLORS) % len(_DASHES)]
         marker = "o" if len(at) == 1 else ""
         handles += axes.plot(at, mean, color=color, linewidth=1.4, linestyle=dashes, marker=marker)
     axes.set_xlabel(chart.against)
@@ -83,11 +84,12 @@ def _draw(axes: Axes, chart: Chart, has_legend: bool) -> None:
     if chart.against == "steps":
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))
     if not handles:
-        axes.text(0.5, 0.5, "No episode has ended yet.", ha="center", transform=axes.transAxes)
+        lack = "No episode has ended yet." if chart.quantity == SCORE else "No run has logged this."
+        axes.text(0.5, 0.5, lack, ha="center", transform=axes.transAxes)
     elif has_legend and len(handles) <= _MOST_IN_LEGEND:
         counts = [f", {len(line.runs)} runs" * (len(line.runs) > 1) for line in chart.lines]
         labels = [_fitted(line.label) + n for line, n in zip(chart.lines, counts, strict=True)]
-        axes.legend(handles, labels, loc="lower right", fontsize=7, ncols=1 + (len(handles) > 8))
+        axes.legend(handles, labels, loc="best", fontsize=7, ncols=1 + (len(handles) > 8))
 
 
 def _fitted(text: str) -> str:
@@ -106,5 +108,5 @@ def _style() -> Iterator[None]:
 
 def _render(figure: Figure, kind: str) -> bytes:
     content = io.BytesIO()
-    figure.savefig(content, format=kind, metadata=_NO_METADATA[kind])
+    figure.savefig(content, format=kind, metadata=_NO_METADATA.get(kind))
     return content.getvalue()

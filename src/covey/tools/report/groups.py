@@ -2,9 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from covey.tools.report.records import RunRecord
+from covey.tools.report.style import Pen, pens_for
 from covey.utils.settings import as_typed
 
 _MOST_NAMED = 3
@@ -15,17 +17,28 @@ class Group:
     env: str
     label: str
     runs: list[RunRecord]
+    pen: Pen
 
     def values_of(self, setting: str) -> list[str]:
         return list(dict.fromkeys(as_text(run.settings.get(setting)) for run in self.runs))
 
 
-def group_runs(runs: Sequence[RunRecord]) -> list[Group]:
-    alike: dict[tuple[str, str], list[RunRecord]] = {}
+def group_runs(runs: Sequence[RunRecord], names: Mapping[Path, str]) -> list[Group]:
+    """`names` are the user's, by resolved folder. A name that covers unlike runs is added to."""
+    alike: dict[tuple[str, str, str], list[RunRecord]] = {}
     for run in runs:
-        alike.setdefault((run.env, run.recipe), []).append(run)
-    firsts = [members[0] for members in alike.values()]
-    return [Group(members[0].env, _label(members, firsts), members) for members in alike.values()]
+        alike.setdefault((run.env, names.get(run.path.resolve(), ""), run.recipe), []).append(run)
+    lines = []
+    for (env, name, _), members in alike.items():
+        rivals = [others[0] for key, others in alike.items() if key[:2] == (env, name)]
+        label = _label(members, rivals)
+        label = f"{name}: {label}" if name and rivals[1:] else name or label
+        lines.append((as_text(members[0].settings.get("method")).rpartition(":")[2], label))
+    pens = pens_for(lines)
+    return [
+        Group(members[0].env, line[1], members, pens[line])
+        for line, members in zip(lines, alike.values(), strict=True)
+    ]
 
 
 def differing(tables: Sequence[Mapping[str, Any]]) -> list[str]:

@@ -10,7 +10,7 @@ import numpy as np
 
 from covey.tools.report.charts import Chart
 from covey.tools.report.curves import BAND, mean_and_margin
-from covey.tools.report.figures import color_of, inline_svg
+from covey.tools.report.figures import inline_svg
 from covey.tools.report.groups import Group, as_text, differing
 from covey.version import __version__
 
@@ -30,7 +30,6 @@ def page_of(groups: Sequence[Group], charts: Sequence[Chart]) -> str:
         version=__version__,
         band=BAND,
         as_text=as_text,
-        color_of=color_of,
         final_score=final_score,
         inline_svg=inline_svg,
     )

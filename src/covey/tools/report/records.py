@@ -151,6 +151,7 @@ def _read_metrics(path: Path, warn: Callable[[str], None]) -> dict[str, Series]:
         try:
             row = json.loads(line)
             step, seconds = float(row.pop("step")), float(row.pop("seconds"))
+            row.pop("seed", None)
         except (ValueError, LookupError, TypeError, AttributeError):
             damaged.append(number)
             continue

@@ -8,11 +8,10 @@ from typing import Any, NamedTuple
 import gymnasium as gym
 import numpy as np
 import torch
-from torch import Tensor
 
+from covey.inference.chances import chances_of
 from covey.nets.q_policy import ActionValues
-from covey.ops import Categorical, Distribution
-from covey.ops.distributions import Joint, MultiCategorical
+from covey.ops import Distribution
 from covey.spaces import ActionDecoder
 from covey.spaces.actions import Numbers, options_of
 
@@ -31,7 +30,7 @@ def bars_of(
 ) -> list[Bar]:
     """A bar for each discrete option, and one for each continuous number."""
     actions, bars, taken = ActionDecoder(space), list[Bar](), list[int]()
-    chances = iter(_chances(distribution))
+    chances = iter(chances_of(distribution))
     for field, part in zip(actions.fields, actions.parts, strict=True):
         values = np.ravel(reduce(getitem, field.path, action))
         stem = ".".join(map(str, field.path))
@@ -55,19 +54,6 @@ def bars_of(
     if not isinstance(distribution, ActionValues):
         return bars
     return _value_bars(distribution, taken, [bar.label for bar in bars] * actions.is_one_choice)
-
-
-def _chances(distribution: Distribution) -> list[Tensor]:
-    """The probabilities of each discrete choice. For a plan, those of a plan made now."""
-    match distribution:
-        case Categorical():
-            return [distribution.logits.flatten().softmax(0)]
-        case MultiCategorical():
-            return list(distribution.choices.logits.flatten(0, -2).softmax(1))
-        case Joint():
-            return [chances for part in distribution.parts for chances in _chances(part)]
-    first_action = getattr(distribution, "first_action", None)
-    return _chances(first_action()) if first_action else []
 
 
 def _value_bars(values: ActionValues, taken: list[int], labels: list[str]) -> list[Bar]:

@@ -21,7 +21,7 @@ _ATARI_FPS = 60.0
 class Camera:
     def __init__(self, agent: Agent) -> None:
         if agent._env is None:
-            agent.make_env()  # which says what to give
+            agent._make_playable()  # which says what to give
         assert agent._env is not None
         source = find_source(agent._env, agent._env_args)
         self._name = source.name
@@ -36,7 +36,7 @@ class Camera:
         self.fps = float(getattr(self.env, "metadata", {}).get("render_fps") or _USUAL_FPS)
         if agent._model.atari and is_atari(source):
             self.fps = _ATARI_FPS / np.mean(Rules.of(source, agent._model.atari).skip).item()
-        meanings = getattr(self.env.unwrapped, "get_action_meanings", list)
+        meanings = getattr(getattr(self.env, "unwrapped", None), "get_action_meanings", list)
         self.names = [str(meaning) for meaning in meanings()]
         """Of the actions, if the environment has any."""
 
@@ -68,13 +68,13 @@ class Camera:
             source = replace(source, args={**source.args, WIDTH: 1})
         drawing = replace(source, args={**source.args, "render_mode": _MODE})
         if "render_mode" in parameters:
-            return Agent(agent._model, drawing, {}).make_env()
+            return Agent(agent._model, drawing, {})._make_playable()
         if any(value.kind is value.VAR_KEYWORD for value in parameters.values()):
             try:
-                return Agent(agent._model, drawing, {}).make_env()
+                return Agent(agent._model, drawing, {})._make_playable()
             except InputError:
                 pass
-        return Agent(agent._model, source, {}).make_env()
+        return Agent(agent._model, source, {})._make_playable()
 
     def _cannot_render(self, reason: str) -> InputError:
         return InputError(

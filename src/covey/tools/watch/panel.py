@@ -30,7 +30,7 @@ class Panel:
     def draw(
         self, image: NDArray[np.uint8], lines: list[str], bars: list[Bar], value: float | None
     ) -> Image.Image:
-        game = self._fit(image)
+        game = self.fit(image)
         frame = Image.new("RGB", (game.width + _WIDTH, _HEIGHT), BACKGROUND)
         frame.paste(game, (0, (_HEIGHT - game.height) // 2))
         pen, left = ImageDraw.Draw(frame), game.width + _MARGIN
@@ -43,11 +43,11 @@ class Panel:
         self._bars(pen, left, top + _CHART_HEIGHT + _MARGIN, bars)
         return frame
 
-    def _fit(self, image: NDArray[np.uint8]) -> Image.Image:
+    def fit(self, image: NDArray[np.uint8]) -> Image.Image:
         """A video keeps one size, and H.264 needs an even one."""
         height, width, _ = image.shape
         scale = min(_HEIGHT / height, _WIDEST_GAME / width)
-        fitted = max(2, round(width * scale / 2) * 2), max(1, round(height * scale))
+        fitted = max(2, round(width * scale / 2) * 2), max(2, round(height * scale / 2) * 2)
         self._game_size = self._game_size or fitted
         blend = Image.Resampling.NEAREST if scale >= 2 else Image.Resampling.BILINEAR
         return Image.fromarray(image).resize(self._game_size, blend)
