@@ -120,7 +120,7 @@ def test_a_minari_dataset_has_its_last_observations_too(monkeypatch, tmp_path):
 def test_the_teachers_action_must_lead_by_a_margin():
     q = torch.tensor([[2.0, 1.0, 9.0], [2.0, 1.9, 9.0], [2.0, 3.0, 9.0]])
     values = ActionValues(q, torch.tensor([[True, True, False]] * 3), Combinations(Discrete(3)))
-    assert margin_losses(values, torch.zeros(3), 2.0).tolist() == pytest.approx([0, 0.05, 0.6])
+    assert margin_losses(values, torch.zeros(3), 2.0).tolist() == pytest.approx([0, 0.45, 1])
 
 
 def test_a_replay_begins_with_them():

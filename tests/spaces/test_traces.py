@@ -52,7 +52,7 @@ def test_the_agent_remembers_as_training_did_and_value_moves_nothing():
         for reading, expected in zip([3, 5, 4], memories([3, 5, 4]), strict=True):
             agent.value(np.float32([reading]))
             agent.act(np.float32([reading]))
-            assert agent._memory.tolist() == [expected]
+            assert agent._memory._before.tolist() == [expected]
 
 
 @pytest.mark.parametrize("env", [partial(Lamp, 32), "PongDeterministic-v4"])

@@ -189,7 +189,7 @@ def test_refusals_name_the_cure():
     Path("empty").mkdir()
     for arguments, message in [
         (["empty"], "no run at or inside empty"),
-        (["run", "--out", "a.docx"], ".html or .pdf or .svg"),
+        (["run", "--out", "a.docx"], ".html or .pdf or .png or .svg"),
         (["run", "--csv", "run/episodes.csv"], "is part of a run"),
     ]:
         with pytest.raises(covey.InputError, match=message):

@@ -36,10 +36,10 @@ def test_a_schedule_that_is_given_holds_whatever_the_budget():
 def test_a_short_run_finishes_its_schedules(method):
     settings = {} if method == "q" else {"replay_ratio": 0.5}
     run = covey.train("CartPole-v1", method=method, steps=900, settings=settings, quiet=True)
-    first, *_, last = read_metrics(run.path)
+    first, *rows, last = read_metrics(run.path)
     assert last["lr"] < 0.05 * first["lr"]
     assert last["epsilon"] < 0.06
-    assert "value_loss" in last  # so the replay's warm-up is over
+    assert any("value_loss" in row for row in rows)  # so the replay's warm-up is over
 
 
 def test_a_short_run_of_a3c_repeat_leaves_its_warm_up():

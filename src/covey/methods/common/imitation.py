@@ -1,7 +1,7 @@
 """Learning from demonstrations: behaviour cloning at first, and then less and less of it.
 
 Cloning finds the rewards that exploration would not (Rajeswaran et al. 2018; Hester et al. 2018).
-Its fading lets the method go on to beat its teacher.
+Its fading lets a policy go on to beat its teacher.
 """
 
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -12,7 +12,7 @@ from torch import Tensor
 
 from covey.data.demonstrations import Demonstrations
 from covey.data.metrics import Metrics
-from covey.nets.q_policy import ActionValues
+from covey.nets.q_policy import ActionValues, QPolicy
 from covey.ops import Distribution
 from covey.ops.distributions import Gaussian, Joint, Squashed
 from covey.utils.heartbeat import heartbeat
@@ -24,9 +24,10 @@ Decisions: TypeAlias = tuple[dict[str, Tensor], Tensor]
 
 _BATCH = 256
 _FIRST_STEPS = 400
-_FADE = 0.4  # of the learning rate's schedule
+_MARGIN_STEPS = 4  # after each update, whose many TD steps would wear one away
+_FADE = 0.4  # of schedule_steps. A short budget does not hurry it, for a critic learns no sooner
 _DOUBT = 0.1  # the entropy's weight: a policy that is sure of its teacher tries nothing else
-_MARGIN = 0.1  # of the returns' scale
+_MARGIN = 0.5  # of the returns' scale
 
 
 class Imitation:
@@ -37,14 +38,16 @@ class Imitation:
 
     def update(self, step: int, is_first: bool) -> Metrics:
         method, optimizer = self._method, self._method.optimizer.members[""]
-        weight = 1 - step / (_FADE * method.budget.fit(method.settings, "schedule_steps"))
+        # Action values differ too little to keep their order without the margin.
+        has_margin = isinstance(method.network, QPolicy)
+        weight = 1 if has_margin else 1 - step / (_FADE * method.settings.schedule_steps)
         if weight <= 0 and not is_first:
             return {}
         rng = np.random.default_rng((step, method.sync.worker, 2))  # apart from the replay's own
         if is_first:
             method.network.observe(self._draw(rng, 16 * _BATCH)[0], method.sync.gather)
-        shares = np.linspace(1, 0, _FIRST_STEPS).tolist() if is_first else [1.0]
-        for share in shares:
+        count = _FIRST_STEPS if is_first else _MARGIN_STEPS if has_margin else 1
+        for share in np.linspace(1, 0, count).tolist():
             optimizer.pull()
             observations, actions = self._draw(rng, _BATCH)
             loss = self._losses(method.network.distribution(observations), actions).mean()
