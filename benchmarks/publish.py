@@ -10,6 +10,7 @@ from manual import (
     learning_tables,
     method_table,
     plots,
+    project_tables,
     small_network_tables,
     speed_tables,
 )
@@ -18,7 +19,7 @@ ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 TABLES = learning_tables.TABLES | speed_tables.TABLES | cost_tables.TABLES
 TABLES |= cluster_tables.TABLES | method_table.TABLES | small_network_tables.TABLES
-TABLES |= gauntlet_tables.TABLES
+TABLES |= gauntlet_tables.TABLES | project_tables.TABLES
 _PLACE = re.compile(r"(<!-- results: ([\w/]+) -->\n).*?(<!-- end -->)", re.S)
 
 

@@ -24,6 +24,7 @@ import learning.actor_critic
 import learning.atari
 import learning.catch
 import learning.policy_search
+import learning.projects
 import learning.temporal_abstraction
 import learning.value_methods
 import speed.small_networks
@@ -57,6 +58,8 @@ PARTS: dict[str, Callable[[], dict[str, Any] | list[Trial] | list[Heat]]] = {
         learning.policy_search.policy_search,
         learning.policy_search.pendulum_steps,
         learning.temporal_abstraction.temporal_abstraction,
+        *(learning.projects.self_play, learning.projects.teams),
+        *(learning.projects.goals, learning.projects.demonstrations),
         learning.catch.catch,
         learning.atari.pong_dqn,
         learning.atari.pong_half_hour,
