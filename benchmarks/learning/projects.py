@@ -51,7 +51,7 @@ def goals() -> list[Heat]:
 
 
 def demonstrations() -> list[Heat]:
-    """A reward that is too far to stumble on, with 50 of a clumsy teacher's episodes and without."""
+    """A reward that is too far to stumble on, with 50 clumsy demonstrations and without."""
     example, heats = runpy.run_path(f"{_EXAMPLES}/errands.py"), []
     for method in ("ppo", "dqn", "sac"):
         file = Path(tempfile.mkdtemp()) / "errands.npz"

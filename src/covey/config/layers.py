@@ -56,7 +56,9 @@ class Layers:
             with about_setting("preset"):
                 require_sound(preset, method)
             for table in preset.tables_for(method.family, traits):
-                self.add(f"preset {preset.name} [{table.method}.{table.traits}]", table.values)
+                steps = table.values.get("steps")
+                values = ({"schedule_steps": steps} if steps else {}) | table.values
+                self.add(f"preset {preset.name} [{table.method}.{table.traits}]", values)
 
 
 def require_sound(preset: presets.Preset, method: MethodEntry) -> None:

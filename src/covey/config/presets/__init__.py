@@ -1,8 +1,9 @@
 """Presets: settings by method and kind of environment, in the TOML files beside this one.
 
 A table is named `[method.trait]`, and applies to every run with that trait. Join traits with `+` to
-need them all. Later tables win. The tables of `all` lie beneath every method's, and then come those
-of the methods in its `defaults_from`. A preset with a `method` is for that method.
+need them all, and methods with `,` to serve each. Later tables win. The tables of `all` lie beneath
+every method's, and then come those of the methods in its `defaults_from`. A table's `steps` are
+also its `schedule_steps`, unless it names others. A preset with a `method` is for that method.
 """
 
 import tomllib
@@ -63,8 +64,9 @@ def read(name: str) -> Preset:
 def parse(name: str, content: Mapping[str, Any]) -> Preset:
     tables = [
         Table(method, traits, values)
-        for method, by_traits in content.items()
+        for methods, by_traits in content.items()
         if isinstance(by_traits, dict)
+        for method in methods.split(",")
         for traits, values in by_traits.items()
     ]
     for table in tables:
