@@ -45,8 +45,8 @@ def goals() -> list[Heat]:
     return [
         *_heats("FetchReach", fetch, "", _successes),
         *_heats("FetchReach", fetch, "--steps 8k", _successes),
-        *_heats("FetchReach", fetch, "--steps 8k --method sac --set hindsight=0", _successes),
-        *_heats("parking", "highway_env:parking-v0", "--steps 25k --workers 1", _successes),
+        *_heats("FetchReach", fetch, "--steps 8k --set hindsight=0 --set gamma=0.95", _successes),
+        *_heats("parking", "highway_env:parking-v0", "", _successes),
     ]
 
 

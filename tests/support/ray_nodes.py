@@ -8,7 +8,7 @@ from pathlib import Path
 import psutil
 
 from covey.runtime.ray.quiet import NODE_OPTIONS, quieten_private_cluster
-from covey.utils.system import short_lived_folder
+from covey.utils.disk import short_lived_folder
 
 _QUICK_TO_NOTICE = {
     "health_check_initial_delay_ms": 0,

@@ -61,7 +61,7 @@ def covey() -> None:
 
 
 def main() -> NoReturn:
-    from covey.utils.system import HANG_UPS, STOP_SIGNALS
+    from covey.utils.processes import HANG_UPS, STOP_SIGNALS
 
     heartbeat.is_own_process = True
     for number in STOP_SIGNALS:

@@ -21,7 +21,7 @@ _MOST_FOR_PPO = 4  # numbers seen and chosen, between them
 _LONG_EPISODE = 500  # steps
 _OFTEN = 0.4  # of the steps, for gains and for losses alike
 _NOVELTY = 10.0
-_HINDSIGHT = 4
+_HINDSIGHT = {"hindsight": 4, "gamma": 0.95}  # on a longer view, a crash costs less than trying
 _MODEST_SECONDS = 540.0
 _PATIENCE = 0.3  # of the method's usual budget
 
@@ -61,7 +61,7 @@ def suited_to_task(found: Probe, usual: Mapping[str, Any], is_open_ended: bool) 
     spaces, survey, replays = found.spaces, found.survey, is_off_policy(usual)
     has_hindsight = found.has_goals and usual.get("hindsight", 0) != 0
     if has_hindsight:
-        yield Choice({"hindsight": _HINDSIGHT}, "whatever it achieves could have been its goal")
+        yield Choice(_HINDSIGHT, "whatever it achieves could have been its goal, and one is near")
     if found.lineup and found.lineup.is_zero_sum:
         yield Choice({"self_play": True}, "one player gains what the other loses")
     if not survey:

@@ -8,7 +8,8 @@ from covey.errors import InputError
 from covey.exploration.pseudo_counts import DENSITY_MODELS
 from covey.methods.common.replay import ReplaySettings
 from covey.spaces import ObservationReader
-from covey.utils.system import ProcessGroup, free_memory, open_files
+from covey.utils.processes import ProcessGroup
+from covey.utils.system import free_memory, open_files
 
 # These err low, so that a run that would fit is never refused.
 _PROCESS_BYTES = 150 << 20  # what an interpreter with PyTorch loaded shares with no other

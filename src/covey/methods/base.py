@@ -25,6 +25,7 @@ from covey.ops.merges import merges_of
 from covey.optim import OptimizerGroup, OptimizerSettings, Sync
 from covey.optim.optimizer import Optimizer
 from covey.spaces import Spaces
+from covey.spaces.goals import ACHIEVED, DESIRED
 from covey.utils.budget import Budget
 from covey.utils.settings import key_setting, setting
 from covey.utils.user_code import Plugin
@@ -214,6 +215,9 @@ class Method:
         self._is_observed, observations = True, rollout.observations
         if isinstance(valid := rollout.valid_rows, Tensor):
             observations = {name: rows[valid].unsqueeze(1) for name, rows in observations.items()}
+        if getattr(self.settings, "hindsight", None):  # any achieved goal is replayed as desired
+            goals = torch.cat([observations[DESIRED], observations[ACHIEVED]])
+            observations = observations | {DESIRED: goals}
         self.network.observe(observations, self.sync.gather)
 
     def unroll(self, rollout: Rollout) -> tuple[Distribution, Tensor, Tensor]:

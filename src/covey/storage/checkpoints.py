@@ -17,7 +17,7 @@ from covey.errors import InputError
 from covey.storage.files import partial_of, require_known_format, write_atomically, writing
 from covey.storage.folder import CHECKPOINT_NAME, RunFolder
 from covey.storage.segments import SegmentStore, segments_in
-from covey.utils.system import sync_folder
+from covey.utils.disk import sync_folder
 
 FORMAT_VERSION = 2
 _KEPT = 3

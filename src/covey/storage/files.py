@@ -10,7 +10,7 @@ from typing import BinaryIO
 
 from covey.errors import InputError, RunFailed
 from covey.storage.folder import RunFolder
-from covey.utils.system import sync_folder
+from covey.utils.disk import patiently, sync_file, sync_folder
 from covey.utils.terminal import printable
 
 LARGEST_TEXT = 4_000_000
@@ -46,8 +46,8 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
             with temporary.open("wb") as file:
                 yield file
                 file.flush()
-                os.fsync(file.fileno())
-            temporary.replace(path)
+                sync_file(file.fileno())
+            patiently(lambda: temporary.replace(path))
         finally:
             temporary.unlink(missing_ok=True)
     sync_folder(path.parent)

@@ -12,7 +12,7 @@ from pathlib import Path
 import filelock
 
 from covey.errors import InputError, RunFailed
-from covey.utils.system import path_of
+from covey.utils.disk import path_of
 from covey.utils.terminal import shell_word
 
 CHECKPOINT_NAME = re.compile(r"[0-9]+-step-[0-9]+")

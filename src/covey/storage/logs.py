@@ -17,6 +17,7 @@ from tensorboardX.summary import scalar
 from covey.envs.interfaces import Episode
 from covey.storage.files import as_cell, writing
 from covey.storage.folder import EPISODE_COLUMNS, RunFolder
+from covey.utils.disk import patiently, sync_file
 
 Row: TypeAlias = Mapping[str, float | None]
 """One line of metrics.jsonl."""
@@ -108,7 +109,7 @@ class Logs:
         sizes = {}
         for name, path in self._files().items():
             with writing(path), path.open("ab") as file:
-                os.fsync(file.fileno())
+                sync_file(file.fileno())
                 sizes[name] = file.tell()
         return sizes
 
@@ -144,4 +145,4 @@ def _trim(path: Path, size: int, keep_empty: bool) -> None:
     if size or keep_empty:
         os.truncate(path, size)
     else:
-        path.unlink()
+        patiently(path.unlink)

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from covey.storage.files import write_atomically, writing
+from covey.utils.disk import patiently
 
 _SUFFIX = ".safetensors"
 
@@ -29,7 +30,7 @@ class SegmentStore:
         for file in list(self.path.glob(f"*{_SUFFIX}")):
             if file.stem not in names and re.fullmatch("[0-9a-f]{64}", file.stem):
                 with writing(file):
-                    file.unlink()
+                    patiently(file.unlink)
 
     def _file(self, name: str) -> Path:
         return self.path / f"{name}{_SUFFIX}"

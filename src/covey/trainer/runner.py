@@ -35,6 +35,7 @@ from covey.trainer.monitor import RunMonitor
 from covey.trainer.recorder import Recorder
 from covey.trainer.tracking import Tracking
 from covey.utils.arguments import decode_arguments
+from covey.utils.disk import patiently
 from covey.utils.heartbeat import Hung
 from covey.utils.terminal import printable, unbreakable_output
 
@@ -134,7 +135,7 @@ class _Runner:
         write_atomically(folder.config, origin.config.encode())
         envs = range(0 if task.lineup else self.config.free_env_index)
         write_origin(folder, task.fingerprint, filterfalse(self.method.is_scored, envs))
-        folder.summary.unlink(missing_ok=True)  # it tells of a stop that is past
+        patiently(lambda: folder.summary.unlink(missing_ok=True))  # it tells of a stop that is past
         return origin
 
     @contextmanager

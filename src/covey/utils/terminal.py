@@ -19,6 +19,10 @@ def printable(text: str) -> str:
 
 def shell_word(text: str) -> str:
     """As a command that we print must have it."""
+    if sys.platform == "win32" and shlex.quote(text) != text:
+        # Both of its shells take double quotes, but only PowerShell's single ones expand nothing.
+        is_inert = not set(text) & set('"$%`')
+        return printable(f'"{text}"' if is_inert else "'" + text.replace("'", "''") + "'")
     if printable(text) == text and "\n" not in text:
         return shlex.quote(text)
     escaped = repr(os.fsencode(text) + b'"')[2:-2]  # with both quotes, repr escapes the single one

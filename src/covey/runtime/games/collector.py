@@ -30,6 +30,9 @@ class Opponent(Enum):
 
 _SHARES = {Opponent.LATEST: 0.4, Opponent.PAST: 0.3, Opponent.RANDOM: 0.3}
 """Of self-play's games. Random ones give the score, and positions that no good player reaches."""
+_OPENING = 3
+"""The most random moves that open a game against the learner itself, so that it meets good play
+from positions that it would not choose."""
 _RIVAL_GAMES = 2  # for each table, before the next rival
 
 
@@ -46,6 +49,7 @@ class _Match(NamedTuple):
     seat: str
     """The opponent's."""
     rival: PastSelf | None
+    opening: int = 0
 
 
 class GameCollector:
@@ -118,7 +122,9 @@ class GameCollector:
         if not self._pool:
             return _Match(Opponent.LATEST, "", None)
         opponent = list(_SHARES)[self._rng.choice(len(_SHARES), p=list(_SHARES.values()))]
-        return _Match(opponent, list(self._rules.team_of)[self._rng.integers(2)], self._pool.rival)
+        seat = list(self._rules.team_of)[self._rng.integers(2)]
+        opening = int(self._rng.integers(_OPENING + 1)) if opponent is Opponent.LATEST else 0
+        return _Match(opponent, seat, self._pool.rival, opening)
 
     def _decide(self, actors: Sequence[Actor]) -> dict[Table, dict[str, Any]]:
         """An action for every seat that is waiting. Each network runs once."""
@@ -127,7 +133,7 @@ class GameCollector:
         for table, match in self._matches.items():
             for seat, turn in table.game.waiting.items():
                 player = match.opponent if seat == match.seat else Opponent.LATEST
-                if player is Opponent.RANDOM:
+                if player is Opponent.RANDOM or table.game.length < match.opening:
                     actions[table][seat] = self._random.move(turn)
                 else:
                     batches[player, self._rules.team_of[seat]].append((table, seat))

@@ -32,7 +32,7 @@ from covey.runtime.process.supervisor import (
 )
 from covey.runtime.sync import AsynchronousSync
 from covey.runtime.worker import Worker, started_worker, work
-from covey.utils.system import SharedBlock
+from covey.utils.shared_block import SharedBlock
 
 
 def require_device(device: str) -> None:

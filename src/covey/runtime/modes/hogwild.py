@@ -18,7 +18,7 @@ from covey.runtime.process.supervisor import (
 )
 from covey.runtime.sync import AsynchronousSync
 from covey.runtime.worker import started_worker, work
-from covey.utils.system import SharedBlock
+from covey.utils.shared_block import SharedBlock
 
 
 def run_hogwild(job: Job, method: Method, monitor: Monitor) -> bool:

@@ -19,7 +19,7 @@ from covey.runtime.process.shared_memory import copy_from_block, move_to_block, 
 from covey.runtime.process.supervisor import ProcessSpec, sharing, supervise
 from covey.runtime.sync import GatheringSync
 from covey.runtime.worker import started_worker, work
-from covey.utils.system import SharedBlock
+from covey.utils.shared_block import SharedBlock
 
 ROUND_FLAGS = {"released": 1, "last_round": 1, "steps": 1}
 _SLOT_BYTES = 1 << 20  # a larger tensor goes through in pieces

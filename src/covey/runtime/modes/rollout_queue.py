@@ -16,7 +16,7 @@ from covey.runtime.collector import Experience
 from covey.runtime.job import Job
 from covey.runtime.process.counters import Counters, fence
 from covey.spaces import ActionDecoder
-from covey.utils.system import SharedBlock
+from covey.utils.shared_block import SharedBlock
 
 _EPISODE_BYTES = 16_384  # above what an episode and its logged `info` fields can take
 

@@ -9,7 +9,7 @@ from typing import Any, Self
 
 import torch
 
-from covey.utils.system import HANG_UPS, STOP_SIGNALS, signal_main_thread
+from covey.utils.processes import HANG_UPS, STOP_SIGNALS, signal_main_thread
 
 _PATIENCE_SECONDS = 20.0
 

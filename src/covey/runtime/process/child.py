@@ -15,7 +15,8 @@ from typing import IO, Any
 
 from covey.runtime.process.channel import Bulletin, Channel
 from covey.utils.heartbeat import heartbeat
-from covey.utils.system import collect_garbage_seldom, end_own_group, keep_freed_memory, lead_group
+from covey.utils.processes import end_own_group, lead_group
+from covey.utils.system import collect_garbage_seldom, keep_freed_memory
 from covey.utils.terminal import unbreakable_output
 
 FINISHED = 86
@@ -43,7 +44,7 @@ def main() -> int:
             try:
                 outbox.write(data)
                 outbox.flush()
-            except BrokenPipeError:
+            except OSError:  # a broken pipe, which Windows calls an invalid argument
                 end_own_group()
 
     payload, told = pickle.load(inbox), queue.SimpleQueue[Any]()

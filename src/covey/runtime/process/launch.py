@@ -14,7 +14,7 @@ from typing import IO, Any, NamedTuple, Protocol, TypeAlias
 from covey.runtime.process import child
 from covey.runtime.process.channel import Channel
 from covey.runtime.process.packing import pack
-from covey.utils.system import ProcessGroup
+from covey.utils.processes import ProcessGroup
 
 _STARTING_SECONDS = 30.0  # the least timeout while libraries load and kernels compile
 

@@ -6,7 +6,7 @@ from contextlib import closing, contextmanager
 import torch
 from torch import Tensor
 
-from covey.utils.system import SharedBlock
+from covey.utils.shared_block import SharedBlock
 
 _CACHE_LINE = 64
 

@@ -23,7 +23,7 @@ from covey.runtime.process.launch import (
     Process,
 )
 from covey.runtime.process.rpc import Request, RpcServer
-from covey.utils.system import SharedBlock
+from covey.utils.shared_block import SharedBlock
 
 _POLL_SECONDS = 0.1
 _AWAITED_POLL_SECONDS = 0.005  # a reply may hang on shared memory, whose changes wake nobody

@@ -14,7 +14,7 @@ from types import FrameType
 from covey.runtime.process import sentinel
 from covey.runtime.process.sentinel import TICK_SECONDS
 from covey.utils.heartbeat import Hung, heartbeat
-from covey.utils.system import signal_main_thread
+from covey.utils.processes import signal_main_thread
 
 _SPARE_SECONDS = 5.0
 

@@ -17,7 +17,7 @@ from covey.runtime.ray.connection import Connection
 from covey.runtime.ray.gateway import Connected, Plan, Refused
 from covey.runtime.ray.shipping import pack_files
 from covey.runtime.settings import ClusterSettings
-from covey.utils.system import short_lived_folder
+from covey.utils.disk import short_lived_folder
 
 _REACH_SECONDS, _JOIN_SECONDS, _START_SECONDS = 5.0, 20.0, 90.0
 
