@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# On Linux, PyPI's PyTorch brings gigabytes of CUDA. To have those, give TORCH_INDEX=
+TORCH_INDEX ?= https://download.pytorch.org/whl/cpu
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
 .PHONY: demo quick test lint pytest docs bench
@@ -32,6 +34,11 @@ bench: .venv/with-bench
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.version_info < (3, 11) and sys.exit("covey needs Python 3.11 or newer. Name one, as in: make PYTHON=python3.12")'
 	$(PYTHON) -m venv .venv
+ifeq ($(and $(TORCH_INDEX),$(shell uname)),Linux)
+	@echo "Installing PyTorch's CPU build"
+	@$(INSTALL) --no-deps --retries 1 --timeout 10 --index-url $(TORCH_INDEX) torch \
+		|| echo "That cannot be reached, so PyTorch will come from PyPI."
+endif
 
 # An empty file for each extra marks it as installed.
 .venv/with-%: pyproject.toml constraints.txt | $(BIN)/python

@@ -16,6 +16,7 @@ from typing import Any
 
 import ablations.actor_critic
 import ablations.defaults
+import ablations.mutations
 import ablations.policy_search
 import ablations.temporal_abstraction
 import ablations.trust_regions
@@ -66,6 +67,7 @@ PARTS: dict[str, Callable[[], dict[str, Any] | list[Trial] | list[Heat]]] = {
         learning.atari.breakout,
         learning.atari.montezuma,
         ablations.defaults.defaults,
+        ablations.mutations.mutations,
         ablations.actor_critic.actor_critic,
         ablations.value_methods.value_methods,
         ablations.policy_search.policy_search,

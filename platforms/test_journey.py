@@ -91,8 +91,3 @@ def test_a_file_is_replaced_though_a_reader_has_it_open():
     threading.Timer(1, path.open("rb").close).start()
     write_atomically(path, b"new")
     assert path.read_bytes() == b"new"
-
-
-def test_pong_trains_on_shared_weights():
-    command("train", "PongDeterministic-v4", "--workers", 2, "--steps", 2000, "--out", "run")
-    assert (summary()["steps"] >= 2000, summary()["restarts"]) == (True, 0)

@@ -54,6 +54,19 @@ def test_each_step_is_replayed_with_later_goals_and_keeps_its_other_costs():
     assert rewards == pytest.approx((counts == goals) - counts / 10)
 
 
+def test_a_goal_that_never_varies_is_scaled_to_fit_those_that_will_replace_it():
+    class Homing(Reach):
+        def reset(self, **options):
+            observation, info = super().reset(**options)
+            self.goal[:] = 0
+            return observation, info
+
+    method, collect = build_method(Homing, method="sac", hindsight=4)
+    method.observe(rollout := collect())
+    relabelled = rollout.observations | {DESIRED: rollout.observations[ACHIEVED]}
+    assert max(rows.abs().max() for rows in method.network.scale_rows(relabelled)) < 4
+
+
 def test_a_steps_goal_is_any_later_state_with_equal_chance():
     rng, goals = np.random.default_rng(0), Counter()
     for _ in range(3000):

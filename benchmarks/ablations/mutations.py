@@ -1,0 +1,57 @@
+"""Breaking each mechanism in a copy of the source, to see that a test notices."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+import tomllib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from harness.command import ROOT
+
+SOURCE = ROOT / "src" / "covey"
+
+
+class Mutation(NamedTuple):
+    path: str
+    tests: list[str]
+    mechanism: str
+    old: str
+    new: str
+
+
+def listed() -> Iterator[Mutation]:
+    for file in tomllib.loads(Path(__file__).with_suffix(".toml").read_text("utf-8"))["file"]:
+        yield from (Mutation(file["path"], file["tests"], *change) for change in file["breaks"])
+
+
+def mutations() -> dict[str, Any]:
+    """For each mechanism, the first quick test that fails without it."""
+    if failure := first_failure(Mutation("errors.py", _all_tests(), "", "", "")):
+        raise SystemExit(f"{failure} fails with nothing broken.")
+    rows = [
+        {"file": one.path, "broken": one.mechanism, "fails": first_failure(one)} for one in listed()
+    ]
+    return {"unnoticed": sum(not row["fails"] for row in rows), "rows": rows}
+
+
+def first_failure(mutation: Mutation) -> str | None:
+    with tempfile.TemporaryDirectory() as folder:
+        file = shutil.copytree(SOURCE, Path(folder, "covey")) / mutation.path
+        file.write_text(file.read_text("utf-8").replace(mutation.old, mutation.new), "utf-8")
+        command = [sys.executable, "-m", "pytest", "-qx", "--tb=no", "-m", "not slow"]
+        command += [f"tests/{name}" for name in mutation.tests]
+        environment = os.environ | {"PYTHONPATH": folder}
+        done = subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True)
+    if done.returncode not in (0, 1):  # so no test was run
+        raise SystemExit(done.stdout + done.stderr)
+    failed = re.search(r"^FAILED (\S+::\w+)", done.stdout, re.M)
+    return failed and failed[1]
+
+
+def _all_tests() -> list[str]:
+    return sorted({name for mutation in listed() for name in mutation.tests})
