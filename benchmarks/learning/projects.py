@@ -21,7 +21,7 @@ def self_play() -> list[Heat]:
     return [
         *_heats("Tic-tac-toe", "pettingzoo.classic.tictactoe_v3:env", "", _against_random),
         *_heats(
-            "Connect Four", "pettingzoo.classic.connect_four_v3:env", "--time 3m", _against_random
+            "Connect Four", "pettingzoo.classic.connect_four_v3:env", "--time 2m", _against_random
         ),
     ]
 
@@ -31,7 +31,7 @@ def teams() -> list[Heat]:
     return [
         heat
         for task, env, budget in (
-            ("simple_spread", "mpe2.simple_spread_v4:parallel_env", "500k"),
+            ("simple_spread", "mpe2.simple_spread_v4:parallel_env", "300k"),
             ("Signal", f"{_EXAMPLES}/game.py:Signal", "20k"),
         )
         for steps in ("1", budget)

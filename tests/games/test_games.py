@@ -6,12 +6,15 @@ import onnxruntime
 import pytest
 import torch
 from support.commands import EXAMPLES, in_process, read_episodes, read_metrics
-from support.games import TICTACTOE, Relay, relay_in_turns
+from support.games import TICTACTOE, Auction, Relay, Unreadable, Vanishing, relay_in_turns
 from support.methods import build_method, small_settings
 
 import covey
 from covey.config.resolve import resolve
+from covey.envs.games.game import Game
+from covey.envs.live import set_attribute
 from covey.runtime.games.pool import surprise
+from covey.tools.check import check
 
 SIGNAL = f"{EXAMPLES / 'game.py'}:Signal"
 RELAY_SCORE = (3 + 36 + 69) / 3
@@ -144,7 +147,8 @@ def test_a_rating_moves_by_what_elo_did_not_expect():
         (Relay, {"recurrent": True}, "an LSTM learns from unbroken episodes.*memory_traces"),
         (Relay, {"method": "cem"}, "cem learns from unbroken episodes"),
         (Relay, {"method": "impala"}, "--sync hogwild"),
-        (Relay, {"self_play": True}, "a game of two"),
+        (Vanishing, {}, "left agents before it was told its last reward"),
+        (Unreadable, {}, "NaN or infinity"),
         ("CartPole-v1", {"self_play": True}, "a game of two"),
         (type("Nobody", (Relay,), {"possible_agents": []}), {}, "Give it possible_agents"),
         (partial(Relay, fails_at=2), {}, "could not be played: RuntimeError: the baton"),
@@ -164,3 +168,47 @@ def test_an_opponent_needs_a_game_of_two(env, words):
 def test_a_game_can_be_checked(capsys):
     in_process("check", SIGNAL)
     assert "a game of 2 agents" in capsys.readouterr().out
+    assert any(
+        "NaN" in one.problem for one in check(Unreadable, {}).findings if one.breaks_training
+    )
+
+
+def test_among_three_rivals_the_score_is_one_seats_against_random_moves():
+    run = covey.train(Auction, steps=2500, seed=1, settings={"rollout_steps": 16}, quiet=True)
+    result = covey.evaluate(run.agent, 30)
+    assert result.seats == ["0", "1", "2"] * 10
+    assert (result.losses, result.mean) == (0, pytest.approx(1, abs=0.3))
+    assert run.summary["score"] > 0
+
+
+def test_what_an_agent_is_paid_after_it_has_left_counts_in_the_score():
+    class Pension(Relay):
+        def step(self, actions):
+            observations, rewards, *rest = super().step(actions)
+            return observations, rewards | ({} if self.agents else {0: 300}), *rest
+
+    runs = (covey.train(env, steps=16, quiet=True) for env in (Relay, Pension))
+    plain, paid = (covey.evaluate(run.agent, 1).mean for run in runs)
+    assert paid == plain + 100
+
+
+def test_many_agents_get_longer_rollouts_of_fewer_games():
+    config = resolve(type("Crowd", (Auction,), {"possible_agents": range(32)}), {}, {})
+    assert (config.method_settings.rollout_steps, config.run.envs_per_worker) == (512, 2)
+
+
+def test_an_attribute_reaches_the_game_though_coveys_adapter_has_its_name():
+    game = Game(type("Long", (Relay,), {"length": 8})())
+    set_attribute(game, "length", 3)
+    assert (game.length, game.inner.length) == (0, 3)
+
+
+@pytest.mark.slow
+def test_every_team_keeps_its_replay_on_other_workers():
+    options = {"method": "dqn", "settings": {"replay_warmup": 1000}, "quiet": True}
+    run = covey.train(SIGNAL, steps=512, **options)
+    before = read_metrics(run.path)[-1]
+    covey.resume(run, steps=560, settings={"envs_per_worker": 2}, quiet=True)
+    after = read_metrics(run.path)[-1]
+    assert all(after[name] >= before[name] for name in ("replay_warmup", "team1/replay_warmup"))
+    assert run.agent.player("runner").make_env().possible_agents == ["scout", "runner"]

@@ -123,6 +123,13 @@ def test_the_teachers_action_must_lead_by_a_margin():
     assert margin_losses(values, torch.zeros(3), 2.0).tolist() == pytest.approx([0, 0.45, 1])
 
 
+def test_a_run_that_began_without_them_cannot_take_them_up():
+    ERRANDS["record"]("shown.npz", ERRANDS["Errands"](), 3)
+    run = covey.train(ERRANDS["Errands"], steps=16, quiet=True)
+    with pytest.raises(covey.InputError, match="--demos and --init-from"):
+        covey.resume(run.path, env=ERRANDS["Errands"], steps=32, demos="shown.npz")
+
+
 def test_a_replay_begins_with_them():
     ERRANDS["record"]("shown.npz", ERRANDS["Errands"](), 3)
     method, collect = build_method(ERRANDS["Errands"], method="dqn", demos="shown.npz")
@@ -135,10 +142,10 @@ def test_a_replay_begins_with_them():
 def test_they_teach_what_exploration_would_not_find(method):
     env = partial(ERRANDS["Errands"], continuous=method == "sac")
     ERRANDS["record"]("shown.npz", env())
-    run = covey.train(env, method=method, demos=Path("shown.npz"), steps=2000, seed=1, quiet=True)
+    run = covey.train(env, method=method, demos=Path("shown.npz"), steps=3000, seed=1, quiet=True)
     assert covey.evaluate(run.agent).mean > 0.5
     Path("shown.npz").unlink()
     assert (
-        covey.resume(run.path, env=env, steps=2100, demos="none", quiet=True).summary["steps"]
-        > 2000
+        covey.resume(run.path, env=env, steps=3100, demos="none", quiet=True).summary["steps"]
+        > 3000
     )

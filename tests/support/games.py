@@ -6,6 +6,7 @@ import gymnasium as gym
 import numpy as np
 from pettingzoo import ParallelEnv
 from pettingzoo.utils import parallel_to_aec
+from pettingzoo.utils.conversions import parallel_to_aec_wrapper
 
 TICTACTOE = "pettingzoo.classic.tictactoe_v3:env"
 
@@ -50,6 +51,37 @@ class Relay(ParallelEnv):
     def shown(self, agents):
         observations = {agent: np.array([agent, self.now], np.float32) for agent in agents}
         return observations, {agent: {"action_mask": np.eye(2)[self.now % 2]} for agent in agents}
+
+
+class Auction(Relay):
+    """One round of bids of 0 or 1. Each gains three times its lead over the mean bid."""
+
+    def reset(self, seed=None, options=None):
+        self.agents = list(self.possible_agents)
+        return self.shown(self.agents)
+
+    def step(self, actions):
+        self.agents, mean = [], np.mean(list(actions.values()))
+        rewards = {agent: 3 * (bid - mean) for agent, bid in actions.items()}
+        return {}, rewards, dict.fromkeys(actions, True), {}, {}
+
+    def shown(self, agents):
+        return {agent: np.zeros(2, np.float32) for agent in agents}, {}
+
+
+class Unreadable(Auction):
+    def shown(self, agents):
+        return super().shown(agents)[0] | {2: np.full(2, np.nan, np.float32)}, {}
+
+
+class Vanishing(parallel_to_aec_wrapper):
+    """It empties `agents` in place of ending them."""
+
+    def __init__(self):
+        super().__init__(Relay())
+
+    def step(self, action):
+        self.agents = []
 
 
 def relay_in_turns():

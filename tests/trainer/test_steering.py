@@ -136,3 +136,10 @@ def test_the_best_agent_is_the_best_on_the_other_data():
 def test_other_data_that_cannot_work_is_refused_at_once(env, args, words):
     with pytest.raises(covey.InputError, match=words):
         covey.train(env, eval_env_args=args)
+
+
+def test_a_run_of_few_steps_under_a_time_limit_is_validated_to_its_end():
+    run = covey.train(Wage, eval_env_args={"right": 1}, time=0.01, quiet=True)
+    *_, last = (run.path / "evaluations.csv").read_text().splitlines()
+    assert int(last.split(",")[0]) == run.summary["steps"] < 25_000
+    assert covey.report(run, "figure.svg").exists()

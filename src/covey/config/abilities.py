@@ -48,8 +48,8 @@ def require_abilities(
             "info), whose observation is a Dict with those two goals in one space.",
             "Leave it out.",
         )
-    if run.self_play and not (lineup and len(lineup.team_of) == 2):
-        raise SettingError("self_play", "self_play needs a game of two agents.", "Leave it out.")
+    if run.self_play and not (lineup and len(lineup.team_of) > 1):
+        raise SettingError("self_play", "self_play needs a game of two or more.", "Leave it out.")
     if lineup:
         _require_single_steps(method, values, "A game's agents move at their own pace")
     if lineup and run.sync == "central":

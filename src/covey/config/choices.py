@@ -1,5 +1,6 @@
 """The defaults that follow from what a survey saw of the task. Each comes with its reason."""
 
+import math
 import statistics
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
@@ -20,6 +21,7 @@ _SLOW_SECONDS = 1e-3
 _MOST_FOR_PPO = 4  # numbers seen and chosen, between them
 _LONG_EPISODE = 500  # steps
 _OFTEN = 0.4  # of the steps, for gains and for losses alike
+_FEWEST_MOVES, _MOST_MOVES = 16, 10_000  # of one agent in a rollout, and of all a game's
 _NOVELTY = 10.0
 _HINDSIGHT = {"hindsight": 4, "gamma": 0.95}  # on a longer view, a crash costs less than trying
 _MODEST_SECONDS = 540.0
@@ -63,7 +65,9 @@ def suited_to_task(found: Probe, usual: Mapping[str, Any], is_open_ended: bool) 
     if has_hindsight:
         yield Choice(_HINDSIGHT, "whatever it achieves could have been its goal, and one is near")
     if found.lineup and found.lineup.is_zero_sum:
-        yield Choice({"self_play": True}, "one player gains what the other loses")
+        yield Choice({"self_play": True}, "one player gains what another loses")
+    if found.lineup:
+        yield from _long_rollouts(usual, len(found.lineup.team_of))
     if not survey:
         return
     # Traces would mix the fields, which these must keep apart.
@@ -100,6 +104,15 @@ def summary_of(survey: Survey) -> str:
         length, score = statistics.fmean(survey.lengths), statistics.fmean(survey.scores)
         episodes = f"an episode lasted {length:,.0f} and scored {score:,.4g}"
     return f"In {survey.steps:,} random steps, {episodes}. So covey chose:"
+
+
+def _long_rollouts(usual: Mapping[str, Any], seats: int) -> Iterator[Choice]:
+    """A game's agents share a rollout's steps, and a return ends where its agent's share does."""
+    rows = usual["rollout_steps"]
+    if (stretch := math.ceil(min(rows, _FEWEST_MOVES) * seats / rows)) > 1:
+        games = math.ceil(usual["envs_per_worker"] / stretch)
+        values = {"rollout_steps": min(rows * stretch, _MOST_MOVES), "envs_per_worker": games}
+        yield Choice(values, f"{seats} agents share each game's steps")
 
 
 def _exploration(survey: Survey, spaces: Spaces, replays: bool) -> Iterator[Choice]:

@@ -23,7 +23,7 @@ from covey.utils.settings import build
 
 PLUG_INS = ("method", "encoder", "bonus")
 MOST_DEFAULT_WORKERS = 4  # more have not been timed on cores of their own
-_EVALUATIONS = 20  # in a run that has an environment for them
+VALIDATIONS = 20  # in a run that has an environment for them
 
 
 def choose_method(
@@ -91,7 +91,7 @@ def lay_settings(
         layers.choose(choice, known)
     if asked.eval_env_args:
         span = asked.steps or so_far["steps"] or so_far.get("schedule_steps", 0)
-        layers.add("eval_env_args", {"eval_every": max(1, span // _EVALUATIONS)})
+        layers.add("eval_env_args", {"eval_every": max(1, span // VALIDATIONS)})
     if asked.time or (is_open_ended and "patience" in layers.values):  # or the default budget holds
         layers.remove("steps")
     if given.get("cluster", "none") != "none":  # a preset's one worker is for a laptop

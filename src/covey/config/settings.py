@@ -66,7 +66,7 @@ class RunSettings:
         parse=lambda text: None if text == "none" else text,
     )
     self_play: bool | None = setting(
-        None, "Play a game of two against past selves. Unset: if it is zero-sum."
+        None, "Play a game against past selves. Unset: if it is zero-sum."
     )
     snapshot_every: int | None = setting(
         None, "Keep a copy of the agent every this many steps.", low=1

@@ -43,19 +43,19 @@ class LiveEnvs:
 
 def attribute_names(env: Any) -> frozenset[str] | None:
     """Unknown for a vector whose environments are in other processes."""
-    *_, innermost = layers = list(layers_of(env))
+    *_, innermost = layers = _users_layers(env)
     if isinstance(innermost, AsyncVectorEnv) or hasattr(innermost, "remotes"):
         return None
     return frozenset(name for layer in layers for name in dir(layer))
 
 
 def find_attribute(env: Any, name: str) -> Any:
-    return next((getattr(layer, name) for layer in layers_of(env) if name in dir(layer)), None)
+    return next((getattr(layer, name) for layer in _users_layers(env) if name in dir(layer)), None)
 
 
 def set_attribute(env: Any, name: str, value: Any) -> None:
     """On the layer that has it. One that only hands reads on would hide it from the next."""
-    for layer in layers_of(env):
+    for layer in _users_layers(env):
         if name in dir(layer):
             return setattr(layer, name, value)
         if isinstance(layer, AsyncVectorEnv):
@@ -68,6 +68,11 @@ def set_attribute(env: Any, name: str, value: Any) -> None:
                 set_attribute(member, name, copy.deepcopy(value))
             return None
     return None
+
+
+def _users_layers(env: Any) -> list[Any]:
+    """An adapter of covey's has attributes of its own, which may have the same names."""
+    return [one for one in layers_of(env) if not type(one).__module__.startswith("covey.envs.")]
 
 
 def _is_same(one: Any, other: Any) -> bool:

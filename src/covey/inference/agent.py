@@ -46,6 +46,8 @@ class Agent:
         """For evaluations alone: a user's first `act` must not wait for a compiler."""
         self._acting: tuple[Policy, Actor] | None = None
         self._players: dict[str, Agent] = {}
+        self._whole: Agent | None = None
+        """Of which this is one player."""
         self.reset()
 
     @property
@@ -83,7 +85,7 @@ class Agent:
         if seat not in self._players:
             model = self._model.of_seat(seat)
             self._players[seat] = Agent(model, self._env, self._env_args, self._env_index)
-            self._players[seat]._may_compile = self._may_compile
+            self._players[seat]._may_compile, self._players[seat]._whole = self._may_compile, self
         return self._players[seat]
 
     def make_env(self) -> Any:
@@ -91,7 +93,7 @@ class Agent:
 
         Of a vector environment, it plays one at a time. A PettingZoo one is given as it is.
         """
-        env = self._make_playable()
+        env = (self._whole or self)._make_playable()
         return env.inner if isinstance(env, Game) else env
 
     def reset(self, seed: int | None = None) -> None:

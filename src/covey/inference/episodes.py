@@ -137,5 +137,5 @@ def play_game(
     outcome = Outcome(score, game.length, is_cut, max(score, 0), max(-score, 0))
     if not theirs:
         return outcome
-    [seat], [other] = ours, theirs
-    return outcome._replace(seat=seat, margin=score - game.returns.get(other, 0.0))
+    [seat] = ours
+    return outcome._replace(seat=seat, margin=game.margin(seat))

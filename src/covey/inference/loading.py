@@ -38,6 +38,12 @@ def load(
     return Agent(model, env, {**saved_args, **(env_args or {})})
 
 
+def own_copy(source: Agent | str | os.PathLike[str]) -> Agent:
+    """Of an agent, or of that of a `Run`, a folder or a file."""
+    agent: Any = getattr(source, "agent", source)
+    return agent.fork() if isinstance(agent, Agent) else load(agent)
+
+
 def _is_same_env(env: EnvLike | None, saved: str) -> bool:
     """By the last part of the name alone, since files move and a class has many names."""
     name = env if isinstance(env, str) else getattr(env, "__name__", "")

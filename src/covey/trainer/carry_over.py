@@ -111,6 +111,12 @@ def carried_over(
             f"{folder.evaluations} is not covey's, and eval_every writes it.", "Move it."
         )
 
+    if config.spec.demonstrations and then.get("demos", "none") == "none":
+        raise InputError(
+            "Demonstrations are cloned as a run begins, and this one began without them.",
+            f"Start a new run with --demos and --init-from {folder.shell_name}.",
+        )
+
     checkpoint = replace(checkpoint, config=config.to_text())
     if config.run.target_score != then.get("target_score"):
         checkpoint = replace(checkpoint, next_attempt=0, is_reached=False)

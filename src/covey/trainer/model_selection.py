@@ -135,8 +135,8 @@ class ModelSelector:
             if has_rival:
                 self._submit_peak()
         is_wanted = has_rival or (self._run.target_score is not None and totals.episodes)
-        if is_wanted and not self.last:
-            self._submit(last, "last")
+        if (is_wanted or self._run.eval_env_args) and not self.last:
+            self._submit(last, "log" if self._run.eval_env_args else "last")
         self._collect(wait=True)
 
     def _can_afford(self, share: float) -> bool:

@@ -1,11 +1,13 @@
 """Logging what workers report, saving agents, and saying when to stop."""
 
 import json
+import math
 import platform
 from dataclasses import replace
 from importlib import metadata
 from typing import Any
 
+from covey.config.defaults import VALIDATIONS
 from covey.errors import Stop
 from covey.runtime.job import Report
 from covey.storage.checkpoints import Checkpoint
@@ -49,6 +51,8 @@ class Recorder:
         self._row_due = self._row_step = self._save_due = self._save_allowed = 0.0
         self._snapshots = _Period(run.snapshot_every, origin.step)
         self._evaluations = _Period(run.eval_every, origin.step)
+        self._evaluated_at = origin.seconds
+        self._longest_wait = run.time / VALIDATIONS if run.time and run.eval_env_args else math.inf
         if run.time and origin.seconds >= run.time and origin.step:
             self._stop("time")
 
@@ -78,8 +82,10 @@ class Recorder:
 
         if self._snapshots.is_due(self.totals.steps):
             self._freeze().save(self._folder.snapshot(self.totals.steps))
-        if self._evaluations.is_due(self.totals.steps):
+        is_overdue = seconds >= self._evaluated_at + self._longest_wait and self.totals.has_news
+        if self._evaluations.is_due(self.totals.steps) or is_overdue:
             self.selector.evaluate_now()
+            self._evaluated_at = self._context.seconds
         # Once the run is stopping, the next row is `finish`'s, with the last evaluation in it.
         may_add_row = self.totals.has_news and not self._stop_reason
         if may_add_row and (seconds >= self._row_due or self.totals.steps >= self._row_step):

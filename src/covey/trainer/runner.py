@@ -51,6 +51,10 @@ class Run:
     agent: Agent
     """The agent as training left it."""
 
+    def __fspath__(self) -> str:
+        """So that it serves wherever its folder does."""
+        return str(self.path)
+
 
 def prepare_method(config: Config, callback: Callback | None = None) -> Method:
     """The last of the checks. Once this returns, all input has passed."""

@@ -62,10 +62,11 @@ class Game:
         """Of the seats that have taken part so far."""
         self.length = 0
         """Every agent's actions."""
+        self._playing: set[str] = set()
 
     @heartbeat.interruptible
     def reset(self, seed: int | None) -> list[Turn]:
-        self.waiting, self.returns, self.length = {}, {}, 0
+        self.waiting, self.returns, self.length, self._playing = {}, {}, 0, set()
         result = self.inner.reset(seed=seed)
         if self.takes_turns:
             turns = self._next_in_turn()
@@ -89,6 +90,11 @@ class Game:
         self._record(turns)
         heartbeat.beat()
         return turns
+
+    def margin(self, seat: str) -> float:
+        """Its return, less the best of the others'."""
+        returns = dict.fromkeys(self.spaces, 0.0) | self.returns
+        return returns.pop(seat) - max(returns.values())
 
     def render(self) -> Any:
         return self.inner.render()
@@ -120,8 +126,16 @@ class Game:
                 )
             turns.append(turn)
             if not turn.has_ended:
+                self._playing.add(turn.seat)
                 break
+            self._playing.discard(turn.seat)
             env.step(None)
+        if vanished := self._playing.difference(map(str, env.agents)):
+            raise InputError(
+                f"The agent {min(vanished)} left agents before it was told its last reward.",
+                "Set its termination and leave it there. Its step of None then removes it, by "
+                "_was_dead_step.",
+            )
         return turns
 
     def _all_at_once(self, *outcome: Mapping[Any, Any]) -> list[Turn]:
@@ -138,4 +152,6 @@ class Game:
             observation = before.observation if before and is_gone else observations[agent]
             reward, info = read_reward(rewards.get(agent, 0.0)), infos.get(agent, {})
             turns.append(Turn(seat, observation, reward, terminated, truncated, info))
+        for seat in self.returns.keys() - {turn.seat for turn in turns}:  # paid after it has left
+            self.returns[seat] += read_reward(rewards.get(self._agents[seat], 0.0))
         return turns

@@ -1,6 +1,5 @@
 """Who plays a game: its teams, and whether they are rivals."""
 
-import math
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -10,7 +9,8 @@ import numpy as np
 
 from covey.envs.games.game import Game
 from covey.envs.games.random_play import RandomPlayers
-from covey.spaces import ActionDecoder, ObservationReader, Spaces
+from covey.envs.games.table import TurnReader
+from covey.spaces import ActionDecoder, Spaces
 from covey.spaces.serialization import require_storable
 
 _FEWEST_STEPS, _MOST_STEPS, _MOST_SECONDS = 64, 20_000, 5.0
@@ -27,7 +27,7 @@ class Lineup:
     """Of each team."""
     masked_teams: frozenset[int]
     is_zero_sum: bool
-    """It has two seats, and in random play one gained just what the other lost."""
+    """In random play, some seats gained just what the others lost."""
 
     def describe(self) -> str:
         teams = [
@@ -46,19 +46,19 @@ def lineup_of(game: Game, judges_rivalry: bool) -> Lineup:
         teams += [spaces] * (spaces not in teams)
         require_storable(spaces.observation, spaces.action)
     team_of = {seat: teams.index(spaces) for seat, spaces in game.spaces.items()}
-    readers = [ObservationReader(spaces.observation) for spaces in teams]
+    readers = [TurnReader(spaces, has_traces=False) for spaces in teams]
     choosers = {team for team, own in enumerate(teams) if ActionDecoder(own.action).choices}
 
     players, seeds = RandomPlayers(game, np.random.default_rng(0)), count()
-    may_be_zero_sum, decisive, masked = judges_rivalry and len(team_of) == 2, 0, set[int]()
+    may_be_zero_sum, decisive, masked = judges_rivalry, 0, set[int]()
     deadline, turns = time.monotonic() + _MOST_SECONDS, game.reset(next(seeds))
     for step in range(_MOST_STEPS):
         for turn in turns:
-            readers[team_of[turn.seat]].read_one(turn.observation)
+            readers[team_of[turn.seat]](turn, None)
             masked |= {team_of[turn.seat]} if turn.mask is not None else set()
         if not game.waiting:
             gains = [game.returns.get(seat, 0.0) for seat in team_of]
-            may_be_zero_sum &= math.isclose(gains[0], -gains[-1], rel_tol=1e-6)
+            may_be_zero_sum &= abs(sum(gains)) <= 1e-6 * max(map(abs, gains))
             decisive += any(gains)
         is_settled = not may_be_zero_sum or decisive >= _DECISIVE_GAMES
         if (is_settled and step >= _FEWEST_STEPS) or time.monotonic() > deadline:

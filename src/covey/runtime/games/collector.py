@@ -47,7 +47,7 @@ class _Match(NamedTuple):
 
     opponent: Opponent
     seat: str
-    """The opponent's."""
+    """The learner's. The opponent has every other."""
     rival: PastSelf | None
     opening: int = 0
 
@@ -122,7 +122,7 @@ class GameCollector:
         if not self._pool:
             return _Match(Opponent.LATEST, "", None)
         opponent = list(_SHARES)[self._rng.choice(len(_SHARES), p=list(_SHARES.values()))]
-        seat = list(self._rules.team_of)[self._rng.integers(2)]
+        seat = list(self._rules.team_of)[self._rng.integers(len(self._rules.team_of))]
         opening = int(self._rng.integers(_OPENING + 1)) if opponent is Opponent.LATEST else 0
         return _Match(opponent, seat, self._pool.rival, opening)
 
@@ -132,7 +132,7 @@ class GameCollector:
         batches = defaultdict[tuple[Opponent, int], list[tuple[Table, str]]](list)
         for table, match in self._matches.items():
             for seat, turn in table.game.waiting.items():
-                player = match.opponent if seat == match.seat else Opponent.LATEST
+                player = Opponent.LATEST if seat == match.seat else match.opponent
                 if player is Opponent.RANDOM or table.game.length < match.opening:
                     actions[table][seat] = self._random.move(turn)
                 else:
@@ -158,8 +158,7 @@ class GameCollector:
         match, returns, last = self._matches.pop(table), table.game.returns, table.last_turn
         score = statistics.fmean(returns.values())
         if pool := self._pool:
-            score = sum(gain for seat, gain in returns.items() if seat != match.seat)
-            margin = score - returns.get(match.seat, 0.0)
+            score, margin = returns.get(match.seat, 0.0), table.game.margin(match.seat)
             self._rival_games += match.opponent is Opponent.PAST
             if match.opponent is Opponent.PAST and match.rival is pool.rival:
                 pool.record(margin, match.rival)

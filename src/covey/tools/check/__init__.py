@@ -8,6 +8,7 @@ from gymnasium.vector import VectorEnv
 
 from covey.config.width import trial_width
 from covey.envs.games.game import Game
+from covey.envs.games.lineup import lineup_of
 from covey.envs.source import EnvLike, find_source
 from covey.envs.vector.single import as_single
 from covey.errors import InputError
@@ -20,6 +21,7 @@ from covey.tools.check.diagnoses import (
 from covey.tools.check.findings import Checkup, Finding, Findings
 from covey.tools.check.play import Player
 from covey.utils.seeding import seeded_globals
+from covey.utils.user_code import describe_failure
 
 __all__ = ["Checkup", "Finding", "check"]
 
@@ -42,12 +44,14 @@ def check(env: EnvLike, env_args: Mapping[str, Any]) -> Checkup:
             return Checkup(source.name, spaces, [*source.notes], findings.sorted())
         played = Player(first, findings).play(_STEPS, _SECONDS)
         diagnose_episodes(first, played, findings)
+        if isinstance(built, Game) and not played.failed:
+            _read_every_seat(built, findings)
 
     facts = [*source.notes]
     envs = built.num_envs if isinstance(built, VectorEnv) else 1
     if isinstance(built, Game):
         envs, seat = len(built.spaces), next(iter(built.spaces))
-        facts.append(f"It is a game of {envs} agents. {seat} was checked, among random players.")
+        facts.append(f"It is a game of {envs} agents. {seat} was played, among random players.")
     elif first is not built:
         facts.append(f"It is a vector of {envs:,} environments. One at a time was played.")
     if played.steps:
@@ -60,3 +64,12 @@ def check(env: EnvLike, env_args: Mapping[str, Any]) -> Checkup:
     if played.has_mask:
         facts.append("It has an action mask, so training will take legal actions only.")
     return Checkup(source.name, spaces, facts, findings.sorted())
+
+
+def _read_every_seat(game: Game, findings: Findings) -> None:
+    try:
+        lineup_of(game, judges_rivalry=False)
+    except InputError as error:
+        findings.problem("seats", error.cause, error.cure)
+    except Exception as error:
+        findings.problem("seats", f"A game failed: {describe_failure(error)}.", "Fix that.")

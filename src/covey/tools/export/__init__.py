@@ -12,7 +12,7 @@ import torch
 
 from covey.errors import InputError, require_extra
 from covey.inference.agent import Agent
-from covey.inference.loading import load
+from covey.inference.loading import own_copy
 from covey.storage.files import prepare_output, write_atomically
 from covey.storage.model_file import Model
 from covey.tools.export.graph import AgentGraph
@@ -36,7 +36,7 @@ def export(
         mask: The graph takes a mask, though training met none.
         player: Whose policy to write, in a game whose agents have several.
     """
-    agent = agent if isinstance(agent, Agent) else load(agent)
+    agent = own_copy(agent)
     model = (agent if player is None else agent.player(player))._only_model()
     return export_onnx(model, Path(onnx), mask)
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from covey.inference.agent import Agent
 from covey.inference.evaluation import Evaluation
-from covey.inference.loading import load
+from covey.inference.loading import own_copy
 from covey.inference.seating import Opponent, find_opponent, is_deterministic
 from covey.inference.settings import EvaluationSettings, PlaybackSettings
 from covey.tools.watch.viewing import WatchRequest, view
@@ -32,7 +32,7 @@ def watch(
         fps: Steps shown a second. By default, the environment's own pace.
         panel: Show the score, the value and the actions' chances beside the game.
     """
-    own = agent.fork() if isinstance(agent, Agent) else load(agent)
+    own = own_copy(agent)
     request = WatchRequest(
         build(EvaluationSettings, {"episodes": episodes, "seed": seed, "max_steps": max_steps}),
         deterministic=deterministic,
