@@ -41,12 +41,13 @@ def summary():
 
 @contextmanager
 def training():
-    """Once it has saved an agent. Gives the process and its two workers."""
+    """Once it is under way. Gives the process and its workers."""
+    metrics = Path("run/metrics.jsonl")
     words = ["train", "CartPole-v1", "--workers", "2", "--time", "15m", "--out", "run"]
     own_group = subprocess.CREATE_NEW_PROCESS_GROUP if ON_WINDOWS else 0
     with subprocess.Popen([*COVEY, *words], creationflags=own_group) as process:
         try:
-            while not Path("run/agent.safetensors").exists():
+            while not (metrics.exists() and metrics.read_text().count("\n") > 3):
                 assert process.poll() is None
                 time.sleep(0.2)
             workers = psutil.Process(process.pid).children(recursive=True)

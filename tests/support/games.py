@@ -69,6 +69,13 @@ class Auction(Relay):
         return {agent: np.zeros(2, np.float32) for agent in agents}, {}
 
 
+class UnevenAuction(Auction):
+    """The last agent may bid higher, so it is a team of its own."""
+
+    def action_space(self, agent):
+        return gym.spaces.Discrete(2 + (agent == 2))
+
+
 class Unreadable(Auction):
     def shown(self, agents):
         return super().shown(agents)[0] | {2: np.full(2, np.nan, np.float32)}, {}
