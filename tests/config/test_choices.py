@@ -41,6 +41,7 @@ def cart(**options):
         ("MountainCarContinuous-v0", {"method": "ppo", "novelty": 10}),
         (cliff_walking, {"method": "ppo", "novelty": 10}),
         (cart(joints=1, limit=1000), {"gamma": 0.995}),
+        (cart(joints=1, limit=40), {"gamma": 0.938}),
         (cart(joints=1, shows=WIDE), {"method": "sac", "critics": 1, "noise_color": 1}),
         (cart(joints=3, shows=WIDE), {"method": "sac", "noise_color": 0}),
         (cart(joints=3, shows=WIDE, falls=True), {"method": "ppo", "noise_color": 0}),

@@ -19,7 +19,7 @@ CHOSEN = ("memory_traces", "noise_color", "novelty", "critics", "hindsight")
 
 _SLOW_SECONDS = 1e-3
 _MOST_FOR_PPO = 4  # numbers seen and chosen, between them
-_LONG_EPISODE = 500  # steps
+_SHORT_EPISODE, _LONG_EPISODE = 50, 500  # steps
 _OFTEN = 0.4  # of the steps, for gains and for losses alike
 _FEWEST_MOVES, _MOST_MOVES = 16, 10_000  # of one agent in a rollout, and of all a game's
 _NOVELTY = 10.0
@@ -77,6 +77,12 @@ def suited_to_task(found: Probe, usual: Mapping[str, Any], is_open_ended: bool) 
         yield from _exploration(survey, spaces, replays)
     if _is_long(survey) and not (replays or spaces.has_images) and usual["gamma"] < 0.995:
         yield Choice({"gamma": 0.995}, "episodes can be long")
+    length = max(survey.lengths, default=math.inf)
+    if length <= _SHORT_EPISODE and not (survey.terminates or has_hindsight):
+        # On a longer view most of a return is the critic's guess at what follows the time limit,
+        # which no step ever corrects.
+        gamma = round(max(0.9, 1 - 2.5 / length), 3)
+        yield Choice({"gamma": gamma}, f"a time limit ends every episode by step {length}")
     if _gains_are_repaid(survey, spaces) and "epochs" in usual:
         far = {"gamma": 0.999, "gae_lambda": 1.0, "rollout_steps": 1024, "envs_per_worker": 4}
         reason = "gains and losses alternate, so only a long view tells progress"
