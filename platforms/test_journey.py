@@ -32,7 +32,7 @@ def _work_in_a_folder_with_an_awkward_name(tmp_path, monkeypatch):
 def command(*words, status=0):
     done = subprocess.run([*COVEY, *map(str, words)], capture_output=True, text=True)
     assert done.returncode == status, done.stderr
-    return done.stdout + done.stderr
+    return done.stderr if status else done.stdout
 
 
 def summary():
