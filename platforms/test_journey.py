@@ -18,7 +18,14 @@ import covey
 from covey.storage.files import write_atomically
 
 COVEY = [sys.executable, "-m", "covey"]
-ON_WINDOWS = sys.platform == "win32"
+OWN_CONSOLE = {"creationflags": getattr(subprocess, "CREATE_NO_WINDOW", 0)}
+PRESS_CTRL_C = """
+import sys, win32api, win32console
+win32console.FreeConsole()
+win32console.AttachConsole(int(sys.argv[1]))
+win32api.SetConsoleCtrlHandler(None, True)
+win32api.GenerateConsoleCtrlEvent(0, 0)
+"""
 
 pytestmark = pytest.mark.timeout(900)
 
@@ -35,6 +42,14 @@ def command(*words, status=0):
     return done.stderr if status else done.stdout
 
 
+def interrupt(process):
+    """On Windows, Ctrl-C goes to every process of a console."""
+    if sys.platform == "win32":
+        subprocess.run([sys.executable, "-c", PRESS_CTRL_C, str(process.pid)], **OWN_CONSOLE)
+    else:
+        process.send_signal(signal.SIGINT)
+
+
 def summary():
     return json.loads(Path("run/summary.json").read_text())
 
@@ -44,8 +59,7 @@ def training():
     """Once it is under way. Gives the process and its workers."""
     metrics = Path("run/metrics.jsonl")
     words = ["train", "CartPole-v1", "--workers", "2", "--time", "15m", "--out", "run"]
-    own_group = subprocess.CREATE_NEW_PROCESS_GROUP if ON_WINDOWS else 0
-    with subprocess.Popen([*COVEY, *words], creationflags=own_group) as process:
+    with subprocess.Popen([*COVEY, *words], **OWN_CONSOLE) as process:
         try:
             while not (metrics.exists() and metrics.read_text().count("\n") > 3):
                 assert process.poll() is None
@@ -61,7 +75,7 @@ def test_a_run_is_evaluated_interrupted_resumed_and_exported():
     with training() as (process, workers):
         assert "mean" in json.loads(command("eval", "run", "--episodes", 2, "--json"))
         assert "in use by another covey process" in command("resume", "run", status=2)
-        process.send_signal(signal.CTRL_BREAK_EVENT if ON_WINDOWS else signal.SIGINT)
+        interrupt(process)
         process.wait()
     assert not psutil.wait_procs(workers, timeout=10)[1]
     assert summary()["stop_reason"] == "interrupted"
