@@ -80,7 +80,7 @@ def test_a_run_is_evaluated_interrupted_resumed_and_exported():
     assert not psutil.wait_procs(workers, timeout=10)[1]
     assert summary()["stop_reason"] == "interrupted"
 
-    steps = summary()["steps"] + 30_000
+    steps = summary()["steps"] + 32_000
     command("resume", "run", "--steps", steps)
     assert (summary()["steps"], summary()["workers"]) == (steps, 2)
     agent = covey.load("run")

@@ -34,7 +34,7 @@ def test_the_summary_agrees_with_the_logs(cartpole_run):
 def test_tensorboard_reads_one_curve_for_each_metric(cartpole_run):
     events = EventAccumulator(str(cartpole_run.path / "tensorboard")).Reload()
     rows = read_metrics(cartpole_run.path)
-    assert set(events.Tags()["scalars"]) == set().union(*rows) - {"step"}
+    assert set(events.Tags()["scalars"]) == set().union(*rows) - {"step", "seed"}
     assert [event.step for event in events.Scalars("entropy")] == [row["step"] for row in rows]
     assert events.Scalars("score")[-1].value == pytest.approx(rows[-1]["score"])
 

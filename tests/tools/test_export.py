@@ -146,7 +146,9 @@ def test_atari_preprocessing_is_inside(settings):
     session, screen = onnxruntime.InferenceSession("game.onnx"), agent.observation_space.sample()
     state = np.zeros((1, session.get_inputs()[1].shape[1]), np.float32)
     kept = session.run(["next_state"], {"obs": screen[None], "state": state})[0][0, 1:]
-    frames = agent.fork()._frames.push_rgb(screen)[..., 3 if "color" in settings else 1 :]
+    frames = (
+        agent.fork()._memory._frames[0].push_rgb(screen)[..., 3 if "color" in settings else 1 :]
+    )
     assert np.array_equal(kept[: frames.size], frames.ravel())
 
 

@@ -95,7 +95,8 @@ class FastAtari(gym.Env[Any, int], Clonable):
         ale.setInt("random_seed", int(emulator_seed.astype(np.int32)))
         ale.setFloat("repeat_action_probability", arguments["repeat_action_probability"])
         ale.setInt("max_num_frames_per_episode", arguments.get("max_num_frames_per_episode") or 0)
-        ale.loadROM(roms.get_rom_path(arguments["game"]))  # Windows would misread it as text
+        rom: Any = roms.get_rom_path(arguments["game"])
+        ale.loadROM(rom)  # as a path, since Windows would misread the same as text
         if arguments.get("mode") is not None:
             ale.setMode(arguments["mode"])
         if arguments.get("difficulty") is not None:
