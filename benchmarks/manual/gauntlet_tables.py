@@ -40,8 +40,9 @@ def _runs(part: str) -> str:
 
 def _totals(label: str, shares: list[list[float]], seconds: list[float]) -> list[Any]:
     medians = list(map(statistics.median, shares))
+    seeds = " or ".join(map(str, sorted(set(map(len, shares)))))
     return [
-        *(label, min(map(len, shares)), f"{statistics.fmean(medians):.2f}"),
+        *(label, seeds, f"{statistics.fmean(medians):.2f}"),
         f"{statistics.fmean(map(min, shares)):.2f}",
         f"{sum(share >= _GOOD for share in medians)} of {len(medians)}",
         f"{statistics.median(seconds):.0f} s, {max(seconds):.0f} s",
@@ -59,12 +60,25 @@ def gauntlet() -> str:
     for peer in ("ppo", "sac") * (RESULTS / "gauntlet" / "peers.json").exists():
         rows = [row for row in load("gauntlet/peers")["rows"] if peer in row]
         shares = [_shares(row["task"], [row[peer]]) for row in rows]
-        label = f"Stable-Baselines3's untuned {peer.upper()}"
+        label = f"Stable-Baselines3's {peer.upper()}" + ", where it applies" * (peer == "sac")
         lines.insert(len(lines) - 1, _totals(label, shares, [row["seconds"] for row in rows]))
     headings = "No tuning | Seeds | Mean share | Of the worst seeds | Tasks at 0.85 or more"
     return table(f"{headings} | Median and longest time", lines)
 
 
-TABLES = {"gauntlet": gauntlet} | {
+def peers() -> str:
+    results, ours = load("gauntlet/peers"), _by_task("public")
+    lines = [
+        [
+            *(row["task"], round(row["seconds"])),
+            statistics.median(run["eval"] for run in ours[row["task"]]),
+            *(row[peer]["eval"] if peer in row else "" for peer in ("ppo", "sac")),
+        ]
+        for row in results["rows"]
+    ]
+    return table("Task | Seconds | covey's median | PPO | SAC", lines) + hardware(results)
+
+
+TABLES = {"gauntlet": gauntlet, "gauntlet/peers": peers} | {
     f"gauntlet/{part}": lambda part=part: _runs(part) for part in ("public", "aside", "special")
 }
