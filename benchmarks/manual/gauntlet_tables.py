@@ -59,6 +59,8 @@ def gauntlet() -> str:
             lines.append(_totals(label, [_shares(*pair) for pair in tasks.items()], seconds))
     for peer in ("ppo", "sac") * (RESULTS / "gauntlet" / "peers.json").exists():
         rows = [row for row in load("gauntlet/peers")["rows"] if peer in row]
+        if not rows:
+            continue
         shares = [_shares(row["task"], [row[peer]]) for row in rows]
         label = f"Stable-Baselines3's {peer.upper()}" + ", where it applies" * (peer == "sac")
         lines.insert(len(lines) - 1, _totals(label, shares, [row["seconds"] for row in rows]))
