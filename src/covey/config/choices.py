@@ -38,16 +38,15 @@ def methods_for(found: Probe) -> Iterator[Choice]:
     spaces, survey, is_vector = found.spaces, found.survey, bool(found.width)
     actions, reason = ActionDecoder(spaces.action), "it makes quick use of cheap steps"
     is_continuous = actions.is_bounded and not actions.choices
+    replayer = "sac" if is_continuous else "dqn" if actions.is_one_choice else None
     if found.lineup:
         reason = "the other agents keep changing, so old steps would mislead"
-    elif found.has_goals and (is_continuous or actions.is_one_choice):
-        replayer = "sac" if is_continuous else "dqn"
+    elif found.has_goals and replayer:
         yield Choice({"method": replayer}, "a replay can be given other goals in hindsight")
     elif spaces.has_images:
         reason = "a replay of images would be slow and large"
     elif survey and _is_slow(survey):
-        if is_continuous or actions.is_one_choice:
-            replayer = "sac" if is_continuous else "dqn"
+        if replayer:
             yield Choice({"method": replayer}, f"{_cost(survey)}, so each is replayed many times")
         reason = "it takes actions of any kind"
     elif survey and is_continuous and not is_vector:

@@ -37,12 +37,9 @@ def choose_method(
     for choice in others:
         method = find_method(choice.values["method"])
         takes_all = {*given, *searched} <= settings_of(method, on_atari=False).keys()
-        network, may_have_critic = (
-            build(NetworkSettings, given),
-            method.fixed.get("separate_critic"),
-        )
-        is_fixed = given.keys() & method.fixed or network.recurrent
-        is_fixed = is_fixed or bool(network.critic_only and not may_have_critic)
+        network = build(NetworkSettings, given)
+        lacks_critic = network.critic_only and not method.fixed.get("separate_critic")
+        is_fixed = given.keys() & method.fixed or network.recurrent or lacks_critic
         if takes_all and sync in (None, *method.sync_modes) and not is_fixed:
             return method, choice
     reason = "it takes the settings that were given" if others else last.reason

@@ -23,13 +23,18 @@ from covey.utils.imports import users_files
 _SIMULATORS = ("gymnasium.", "ale_py.", "pettingzoo.", "covey.envs.")
 
 
+def is_adapter(layer: Any) -> bool:
+    """Whether it is one of covey's own, around the user's environment."""
+    return type(layer).__module__.startswith("covey.envs.")
+
+
 def layers_of(env: Any) -> Iterator[Any]:
     """Its wrappers from the outside in, and last the environment itself, or a vector's first."""
     while env is not None:
         yield env
         if isinstance(env, gym.Wrapper | gym.vector.VectorWrapper):
             env = env.env
-        elif type(env).__module__.startswith("covey.envs."):
+        elif is_adapter(env):
             env = getattr(env, "inner", None)
         elif is_pettingzoo(env):
             wrapped = (vars(env).get(name) for name in ("env", "aec_env"))

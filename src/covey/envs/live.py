@@ -6,7 +6,7 @@ from typing import Any
 
 from gymnasium.vector import AsyncVectorEnv, SyncVectorEnv
 
-from covey.envs.inspection import layers_of
+from covey.envs.inspection import is_adapter, layers_of
 from covey.envs.vector.sb3 import is_vec_env
 from covey.utils.arguments import encode_arguments
 
@@ -72,7 +72,7 @@ def set_attribute(env: Any, name: str, value: Any) -> None:
 
 def _users_layers(env: Any) -> list[Any]:
     """An adapter of covey's has attributes of its own, which may have the same names."""
-    return [one for one in layers_of(env) if not type(one).__module__.startswith("covey.envs.")]
+    return [one for one in layers_of(env) if not is_adapter(one)]
 
 
 def _is_same(one: Any, other: Any) -> bool:

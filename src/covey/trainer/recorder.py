@@ -194,8 +194,5 @@ class Recorder:
             for number, team in enumerate(self._method.teams)
             if number
         ]
-        game: Any = {
-            "team_of": dict(lineup.team_of),
-            "is_self_play": bool(self._config.run.self_play),
-        }
-        return replace(model, other_teams=others, **game).freeze()
+        team_of, self_play = dict(lineup.team_of), bool(self._config.run.self_play)
+        return replace(model, other_teams=others, team_of=team_of, is_self_play=self_play).freeze()
