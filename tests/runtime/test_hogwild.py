@@ -15,7 +15,8 @@ from support.methods import all_arrays, build_method
 import covey
 from covey.config.resolve import resolve
 from covey.runtime.job import Report, Start
-from covey.runtime.modes.hogwild import run_hogwild
+from covey.runtime.modes.hogwild import RacingSync, run_hogwild
+from covey.runtime.process.counters import Counters
 from covey.runtime.sync import AsynchronousSync
 
 pytestmark = pytest.mark.slow
@@ -24,7 +25,7 @@ pytestmark = pytest.mark.slow
 class Tape:
     """A monitor that keeps the reports, and never stops a run or takes a checkpoint."""
 
-    first_step = 0
+    first_step, expects_to_stop = 0, False
 
     def __init__(self):
         self.reports, self.env_attrs = [], {}
@@ -64,6 +65,22 @@ def test_workers_update_the_same_weights_and_share_statistics_if_asked(shared, t
     pids, threads = zip(*(f.read_text().split() for f in tmp_path.glob("witness-*")), strict=True)
     assert len({*pids, str(os.getpid())}) == 3
     assert threads == ("1", "1")
+
+
+def test_staleness_counts_the_updates_between_a_gradients_weights_and_its_step():
+    job = resolve(Cue, {}, {"method": "a3c", "workers": 2}).job()
+    counters = Counters(updates=2)
+    slow, quick = (job.build_method(RacingSync(n, counters)).optimizer for n in range(2))
+
+    def staleness(optimizer):
+        gradient = torch.zeros_like(optimizer.members[""].weights)
+        return optimizer.step([gradient], 1.0)["staleness"]
+
+    slow.pull()
+    for _ in range(3):
+        quick.pull()
+        assert staleness(quick) == 0
+    assert staleness(slow) == 3
 
 
 def test_one_worker_process_computes_the_same_bits_as_local():

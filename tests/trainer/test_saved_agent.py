@@ -1,6 +1,7 @@
 """The agent that is saved is the one that trained, and only its own score certifies it."""
 
 import shutil
+import time
 from pathlib import Path
 
 import numpy as np
@@ -100,6 +101,25 @@ def test_the_agent_that_reached_the_target_is_the_one_saved_and_resumed(workers)
     torch.testing.assert_close(
         *(x.agent._model.policy.state_dict() for x in (run, again)), rtol=0, atol=0
     )
+
+
+class Paced(Counter):
+    def step(self, action):
+        time.sleep(0.01)
+        return super().step(action)
+
+
+def test_workers_wait_for_the_first_try_at_a_target():
+    run = covey.train(
+        lambda: Paced(5),
+        method="a3c",
+        workers=2,
+        target_score=0,
+        quiet=True,
+        settings={"envs_per_worker": 1, "rollout_steps": 5, "eval_episodes": 60},
+    )
+    # The evaluation lasts three seconds or more, in which they could take 600 steps.
+    assert run.summary["steps"] - read_if_scored(run.path / "best.safetensors").step < 300
 
 
 def test_the_best_agent_is_the_best_by_its_own_evaluation(monkeypatch):

@@ -20,7 +20,7 @@ from covey.inference.chances import chances_of
 from covey.inference.memory import Memory
 from covey.inference.reading import UNSAID, RawReader
 from covey.nets import Policy
-from covey.nets.fastest import fastest_actor, is_dense
+from covey.nets.fastest import fastest_actor
 from covey.nets.policy import Actor
 from covey.nets.q_policy import QPolicy
 from covey.ops import Distribution
@@ -241,7 +241,7 @@ class Agent:
         if not self._may_compile:
             return policy
         if self._acting is None or self._acting[0] is not policy:
-            self._acting = policy, fastest_actor(policy)() if is_dense(policy) else policy
+            self._acting = policy, fastest_actor(policy)()
         return self._acting[1]
 
     def _distribution(self, raw: Observations) -> Distribution:

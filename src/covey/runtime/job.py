@@ -167,6 +167,10 @@ class Monitor(Protocol):
     def env_attrs(self) -> Mapping[str, Any]:
         """What a callback has set. A value that changes is replaced, and never written to."""
 
+    @property
+    def expects_to_stop(self) -> bool:
+        """Whether an evaluation is under way that will probably make further steps useless."""
+
     def start_of(self, worker: int, again: bool) -> Start:
         """`again` means that the worker has failed, and restarts while the others run on."""
 

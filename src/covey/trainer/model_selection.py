@@ -99,6 +99,11 @@ class ModelSelector:
     def is_reached(self) -> bool:
         return bool(self.winner or self._was_reached)
 
+    @property
+    def is_on_first_attempt(self) -> bool:
+        """At the target. Most pass; after one that does not, the next are in doubt."""
+        return self._is_attempting and not self.next_attempt
+
     def evaluate_now(self) -> None:
         self._submit(self._freeze(), "log")
 

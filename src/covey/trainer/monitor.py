@@ -37,6 +37,10 @@ class RunMonitor:
     def _segments(self) -> SegmentStore:
         return SegmentStore(self._folder.segments.absolute())
 
+    @property
+    def expects_to_stop(self) -> bool:
+        return self._recorder.selector.is_on_first_attempt
+
     def start_of(self, worker: int, again: bool) -> Start:
         seed, saved = self._job.seed, self._snapshots.get(str(worker), {})
         if again:  # not its old episodes, which have been played and may be what killed it

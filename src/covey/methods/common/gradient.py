@@ -11,6 +11,7 @@ from covey.data.metrics import Metrics
 from covey.data.rollout import Rollout
 from covey.methods.base import Method, MethodSettings
 from covey.methods.common.imitation import Imitation
+from covey.methods.common.vitals import Vitals
 from covey.optim import OptimizerGroup
 from covey.utils.budget import COOLING_SHARE, Budget
 from covey.utils.settings import setting
@@ -36,6 +37,10 @@ class GradientSettings(MethodSettings):
     )
     schedule_floor: float = setting(
         0.1, "The share of the learning rate at which its fall stops.", low=0, high=1
+    )
+
+    vitals_every: int | None = setting(
+        None, "Steps between checks of the network's health, which go into the metrics.", low=0
     )
 
     def lr_scale(self, step: int, budget: Budget) -> float:
@@ -80,7 +85,12 @@ class GradientMethod(Method):
         self._imitation = Imitation(self, shown) if shown else None
 
     def update(self, rollout: Rollout, step: int) -> Metrics:
+        every = self.settings.vitals_every
+        is_due = every and step % every < rollout.size * self.spec.workers
+        vitals = Vitals(self.network, rollout) if is_due else None
         metrics = super().update(rollout, step)
+        if vitals:
+            metrics |= vitals.after_update(self.policy)
         if self._imitation:
             metrics |= self._imitation.update(step, is_first=step == rollout.size)
         return metrics

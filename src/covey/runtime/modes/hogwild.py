@@ -3,8 +3,13 @@
 from collections.abc import Callable
 from contextlib import closing
 from functools import partial
+from typing import Any
 
+from torch import Tensor
+
+from covey.data.metrics import Metrics
 from covey.methods.base import Method
+from covey.optim import Optimizer
 from covey.runtime.job import Job, Monitor, Report, Start
 from covey.runtime.modes.claims import Claims
 from covey.runtime.process.channel import Channel
@@ -38,18 +43,31 @@ def run_hogwild(job: Job, method: Method, monitor: Monitor) -> bool:
             ProcessSpec(f"Worker {n}", run, sharing(block), forget_unreported)
             for n in range(job.workers)
         ]
-        supervise(job, specs, counters, monitor, AsynchronousCoordinator(counters, monitor))
+        supervise(job, specs, counters, monitor, _HoldingCoordinator(counters, monitor))
     return True
 
 
 def _make_counters(job: Job) -> Counters:
-    return Counters(steps=job.workers, claimed=job.workers)
+    return Counters(steps=job.workers, claimed=job.workers, updates=job.workers, hold=1)
+
+
+class _HoldingCoordinator(AsynchronousCoordinator):
+    """Workers leave the cores to an evaluation that will probably end the run."""
+
+    def poll(self) -> bool:
+        is_stopping = super().poll()
+        if is_stopping:  # before they are let go, or each would take one more rollout
+            self._counters.request_stop(failed=False)
+        self._counters["hold"][0] = self._monitor.expects_to_stop and not is_stopping
+        return is_stopping
 
 
 def _run_worker(
     job: Job, first_step: int, block: SharedBlock, start: Start, channel: Channel
 ) -> None:
-    method, counters = job.build_method(AsynchronousSync(start.worker)), _make_counters(job)
+    counters = _make_counters(job)
+    sync = RacingSync(start.worker, counters) if job.workers > 1 else AsynchronousSync()
+    method = job.build_method(sync)
     move_to_block(method.state().common | counters.tensors, block)
     claims = Claims(job, first_step, method.settings.rollout_steps, counters["claimed"])
     with (
@@ -64,17 +82,52 @@ def _run_worker(
         )
 
 
+class RacingSync(AsynchronousSync):
+    def __init__(self, worker: int, counters: Counters) -> None:
+        super().__init__(worker)
+        self._counters = counters
+
+    def _make_optimizer(self, *arguments: Any) -> Optimizer:
+        if self.optimizers:  # a method's first speaks for its others
+            return super()._make_optimizer(*arguments)
+        return _CountingOptimizer(self._counters, self.worker, *arguments)
+
+
+class _CountingOptimizer(Optimizer):
+    """Counts the updates that land between a gradient's weights and its step."""
+
+    def __init__(self, counters: Counters, worker: int, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self._counters, self._worker, self._pulled_at = counters, worker, 0
+
+    def pull(self) -> None:
+        self._pulled_at = int(self._counters["updates"].sum())
+        super().pull()
+
+    def step(self, gradient: Tensor, lr_scale: float = 1.0, output_scale: float = 1.0) -> Metrics:
+        updates = self._counters["updates"]
+        staleness = int(updates.sum()) - self._pulled_at
+        updates[self._worker] += 1
+        return super().step(gradient, lr_scale, output_scale) | {"staleness": staleness}
+
+
 class _CountersLink:
     def __init__(self, first_step: int, counters: Counters, outbox: Outbox) -> None:
         self._first_step, self._counters, self._outbox = first_step, counters, outbox
-        self._steps, self._stop = counters["steps"], counters["stop"]
+        self._steps, self._stop, self._hold = counters["steps"], counters["stop"], counters["hold"]
 
     @property
     def step(self) -> int:
         return self._first_step + int(self._steps.sum())
 
     def should_stop(self, send_snapshot: Callable[[], None]) -> bool:
-        self._counters.answer(send_snapshot)
+        def may_go_on() -> bool:
+            self._counters.answer(send_snapshot)
+            return not self._hold[0]
+
+        if not may_go_on():
+            self._outbox.close()
+            self._counters.wait_until(may_go_on)
         return bool(self._stop[0])
 
     def report(self, report: Report) -> None:
