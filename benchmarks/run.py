@@ -75,7 +75,8 @@ PARTS: dict[str, Callable[[], dict[str, Any] | list[Trial] | list[Heat]]] = {
         ablations.trust_regions.kl_audit,
         ablations.trust_regions.gradient_variance,
         *(pong.pong_deterministic, pong.pong_no_frameskip, pong.pong_sample_factory),
-        *(pong.pong_actor_critics, pong.throughput, pong.scaling),
+        *(pong.pong_workers, pong.pong_actor_critics, pong.throughput, pong.scaling),
+        races.atari_5,
         *(races.classic_race, races.mujoco_race, races.mujoco_peer, races.atari_race),
         *(method_races.dqn_race, method_races.trpo_race),
         *(

@@ -20,6 +20,9 @@ PONG = "PongDeterministic-v4"
 SEEDS = (101, 102, 103, 104, 105)
 HELD_OUT_SEEDS = (201, 202, 203, 204, 205)
 """No default was chosen by a run on these."""
+ATARI_SEEDS = tuple(range(411, 421))
+"""Nor on these."""
+_VITALS = ("step", "entropy", "update_kl", "dead_units", "feature_rank", "input_drift", "staleness")
 
 
 @dataclass(frozen=True)
@@ -46,6 +49,12 @@ class Trained:
     def curve(self, points: int = 40) -> list[tuple[int, float, float]]:
         rows = map(json.loads, (self.folder / "metrics.jsonl").read_text().splitlines())
         return curve_of(rows, points)
+
+    def vitals(self) -> dict[str, list[float]]:
+        """Every reading of each."""
+        rows = map(json.loads, (self.folder / "metrics.jsonl").read_text().splitlines())
+        read = [row for row in rows if "feature_rank" in row]
+        return {name: [round(row[name], 3) for row in read if name in row] for name in _VITALS}
 
     def evaluate(self) -> float:
         """On other episodes than those that certified its target."""

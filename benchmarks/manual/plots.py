@@ -21,7 +21,8 @@ _MONTEZUMA = {"published DQN-CTS": [(8e7, 3600)]}
 
 def draw_all(folder: Path) -> None:
     deterministic = [
-        ("PongDeterministic-v4", run["curve"]) for run in load("speed/pong_deterministic")["runs"]
+        ("PongDeterministic-v4", row["covey"]["curve"])
+        for row in load("speed/pong_deterministic")["rows"]
     ]
     no_frameskip = [
         ("PongNoFrameskip-v4", row["covey"]["curve"])

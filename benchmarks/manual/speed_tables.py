@@ -36,9 +36,29 @@ def _fell_short(run: dict[str, Any]) -> bool:
 
 def pong_deterministic() -> str:
     results = load("speed/pong_deterministic")
-    rows = [[f"Seed {run['seed']}", *_pong_run(run)] for run in results["runs"]]
-    rows.append(["**Median**", *_pong_run(results["medians"])])
+    rows = [[f"Seed {row['seed']}", *_pong_run(row["covey"])] for row in results["rows"]]
+    rows.append(["**Median**", *_pong_run(_medians(results))])
     return table(f"Run | {_PONG_RUN}", rows) + hardware(results)
+
+
+def _medians(results: dict[str, Any]) -> dict[str, Any]:
+    runs = [row["covey"] for row in results["rows"]]
+    columns = ("steps", "seconds", "steps_per_second", "share_of_bare", "eval")
+    return {name: statistics.median(run[name] for run in runs) for name in columns}
+
+
+def pong_vitals() -> str:
+    results = load("speed/pong_deterministic")
+    names = ("entropy", "update_kl", "dead_units", "feature_rank", "input_drift", "staleness")
+    rows = []
+    for row in results["rows"]:
+        # The first two readings are of a network that has hardly begun.
+        readings = (row["covey"]["vitals"][name][2:] for name in names)
+        spans = (f"{min(some):.3g} to {max(some):.3g}" for some in readings)
+        rows.append([f"Seed {row['seed']}", *spans])
+    return table(" | ".join(["Run", *(f"`{name}`" for name in names)]), rows) + measured_with(
+        results
+    )
 
 
 def pong_no_frameskip() -> str:
@@ -49,15 +69,6 @@ def pong_no_frameskip() -> str:
         lines.append([f"Seed {row['seed']}", *_pong_run(ours), theirs, ratio])
     headings = f"Run | {_PONG_RUN} | Their seconds, estimated | Over covey's"
     return table(headings, lines) + _hardware_of_rows(results)
-
-
-def pong_peers() -> str:
-    results = load("speed/pong_deterministic")
-    ppo = results["sb3_ppo"]
-    ratio = f"{ppo['seconds'] / results['medians']['seconds']:.0f} times"
-    row = [steps(ppo["steps"]), ppo["steps_per_second"], ppo["seconds"], ratio]
-    headings = "Published steps | Measured steps a second | Estimated seconds"
-    return table(f"{headings} | Over covey's median", [row]) + hardware(results)
 
 
 def pong_sample_factory() -> str:
@@ -193,7 +204,7 @@ def headline() -> str:
     ]
     theirs = statistics.median(row["stable_baselines3"]["seconds"] for row in no_frameskip)
     rows += [
-        ["`PongDeterministic-v4`", f"{results['medians']['seconds']:.0f} s", ""],
+        ["`PongDeterministic-v4`", f"{_medians(results)['seconds']:.0f} s", ""],
         ["`PongNoFrameskip-v4`, each seed", ours, f"{theirs / 60:.0f} minutes, an estimate"],
     ]
     parts = ["speed/classic_race"] * 2 + ["speed/pong_deterministic", "speed/pong_no_frameskip"]
@@ -205,7 +216,7 @@ def headline() -> str:
 TABLES = {
     make.__name__: make
     for make in (
-        *(headline, pong_deterministic, pong_peers, pong_no_frameskip, pong_sample_factory),
+        *(headline, pong_deterministic, pong_vitals, pong_no_frameskip, pong_sample_factory),
         *(pong_actor_critics, pong_steps),
         *(classic_race, mujoco_race, atari_race, breakout, montezuma),
         *(throughput, step_profile, start_up, growth),

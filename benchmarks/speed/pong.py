@@ -1,6 +1,5 @@
 """Pong: the time to a score of 18, and the steps a second behind it."""
 
-import statistics
 from functools import partial
 from typing import Any
 
@@ -12,7 +11,7 @@ from harness.baselines import (
     sb3_ppo_estimate,
     shares_of_bare,
 )
-from harness.command import PONG, SEEDS, train
+from harness.command import ATARI_SEEDS, PONG, SEEDS, Trained, train
 from harness.results import cpu_name
 from harness.rows import Heat, Row
 
@@ -30,20 +29,38 @@ def _to_18(env: str, seed: int, *flags: object) -> dict[str, Any]:
         facts = run.timed_facts()
         facts["bare_emulator"] = round(bare)
         facts["share_of_bare"] = round(facts["steps_per_second"] / bare, 3)
-        return facts | {"eval": run.evaluate(), "curve": run.curve()}
+        return facts | _outcome(run)
+
+
+def _outcome(run: Trained) -> dict[str, Any]:
+    return {"eval": run.evaluate(), "curve": run.curve(), "vitals": run.vitals()}
 
 
 def _no_frameskip_to_18(seed: int) -> dict[str, Any]:
     return _to_18(_NO_FRAMESKIP, seed, "--set", "noop_max=30")
 
 
-def pong_deterministic() -> dict[str, Any]:
-    """Steps and time to 18, and an estimate for Stable-Baselines3."""
-    runs = [_to_18(PONG, seed) for seed in SEEDS]
-    columns = ("steps", "seconds", "steps_per_second", "share_of_bare", "eval")
-    medians = {name: statistics.median(run[name] for run in runs) for name in columns}
-    ppo = sb3_ppo_estimate(_NO_FRAMESKIP, SEEDS[0], PUBLISHED_PPO_STEPS)
-    return {"medians": medians, "runs": runs, "sb3_ppo": ppo}
+def pong_deterministic() -> list[Heat]:
+    """Steps and time to 18 on the defaults, for ten seeds."""
+
+    def row(seed: int) -> Row:
+        return {"seeds": [seed], "cpu": cpu_name(), "covey": _to_18(PONG, seed)}
+
+    return [Heat({"seed": seed}, partial(row, seed)) for seed in ATARI_SEEDS]
+
+
+def pong_workers() -> list[Heat]:
+    """Steps to 18 for more workers than cores. Others may share the machine."""
+
+    def row(workers: int, seed: int) -> Row:
+        with train(PONG, "--target-score", 18, "--workers", workers, "--seed", seed) as run:
+            return {"seeds": [seed], "covey": run.facts() | _outcome(run)}
+
+    return [
+        Heat({"workers": workers, "seed": seed}, partial(row, workers, seed))
+        for seed in ATARI_SEEDS[:3]
+        for workers in (16, 8, 4)
+    ]
 
 
 def pong_no_frameskip() -> list[Heat]:
@@ -56,7 +73,7 @@ def pong_no_frameskip() -> list[Heat]:
         )
         return {"seeds": [seed], "cpu": cpu_name(), "covey": ours, "stable_baselines3": theirs}
 
-    return [Heat({"seed": seed}, partial(row, seed)) for seed in SEEDS[:3]]
+    return [Heat({"seed": seed}, partial(row, seed)) for seed in ATARI_SEEDS[:5]]
 
 
 def pong_sample_factory() -> dict[str, Any]:

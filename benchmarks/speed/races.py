@@ -5,8 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any
 
+from harness.atari_5 import ATARI_5
 from harness.baselines import import_seconds, peer_command, random_score, sb3_ppo_estimate
-from harness.command import HELD_OUT_SEEDS, SEEDS, train
+from harness.command import ATARI_SEEDS, HELD_OUT_SEEDS, SEEDS, train
 from harness.results import cpu_name
 from harness.rows import Heat, Row
 
@@ -71,6 +72,14 @@ def atari_race() -> list[Heat]:
     ]
 
 
+def atari_5() -> list[Heat]:
+    """A million steps of each game of Atari-5 (Aitchison et al. 2023), with sticky actions."""
+    return [
+        Heat({"game": game}, partial(_million_steps, f"ALE/{game}-v5", ATARI_SEEDS[0]))
+        for game in ATARI_5
+    ]
+
+
 def _same_steps(env: str) -> Row:
     row = _million_steps(env)
     return row | {_SB3: sb3_ppo_estimate(env, SEEDS[0], 1_000_000)}
@@ -82,7 +91,7 @@ def _same_time(env: str) -> Row:
     return row | {_SB3: theirs, "random": random_score(env)}
 
 
-def _million_steps(env: str) -> Row:
-    with train(env, "--steps", "1M", "--seed", SEEDS[0]) as run:
+def _million_steps(env: str, seed: int = SEEDS[0]) -> Row:
+    with train(env, "--steps", "1M", "--seed", seed) as run:
         ours = run.timed_facts() | {"eval": run.evaluate(), "curve": run.curve()}
-    return {"seeds": SEEDS[:1], "cpu": cpu_name(), "covey": ours}
+    return {"seeds": [seed], "cpu": cpu_name(), "covey": ours}

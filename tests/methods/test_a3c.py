@@ -194,3 +194,19 @@ def test_it_learns_continuous_actions_in_a_box_with_unequal_bounds():
 
 def test_it_learns_cartpole(cartpole_run):
     assert covey.evaluate(cartpole_run.agent).mean > 200
+
+
+@pytest.mark.parametrize("compiled", [False, True])
+def test_optimism_weighs_good_surprises_up_and_bad_ones_down(compiled):
+    method, collect = build_method(
+        lambda: Counter(10), **PLAIN | {"optimism": 0.5, "gae_lambda": 0, "compile": compiled}
+    )
+    all_arrays(method)["weights"].zero_()
+    rollout = collect()
+    rollout.actions.zero_()
+    rollout.rewards.copy_(torch.tensor([[4], [-2], [0]]))
+    method.update(rollout, 0)
+    total = 1.5 * 4 - 0.5 * 2
+    assert first_gradient(method)[[2, 3, 5]].tolist() == pytest.approx(
+        [-total / 2, total / 2, -total]
+    )

@@ -16,13 +16,14 @@ from covey.data.metrics import Metrics
 from covey.data.rollout import Rollout
 from covey.errors import InputError
 from covey.exploration.epsilon_greedy import EpsilonGreedy, EpsilonSettings
-from covey.methods.base import ASYNCHRONOUS
+from covey.methods.base import ASYNCHRONOUS, Estimate
 from covey.methods.common.actor_critic import (
     ActorCriticSettings,
     actor_critic_loss,
     truncated_importance_weights,
 )
 from covey.methods.common.gradient import GradientMethod, GradientSettings, Loss
+from covey.methods.common.nexting import Nexting, first_image
 from covey.nets import Actor
 from covey.spaces import ActionDecoder
 from covey.spaces.combinations import Combinations
@@ -70,8 +71,14 @@ class AdvantageActorCritic(GradientMethod):
 
 @dataclass(frozen=True)
 class A3CSettings(AdvantageSettings, EpsilonSettings):
-    """Greedy acting in A3C"""
+    """Additions to A3C"""
 
+    optimism: float = setting(
+        0.0, "Good surprises count this share more, and bad ones this share less.", low=0, below=1
+    )
+    nexting_weight: float = setting(
+        0.0, "Weight of predicting where an image is about to change, which trains features.", low=0
+    )
     epsilon_greedy: bool = setting(
         False, "Act at random with probability epsilon, else greedily, in place of sampling."
     )
@@ -94,6 +101,27 @@ class A3C(AdvantageActorCritic):
                 "Use --set epsilon_greedy=false, and actions are sampled from the policy.",
             )
         self._options = Combinations(actions) if is_greedy else None
+        image = first_image(self) if self.settings.nexting_weight else None
+        self.nexting = Nexting(self, image) if image else None
+
+    def loss(self, rollout: Rollout, step: int, durations: Tensor | None = None) -> Loss:
+        if not self.nexting:
+            return super().loss(rollout, step, durations)
+        seen: list[Tensor] = []
+        with self.network.encoder.register_forward_hook(lambda *call: seen.append(call[-1])):
+            loss = super().loss(rollout, step, durations)
+        error = self.nexting.loss(seen[0], rollout)
+        return loss.plus({"nexting_loss": error.item()}, self.settings.nexting_weight * error)
+
+    def estimate_advantages(
+        self, rollout: Rollout, gae_lambda: float, durations: Tensor | None = None
+    ) -> Estimate:
+        """With optimism, the critic learns an upper expectile, and the policy will take a risk."""
+        estimate = super().estimate_advantages(rollout, gae_lambda, durations)
+        hope = self.settings.optimism * estimate.advantages.abs()
+        return estimate._replace(
+            advantages=estimate.advantages + hope, returns=estimate.returns + hope
+        )
 
     def update(self, rollout: Rollout, step: int) -> Metrics:
         metrics = super().update(rollout, step)

@@ -31,7 +31,7 @@ def generalized_advantages(
     errors = rewards + discounts * next_values - values
     if durations is not None:
         errors *= durations > 0
-    return _sum_backwards(errors, gae_lambda * discounts * ~truncated)
+    return sum_backwards(errors, gae_lambda * discounts * ~truncated)
 
 
 @torch.no_grad()
@@ -42,7 +42,7 @@ def n_step_returns(
     require_same_shape(rewards, next_values, terminated, truncated)
     discounts, goes_on = gamma * ~terminated, ~truncated
     goes_on[-1] = False
-    return _sum_backwards(rewards + discounts * next_values * ~goes_on, discounts * goes_on)
+    return sum_backwards(rewards + discounts * next_values * ~goes_on, discounts * goes_on)
 
 
 @torch.no_grad()
@@ -65,7 +65,7 @@ def v_trace(
     discounts = gamma * ~terminated
     carried = discounts * ~truncated
     errors = rewards + discounts * next_values - values
-    corrections = _sum_backwards(rho * errors, trace_lambda * rho * carried)
+    corrections = sum_backwards(rho * errors, trace_lambda * rho * carried)
     errors[:-1] += carried[:-1] * corrections[1:]  # bootstrap from the next target, not value
     return values + corrections, rho * errors
 
@@ -91,7 +91,7 @@ def fold_steps(
     )
 
 
-def _sum_backwards(terms: Tensor, carried: Tensor) -> Tensor:
+def sum_backwards(terms: Tensor, carried: Tensor) -> Tensor:
     """In place, from the last row up: row t gains `carried[t]` times row t + 1."""
     rows, weights = terms.unbind(), carried.unbind()
     for t in reversed(range(len(rows) - 1)):

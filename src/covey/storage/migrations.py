@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from covey.methods.base import Method
 
 _NETWORK = {"compact_inputs": False, "convolve_grids": False, "memory_traces": False}
+_A3C = {"optimism": 0.0, "nexting_weight": 0.0}
 _SAC = {"n_step": 1, "policy_delay": 1}
 _FEUDAL = {"extra_head": True}
 _UNASKED_REPLAY_TIMEOUT = 60.0
@@ -19,6 +20,7 @@ def upgrade_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
     """Of a config that a run wrote."""
     added: dict[str, Any] = {**_NETWORK, "follow_budget": []}
     added |= _FEUDAL if "goal_size" in settings else {}
+    added |= _A3C if "epsilon_greedy" in settings else {}
     added |= _SAC if "alpha_lr" in settings else {}
     added |= {"noise_color": 0.0, "novelty": 0.0} if settings.get("method") != "cem" else {}
     upgraded = added | dict(settings)

@@ -20,6 +20,8 @@ class CompiledA3C(CompiledActorCritic):
         deviation, _ = self.policy.critic.scale.units()
         samples, values, scale, metrics = self.estimate(rollout, standardized)
         batch = Samples(*(field[valid] for field in samples))
+        hope = self.settings.optimism * abs(batch.advantages)
+        batch = batch._replace(advantages=batch.advantages + hope, returns=batch.returns + hope)
 
         log_probs, entropy = self.distribution.evaluate(outputs[valid], batch.actions, batch.legal)
         advantages = batch.advantages
