@@ -42,7 +42,7 @@ class Nexting(Component):
         # The mean variance is added, or a cell that seldom changes would drown the rest.
         deviation = (moments.variance + moments.variance.mean() + 1e-8).sqrt()
         targets = (_GAIN * (changes - moments.mean) / deviation).float()
-        errors = (self.head(features).view_as(targets) - targets)[valid]
+        errors: Tensor = (self.head(features).view_as(targets) - targets)[valid]
         return errors.square().sum() / max(1, errors.numel())
 
     @torch.no_grad()
