@@ -86,7 +86,7 @@ class GradientMethod(Method):
 
     def update(self, rollout: Rollout, step: int) -> Metrics:
         every = self.settings.vitals_every
-        is_due = every and step % every < rollout.size * self.spec.workers
+        is_due = every and rollout.steps > 1 and step % every < rollout.size * self.spec.workers
         vitals = Vitals(self.network, rollout) if is_due else None
         metrics = super().update(rollout, step)
         if vitals:

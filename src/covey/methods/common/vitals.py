@@ -15,13 +15,16 @@ class Vitals:
     """Made before an update, and read after it."""
 
     def __init__(self, policy: Policy, rollout: Rollout) -> None:
-        self._rollout = rollout
+        self._rollout, valid = rollout, rollout.valid
+        self._seen = {
+            name: rows[valid][None, :_MOST_ROWS] for name, rows in rollout.observations.items()
+        }
         self._inputs, self._log_probs = self._inputs_of(policy), self._log_probs_of(policy)
 
     @torch.no_grad()
     def after_update(self, policy: Policy) -> Metrics:
-        features = policy.encode(self._rollout.observations)[:_MOST_ROWS]
-        if len(features) < 2 or not features.isfinite().all():
+        features = policy.encode(self._seen)
+        if not features.isfinite().all():
             return {}
         metrics = {
             "dead_units": dead_share(features),
@@ -34,7 +37,7 @@ class Vitals:
         return metrics
 
     def _inputs_of(self, policy: Policy) -> Tensor:
-        return torch.cat([part.flatten() for part in policy.scale_rows(self._rollout.observations)])
+        return torch.cat([part.flatten() for part in policy.scale_rows(self._seen)])
 
     @torch.no_grad()
     def _log_probs_of(self, policy: Policy) -> Tensor:
