@@ -1,8 +1,13 @@
+import re
+import tomllib
+
 import gymnasium as gym
 import numpy as np
 import pytest
 import torch
 from support.methods import all_arrays, build_method
+
+import covey
 
 
 class Blink(gym.Env):
@@ -42,3 +47,13 @@ def test_it_trains_the_encoder_where_no_reward_does(weight):
     assert torch.equal(all_arrays(method)["weights"], first) == (not weight)
     if weight:
         assert history[-1]["nexting_loss"] < history[0]["nexting_loss"] / 2
+
+
+@pytest.mark.slow
+def test_a_run_whose_config_does_not_name_it_resumes_without_it():
+    off = {"nexting_weight": 0, "optimism": 0}
+    run = covey.train("ALE/Pong-v5", steps=16, workers=1, quiet=True, settings=off)
+    config = run.path / "config.toml"
+    config.write_text(re.sub(r"(?m)^(nexting_weight|optimism) = .*\n", "", config.read_text()))
+    assert covey.resume(run.path, steps=32, quiet=True).summary["steps"] == 32
+    assert tomllib.loads(config.read_text()).items() >= off.items()

@@ -13,7 +13,7 @@ import tomli_w
 from covey.errors import InputError, SettingError
 from covey.storage.files import LARGEST_TEXT, read_text, require_known_format
 from covey.storage.folder import RunFolder
-from covey.storage.migrations import differences, upgrade_settings
+from covey.storage.migrations import differences, upgrade_settings, with_later_settings
 from covey.storage.origin import followed
 from covey.utils.arguments import decode_arguments, encode_arguments
 
@@ -107,6 +107,8 @@ class ConfigFile:
                 )
         if is_whole and version == 1:
             file = replace(file, settings=upgrade_settings(values), notes=differences(values))
+        elif is_whole:
+            file = replace(file, settings=with_later_settings(values))
         try:
             return file._as_meant(RunFolder(path.parent))
         except ValueError as error:

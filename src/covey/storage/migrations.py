@@ -20,13 +20,17 @@ def upgrade_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
     """Of a config that a run wrote."""
     added: dict[str, Any] = {**_NETWORK, "follow_budget": []}
     added |= _FEUDAL if "goal_size" in settings else {}
-    added |= _A3C if "epsilon_greedy" in settings else {}
     added |= _SAC if "alpha_lr" in settings else {}
     added |= {"noise_color": 0.0, "novelty": 0.0} if settings.get("method") != "cem" else {}
-    upgraded = added | dict(settings)
+    upgraded = added | with_later_settings(settings)
     if upgraded.get("replay_timeout") == _UNASKED_REPLAY_TIMEOUT:
         del upgraded["replay_timeout"]
     return upgraded
+
+
+def with_later_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """What a run's config of either format may lack is off, whatever the defaults now are."""
+    return (_A3C if "epsilon_greedy" in settings else {}) | dict(settings)
 
 
 def differences(settings: Mapping[str, Any]) -> list[str]:
