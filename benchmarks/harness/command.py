@@ -22,7 +22,7 @@ HELD_OUT_SEEDS = (201, 202, 203, 204, 205)
 """No default was chosen by a run on these."""
 ATARI_SEEDS = tuple(range(411, 421))
 """Nor on these."""
-_VITALS = ("step", "entropy", "update_kl", "dead_units", "feature_rank", "input_drift", "staleness")
+VITALS = ("entropy", "update_kl", "dead_units", "feature_rank", "input_drift", "staleness")
 
 
 @dataclass(frozen=True)
@@ -40,21 +40,21 @@ class Trained:
         rate = round(facts["steps"] / self.seconds)
         return facts | {"seconds": round(self.seconds, 2), "steps_per_second": rate}
 
+    def metrics(self) -> list[dict[str, Any]]:
+        return list(map(json.loads, (self.folder / "metrics.jsonl").read_text().splitlines()))
+
     def steady_rate(self, skip: int = 0) -> int:
         """Steps a second once the workers have started: from the first row that is not skipped."""
-        lines = (self.folder / "metrics.jsonl").read_text().splitlines()
-        first, *_, last = map(json.loads, lines[skip:])
+        first, *_, last = self.metrics()[skip:]
         return round((last["step"] - first["step"]) / (last["seconds"] - first["seconds"]))
 
     def curve(self, points: int = 40) -> list[tuple[int, float, float]]:
-        rows = map(json.loads, (self.folder / "metrics.jsonl").read_text().splitlines())
-        return curve_of(rows, points)
+        return curve_of(self.metrics(), points)
 
     def vitals(self) -> dict[str, list[float]]:
         """Every reading of each."""
-        rows = map(json.loads, (self.folder / "metrics.jsonl").read_text().splitlines())
-        read = [row for row in rows if "feature_rank" in row]
-        return {name: [round(row[name], 3) for row in read if name in row] for name in _VITALS}
+        read, names = [row for row in self.metrics() if "feature_rank" in row], ("step", *VITALS)
+        return {name: [round(row[name], 3) for row in read if name in row] for name in names}
 
     def evaluate(self) -> float:
         """On other episodes than those that certified its target."""

@@ -3,6 +3,7 @@
 import statistics
 from typing import Any
 
+from harness.command import VITALS
 from harness.results import load
 
 from manual.markdown import hardware, measured_with, release, steps, table
@@ -49,14 +50,13 @@ def _medians(results: dict[str, Any]) -> dict[str, Any]:
 
 def pong_vitals() -> str:
     results = load("speed/pong_deterministic")
-    names = ("entropy", "update_kl", "dead_units", "feature_rank", "input_drift", "staleness")
     rows = []
     for row in results["rows"]:
         # The first two readings are of a network that has hardly begun.
-        readings = (row["covey"]["vitals"][name][2:] for name in names)
+        readings = (row["covey"]["vitals"][name][2:] for name in VITALS)
         spans = (f"{min(some):.3g} to {max(some):.3g}" for some in readings)
         rows.append([f"Seed {row['seed']}", *spans])
-    return table(" | ".join(["Run", *(f"`{name}`" for name in names)]), rows) + measured_with(
+    return table(" | ".join(["Run", *(f"`{name}`" for name in VITALS)]), rows) + measured_with(
         results
     )
 
