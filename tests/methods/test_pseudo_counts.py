@@ -35,14 +35,14 @@ class PlainTree:
         weight = self.weights.get(path, 0.5)
         mixed = weight * before + (1 - weight) * below
         share = weight * before / mixed
-        weight = self.weights[path] = (1 - rate) * share + rate * (1 - share)
+        self.weights[path] = (1 - rate) * share + rate * (1 - share)
         return mixed, weight * after + (1 - weight) * below_after
 
 
 def test_the_plain_tree_gives_the_worked_figures():
     tree = PlainTree()
     found = [tree.learn(3, (left, 0, 0, 0)) for left in (0, 0, 1, 1)]
-    worked = [(1 / 8, 9 / 16), (9 / 16, 17 / 24), (5 / 12, 909 / 1280), (909 / 1280, 47489 / 60600)]
+    worked = [(1 / 8, 9 / 16), (9 / 16, 17 / 24), (5 / 12, 43 / 64), (909 / 1280, 1889 / 2400)]
     assert np.array(found) == pytest.approx(np.array(worked))
 
 
@@ -67,6 +67,18 @@ def test_a_frame_shown_a_hundred_times_has_the_worked_count():
     bonuses = 0.05 * count_bonus(gains, after)
     assert (gains[-1].item(), bonuses[-1].item()) == pytest.approx((0.154164, 0.0203964), rel=1e-5)
     assert bonuses[0] == pytest.approx(0.5)  # a gain far past what exp can hold is a count of 0
+
+
+def test_the_bonus_of_every_frame_in_a_loop_fades_as_one_over_the_root_of_its_visits():
+    rng = np.random.default_rng(0)
+    scene, sprite = rng.integers(2, size=(12, 12)), rng.integers(4, size=(4, 3))
+    loop = np.tile(scene, (9, 1, 1)).astype(np.uint8)
+    for place, frame in enumerate(loop):
+        frame[4:8, place : place + 3] = sprite
+    loop = torch.from_numpy(loop.repeat(20, 0))  # it lingers, which keeps the trees switching
+    counts = model(density_size=12)
+    most = [count_bonus(*counts.learn(loop)).max().item() for _ in range(400)]
+    assert most[399] / most[24] == pytest.approx(1 / 4, rel=0.2)
 
 
 def test_no_gain_means_no_bonus():

@@ -96,8 +96,8 @@ class _Downsampler:
             raise InputError(
                 f"The {name} bonus must know black and white.", f"Give {self._field.name} bounds."
             )
-        height, width, channels = self._field.image_shape
-        colors = channels // stack // self._field.frames
+        height, width, _ = self._field.image_shape
+        self._stack, colors = stack, self._field.colors(stack)
         grey = (
             torch.tensor(LUMINANCE) / 10_000 if colors == 3 else torch.full((colors,), 1 / colors)
         )
@@ -107,8 +107,7 @@ class _Downsampler:
         )
 
     def __call__(self, observations: dict[str, Any]) -> Tensor:
-        images = self._field.as_images(observations[self._field.name].flatten(0, 1))
-        newest = images[..., -len(self._grey) :]
+        newest = self._field.newest_frame(observations[self._field.name].flatten(0, 1), self._stack)
         grey = ((newest.float() - self._black) * self._grey).sum(-1)
         small: Tensor = (self._rows @ grey @ self._columns.T).round().clamp(0, 255)
         return (small * (self._levels / 256)).to(torch.uint8)

@@ -106,11 +106,14 @@ def _switch(
     below_before: float,
     below_after: float,
 ) -> tuple[float, float]:
-    """Mix a node's estimates with its child's, and move its weight towards the better one."""
+    """Mix a node's estimates with its child's, and move its weight towards the better one.
+
+    Both mixtures use the old weight. Switching never settles, so its part of a gain would not fade.
+    """
     weight = weights[node]
     before = weight * own_before + (1 - weight) * below_before
     posterior = weight * own_before / before
-    weight = weights[node] = (1 - rate) * posterior + rate * (1 - posterior)
+    weights[node] = (1 - rate) * posterior + rate * (1 - posterior)
     return before, weight * own_after + (1 - weight) * below_after
 
 

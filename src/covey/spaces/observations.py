@@ -87,6 +87,15 @@ class Field:
         values = values.movedim(-3, -1) if self.channels_first else values
         return values.movedim(-4, -2).flatten(-2) if self.is_stack else values
 
+    def colors(self, frame_stack: int) -> int:
+        """The channels of one frame of an image."""
+        assert self.image_shape
+        return self.image_shape[-1] // frame_stack // self.frames
+
+    def newest_frame(self, values: "Tensor", frame_stack: int) -> "Tensor":
+        """[..., height, width, colors]"""
+        return self.as_images(values)[..., -self.colors(frame_stack) :]
+
     @property
     def dtype(self) -> type[np.generic]:
         """How a batch stores it. Bytes stay bytes, so that images stay small."""

@@ -28,7 +28,7 @@ class Nexting(Component):
 
     def __init__(self, method: Method, image: ScaledInput) -> None:
         self._image, self._gather = image, method.sync.gather
-        self._colors = image.shape[-1] // method.spec.frame_stack
+        self._frame_stack = method.spec.frame_stack
         cells = CELLS[0] * CELLS[1]
         self.head = orthogonal(nn.Linear(method.network.encoder.features_dim, cells), gain=0)
         self._moments = RunningMoments((cells,), _MEMORY)
@@ -48,12 +48,12 @@ class Nexting(Component):
     @torch.no_grad()
     def coming_changes(self, rollout: Rollout) -> Tensor:
         """[T, B, cells]: a discounted mean of each cell's changes, as far as the rollout shows."""
-        field, newest = self._image.field, slice(-self._colors, None)
+        field = self._image.field
         now, then = (
-            field.as_images(rows[field.name])[..., newest].float()
+            field.newest_frame(rows[field.name], self._frame_stack).float()
             for rows in (rollout.observations, rollout.next_observations)
         )
-        changes = (then - now).abs_().mul_(self._image.scale[..., newest])
+        changes = (then - now).abs_().mul_(self._image.scale[..., -now.shape[-1] :])
         changes = changes.clamp_(max=_LARGEST_CHANGE).mean(-1)
         cells = nn.functional.adaptive_avg_pool2d(changes, CELLS).flatten(2)
         carried = _DISCOUNT * ~(rollout.ended | ~rollout.valid).unsqueeze(2)

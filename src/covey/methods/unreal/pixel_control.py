@@ -20,11 +20,11 @@ class PixelControl(nn.Module):
         super().__init__()
         assert field.image_shape
         assert isinstance(field.space, Box)
-        height, width, channels = field.image_shape
+        height, width, _ = field.image_shape
         side = min(height, width)
         self.cell = max(side // (_MOST_CELLS + 1), min(_CELL, side // 4))
         self.grid = [min(_MOST_CELLS, n // self.cell) // 2 * 2 for n in (height, width)]
-        self._field, self._colors = field, channels // frame_stack // field.frames
+        self._field, self._frame_stack = field, frame_stack
         span = float(field.space.high.max()) - float(field.space.low.min())
         self._span = span if 0 < span < math.inf else 1.0
 
@@ -40,7 +40,7 @@ class PixelControl(nn.Module):
 
     def rewards(self, observations: dict[str, Tensor]) -> Tensor:
         """[T, B, cells], from T + 1 rows: each cell's mean change, where black to white is 1."""
-        newest = self._field.as_images(observations[self._field.name])[..., -self._colors :]
+        newest = self._field.newest_frame(observations[self._field.name], self._frame_stack)
         for axis, cells in enumerate(self.grid, start=2):
             size = cells * self.cell
             newest = newest.narrow(axis, (newest.shape[axis] - size) // 2, size)
