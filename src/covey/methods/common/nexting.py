@@ -4,6 +4,7 @@ Rewards can be hundreds of steps apart, and every step shows something move. So 
 where things are going long before a reward could teach them.
 """
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -50,12 +51,14 @@ class Nexting(Component):
         """[T, B, cells]: a discounted mean of each cell's changes, as far as the rollout shows."""
         field = self._image.field
         now, then = (
-            field.newest_frame(rows[field.name], self._frame_stack).float()
+            field.newest_frame(rows[field.name], self._frame_stack).movedim(-1, 2).numpy()
             for rows in (rollout.observations, rollout.next_observations)
         )
-        changes = (then - now).abs_().mul_(self._image.scale[..., -now.shape[-1] :])
-        changes = changes.clamp_(max=_LARGEST_CHANGE).mean(-1)
-        cells = nn.functional.adaptive_avg_pool2d(changes, CELLS).flatten(2)
+        # NumPy is far the quicker at reading one frame out of a stack.
+        changes = torch.from_numpy(np.subtract(then, now, dtype=np.float32, order="C"))
+        scale = self._image.scale.movedim(-1, 0)[-now.shape[2] :].contiguous()
+        changes = changes.abs_().mul_(scale).clamp_(max=_LARGEST_CHANGE).flatten(0, 1)
+        cells = nn.functional.adaptive_avg_pool2d(changes, CELLS).mean(1).view(*now.shape[:2], -1)
         carried = _DISCOUNT * ~(rollout.ended | ~rollout.valid).unsqueeze(2)
         return sum_backwards(cells, carried) / sum_backwards(torch.ones_like(carried), carried)
 

@@ -10,7 +10,7 @@ from covey.kernels import layers as kernels
 from covey.kernels.products import Floats
 from covey.nets.compiled.layers import LearningLayer, stack
 
-_CACHED_FLOATS = 30_000  # of the images in one chunk
+_CACHED_FLOATS = 60_000  # of the images in one chunk
 
 
 class CompiledConvolutions:
