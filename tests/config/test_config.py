@@ -124,6 +124,39 @@ def test_every_game_gets_the_same_defaults():
     assert values("PongDeterministic-v4", seed=0) == values("ALE/Seaquest-v5", seed=0)
 
 
+@pytest.mark.parametrize(
+    ("given", "is_long"),
+    [
+        ({}, True),
+        ({"steps": "1M"}, True),
+        ({"time": "10m"}, True),
+        ({"steps": "5M", "target_score": 400}, True),
+        ({"steps": "900k"}, False),
+        ({"steps": "5M", "time": "2m"}, False),
+        ({"target_score": 18}, False),
+        ({"steps": "2M", "target_score": 18}, False),
+    ],
+)
+def test_a_long_run_on_atari_sees_sharper_frames(given, is_long):
+    assert values("ALE/Pong-v5", **given)["frame_size"] == ((84, 80) if is_long else (42, 40))
+
+
+@pytest.mark.parametrize(
+    ("given", "envs", "lr"),
+    [
+        ({"workers": 4}, 4, 3e-3),
+        ({"workers": 8}, 2, 2.12e-3),
+        ({"workers": 16}, 1, 1.5e-3),
+        ({"workers": 64}, 1, 7.5e-4),
+        ({"workers": 16, "sync": "lockstep"}, 4, 3e-3),
+        ({"workers": 16, "envs_per_worker": 3, "lr": 0.01}, 3, 0.01),
+    ],
+)
+def test_many_workers_that_race_take_smaller_rollouts_and_steps(given, envs, lr):
+    chosen = values("ALE/Pong-v5", target_score=18, **given)
+    assert (chosen["envs_per_worker"], chosen["lr"]) == (envs, lr)
+
+
 @pytest.mark.parametrize("preset", [*map(presets.read, presets.names())], ids=presets.names())
 def test_presets_name_real_settings(preset):
     for table in preset.tables:

@@ -50,6 +50,15 @@ def test_a_run_folder_plays_as_it_did_and_resumes_whole(folder):
     assert shapes[0] == shapes[1]
 
 
+def test_a_run_on_a_preset_that_is_gone_resumes_on_its_own_settings():
+    copy = Path(shutil.copytree(FIXTURES / "format-1/atari", "copy"))
+    text = (copy / "config.toml").read_text()
+    (copy / "config.toml").write_text(text.replace('"tuned"', '"long-atari"'))
+    assert covey.resume(copy, steps=128, quiet=True).summary["steps"] == 128
+    then, now = map(tomllib.loads, (text, (copy / "config.toml").read_text()))
+    assert (now["frame_size"], now["lr"]) == (then["frame_size"], then["lr"])
+
+
 def test_an_old_config_is_the_same_experiment_or_says_what_differs(capfd):
     text = (FIXTURES / "format-1/masked/config.toml").read_text()
     Path("old.toml").write_text(text.replace("muon_damping = false\n", ""))

@@ -16,19 +16,6 @@ def rates(steps, *at, env=Catch, **settings):
     return [method.settings.lr_scale(step, method.budget) for step in at]
 
 
-@pytest.mark.parametrize(
-    ("settings", "most"),
-    [
-        ({"workers": 3}, 1),
-        ({"workers": 12}, 0.5),
-        ({"workers": 12, "optimizer": "adam"}, 1),
-    ],
-)
-def test_muon_starts_slower_where_many_workers_race_and_ends_the_same(settings, most):
-    method, _ = build_method(Catch, steps="2M", **settings)
-    assert [method.lr_scale(0), method.lr_scale(1_000_000)] == [most, *rates("2M", 1_000_000)]
-
-
 def test_a_long_budget_keeps_learning_and_starts_no_slower():
     usual, long = (rates(n, 1000, 100_000, 1_000_000, n) for n in (2_000_000, 20_000_000))
     assert usual[:2] == long[:2]

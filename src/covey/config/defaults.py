@@ -1,5 +1,6 @@
 """Laying the user's settings over the defaults for their method and their task."""
 
+import math
 from collections.abc import Collection, Mapping
 from typing import Any
 
@@ -9,7 +10,7 @@ from covey.config.choices import FEWEST_JOINTS, Choice, methods_for, suited_to_t
 from covey.config.layers import GIVEN, Layers
 from covey.config.settings import RunSettings
 from covey.config.warm_start import WarmStart
-from covey.config.width import suited_to_width
+from covey.config.width import suited_to_racing, suited_to_width
 from covey.envs.probe import Probe
 from covey.errors import SettingError, about_setting, unknown
 from covey.exploration.pseudo_counts import DENSITY_MODELS
@@ -24,6 +25,8 @@ from covey.utils.settings import build
 PLUG_INS = ("method", "encoder", "bonus")
 MOST_DEFAULT_WORKERS = 4  # more have not been timed on cores of their own
 VALIDATIONS = 20  # in a run that has an environment for them
+_LONG_STEPS, _LONG_SECONDS = 1_000_000, 600
+_LONG_STEPS_TO_A_TARGET = 3_000_000
 
 
 def choose_method(
@@ -74,6 +77,7 @@ def lay_settings(
         "pseudo-counts": counts_frames(chosen),
         "warm-start": asked.init_from or asked.demos,
         "game": found.lineup,
+        "long": asked.preset == presets.DEFAULT and _is_long(asked),
     }
     layers = Layers()
     layers.add("your budget", {"follow_budget": [n for n in SHARES if n in known.keys() - given]})
@@ -100,6 +104,12 @@ def lay_settings(
         usual["workers"] = asked.workers or usual["workers"] or MOST_DEFAULT_WORKERS
         usual["recurrent"] = of_the_run["recurrent"]
         layers.add(f"{width:,} environments a worker", suited_to_width(usual, width))
+    is_racing = (asked.sync or method.sync_modes[0]) in ("hogwild", "server")
+    if is_racing and "a3c" in method.family and asked.preset == presets.DEFAULT:
+        usual = defaults | layers.values
+        if (workers := asked.workers or usual["workers"] or 0) > MOST_DEFAULT_WORKERS:
+            share = MOST_DEFAULT_WORKERS / workers
+            layers.add(f"{workers} workers that race", suited_to_racing(usual, share))
     for source, layer in (*above.items(), (GIVEN, given), ("the environment", of_env)):
         layers.add(source, layer)
     return layers
@@ -119,6 +129,16 @@ def counts_frames(values: Mapping[str, Any]) -> bool:
             "bonus_args", f"{name} takes no bonus_args.", "Use density_size and density_levels."
         )
     return True
+
+
+def _is_long(asked: RunSettings) -> bool:
+    """Whether a larger network has time to repay its slower start.
+
+    With a target, a budget is only a limit, unless it is raised above the usual one.
+    """
+    if asked.target_score is not None:
+        return (asked.steps or 0) >= _LONG_STEPS_TO_A_TARGET
+    return (asked.steps or math.inf) >= _LONG_STEPS and (asked.time or math.inf) >= _LONG_SECONDS
 
 
 def _may_convolve_grids(

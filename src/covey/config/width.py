@@ -1,4 +1,4 @@
-"""Vector environments and instances: how many environments they give, and defaults to suit that."""
+"""How many environments a run has at once, and the defaults that suit that number."""
 
 import math
 from collections.abc import Collection, Mapping
@@ -75,6 +75,16 @@ def suited_to_width(usual: Mapping[str, Any], width: int) -> dict[str, Any]:
         reach = length + usual.get("n_step", 1) + _SPARE_REPLAY
         suited["replay_size"] = max(usual["replay_size"], 4 * reach * width * usual["workers"])
     return suited
+
+
+def suited_to_racing(usual: Mapping[str, Any], share: float) -> dict[str, Any]:
+    """For more workers than usual, each with that `share` of a usual worker's part.
+
+    Every other worker updates the policy during a rollout. Smaller rollouts and steps keep that
+    from taking it far from the one that acted.
+    """
+    envs = max(1, round(share * usual["envs_per_worker"]))
+    return {"envs_per_worker": envs, "lr": float(f"{usual['lr'] * math.sqrt(share):.3g}")}
 
 
 def _asked_width(source: EnvSource, given: Mapping[str, Any]) -> int | None:

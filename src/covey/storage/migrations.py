@@ -25,6 +25,8 @@ def upgrade_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
     upgraded = added | with_later_settings(settings)
     if upgraded.get("replay_timeout") == _UNASKED_REPLAY_TIMEOUT:
         del upgraded["replay_timeout"]
+    if upgraded.get("preset") == "long-atari":  # which is gone, but the config has all its values
+        upgraded["preset"] = "tuned"
     return upgraded
 
 
@@ -43,6 +45,7 @@ def differences(settings: Mapping[str, Any]) -> list[str]:
         "the losses from replay have one weight, whatever the batch": (
             "q_weight" in settings or "pixel_weight" in settings
         ),
+        "the bonus fades for every frame": get("bonus") == "cts",
         "the manager's loss has one weight, whatever the rollout": "goal_size" in settings,
         "an action that other workers have made less likely counts less": (
             is_racing and get("fresh_gradients", "goal_size" in settings)

@@ -22,6 +22,7 @@ TRAITS = (
     "grids",  # small planes of cells, which have the trait of images too
     *("recurrent", "pseudo-counts", "warm-start"),
     "game",  # of several agents
+    "long",  # a run on the default preset that should last a million steps or more
 )
 
 

@@ -1,6 +1,5 @@
 """Learning by gradient descent, at a rate that falls over the run."""
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple, TypeAlias, TypeVar
@@ -22,7 +21,6 @@ Batch = TypeVar("Batch")
 _LONG_RUN_SHARE = 0.4  # of the rate: where its fall slows, if the budget reaches further
 _WARM_START_SHARE = 0.25
 _RAMP = 0.1  # of a warm start's schedule
-_RACERS_AT_FULL_RATE = 3
 
 
 @dataclass(frozen=True)
@@ -99,11 +97,7 @@ class GradientMethod(Method):
 
     def lr_scale(self, step: int) -> float:
         """The share of the learning rate that is left at that step."""
-        share = self.settings.lr_scale(step, self.budget)
-        if self.is_racing and self.spec.optimization.optimizer == "muon":
-            # Its steps never shorten, and every other worker takes one during each rollout.
-            return min(share, math.sqrt(_RACERS_AT_FULL_RATE / self.spec.workers))
-        return share
+        return self.settings.lr_scale(step, self.budget)
 
     def gradient_step(
         self,
