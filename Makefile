@@ -7,6 +7,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 .PHONY: demo quick test lint pytest docs bench
 
 demo: .venv/with-atari,video
+	@echo "On two cores this takes two to six minutes, and 250k to 800k steps."
 	$(BIN)/covey train PongDeterministic-v4 --target-score 18
 
 # Tests import a fraction of what is installed, but do so in hundreds of processes.

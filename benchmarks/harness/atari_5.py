@@ -21,6 +21,9 @@ ATARI_5 = {
     "Qbert": Game(0.0805, 164, 13455),
     "DoubleDunk": Game(0.0679, -18.6, -16.4),
 }
+PUBLISHED = {"Rainbow": 7, "PPO": 23, "BTR": 25, "DreamerV3": 33, "MR.Q": 55, "BBF": 146}
+PUBLISHED |= {"A3C at 50M steps": 92}
+"""Worked out from published scores, at 1M steps unless named."""
 
 
 def estimated_median(scores: Mapping[str, float]) -> float:

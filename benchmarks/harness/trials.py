@@ -3,9 +3,8 @@
 import multiprocessing
 import statistics
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import covey
@@ -28,8 +27,8 @@ class Trial(NamedTuple):
     keeps_curve: bool = False
     is_timed: bool = False
     """Records the seconds of training, without Python's start."""
-    watcher: Callable[[], Callable[[Path], dict[str, Any]]] | None = None
-    """Makes a function that sees the run folder at each row of metrics, and gives more facts."""
+    last_metrics: tuple[str, ...] = ()
+    """Those whose last values are recorded too."""
 
 
 def on_defaults(env: Any, method: str, **limits: Any) -> Trial:
@@ -62,15 +61,10 @@ def run_trials(trials: list[Trial], jobs: int) -> Iterator[dict[str, Any]]:
 
 
 def _run(trial: Trial, seed: int) -> dict[str, Any]:
-    metrics, watched, watch = [], {}, trial.watcher and trial.watcher()
+    metrics: list[dict[str, Any]] = []
     with tempfile.TemporaryDirectory() as out:
-
-        def record(row: dict[str, Any]) -> None:
-            metrics.append(row)
-            watched.update(watch(Path(out)) if watch else {})
-
         run = covey.train(
-            trial.env, seed=seed, out=out, callback=record, quiet=True, **trial.options
+            trial.env, seed=seed, out=out, callback=metrics.append, quiet=True, **trial.options
         )
     unseen = int(run.summary["stop_reason"] == "target")  # seed 0's episodes certified that
     result = covey.evaluate(run.agent, trial.episodes, unseen, deterministic=trial.deterministic)
@@ -81,5 +75,6 @@ def _run(trial: Trial, seed: int) -> dict[str, Any]:
     if trial.metric:
         values = [row[trial.metric] for row in metrics if trial.metric in row]
         facts[trial.metric] = round(statistics.fmean(values), 4)
-    facts |= watched
+    for name in trial.last_metrics:
+        facts[name] = next((round(row[name], 4) for row in metrics[::-1] if name in row), None)
     return facts | {"curve": curve_of(metrics)} if trial.keeps_curve else facts

@@ -1,17 +1,17 @@
 """Long runs on Atari, where steps are the measure."""
 
-import json
 import math
 import subprocess
-from pathlib import Path
 from typing import Any
 
-import safetensors.numpy
-import torch
-from harness.command import COVEY, PONG, ROOT, SEEDS, Trained, train
+from harness.command import ATARI_SEEDS, COVEY, PONG, ROOT, SEEDS, Trained, train
 from harness.trials import Trial
+from torch import Tensor
 
-from covey.ops.images import area_overlaps
+from covey.data.metrics import Metrics
+from covey.data.rollout import Rollout
+from covey.methods.a3c import A3C
+from covey.methods.counting import CountingA3C
 
 
 def pong_dqn() -> dict[str, Any]:
@@ -30,47 +30,56 @@ def pong_half_hour() -> list[Trial]:
 
 
 def breakout() -> dict[str, Any]:
-    """a3c on the long-atari preset, evaluated every million steps until it scores 400, or for 10M.
-
-    Steps are the measure. If it is stopped, it goes on from runs/breakout-benchmark.
-    """
-    folder = ROOT / "runs" / "breakout-benchmark"
-    run, record = Trained(folder, math.nan), folder / "stages.json"
-    stages = json.loads(record.read_text()) if record.exists() else []
-    first = ["train", "BreakoutNoFrameskip-v4", "--preset", "long-atari", "--set", "noop_max=30"]
-    first += ["--set", "follow_budget=[]"]  # since each stage names a budget of its own
-    first += ["--seed", str(SEEDS[0]), "--out"]
-    while len(stages) < 10 and all(stage["eval"] < 400 for stage in stages):
-        command = ["resume"] if folder.exists() else first
-        subprocess.run([*COVEY, *command, folder, "--steps", f"{len(stages) + 1}M"], check=True)
-        stages.append(run.facts() | {"eval": run.evaluate()})
-        record.write_text(json.dumps(stages))
-    return {"stages": stages, "curve": run.curve(100)}
+    """5M steps of Breakout on the defaults. If stopped, it goes on from runs/breakout-benchmark."""
+    run = Trained(ROOT / "runs" / "breakout-benchmark", math.nan)
+    first = ["train", "BreakoutNoFrameskip-v4", "--steps", "5M", "--set", "noop_max=30"]
+    command = ["resume"] if run.folder.exists() else [*first, f"--seed={ATARI_SEEDS[0]}", "--out"]
+    subprocess.run([*COVEY, *command, run.folder], check=True)
+    return {"stages": [run.facts() | {"eval": run.evaluate()}], "curve": run.curve(100)}
 
 
 def montezuma() -> list[Trial]:
-    """Montezuma's Revenge for 2M steps, with and without the bonus. Each takes most of an hour."""
-    options = {"preset": "montezuma", "steps": "2M", "workers": 1}
-    plan = {"seeds": SEEDS[:1], "keeps_curve": True, "watcher": DistinctFrames}
+    """Montezuma's Revenge for 3M steps, with and without the bonus. Each takes most of an hour."""
+    options = {"steps": "3M", "workers": 1, "life_loss_ends_episode": False}
+    plan = {"keeps_curve": True, "last_metrics": ("rooms", "bonus")}
+    env, methods = "ALE/MontezumaRevenge-v5", {"a3c-cts": _WatchedCountingA3C, "a3c": _WatchedA3C}
     return [
-        Trial({"method": m}, "ALE/MontezumaRevenge-v5", {"method": m} | options, **plan)
-        for m in ("dqn-cts", "dqn")
+        Trial({"method": name, "seed": seed}, env, {"method": method} | options, (seed,), **plan)
+        for seed in ATARI_SEEDS[:3]
+        for name, method in methods.items()
     ]
 
 
-class DistinctFrames:
-    """Of 11x8 pixels in 8 greys, read from the replay as the run saves it."""
+class Rooms:
+    """Counts scenes from their frames. Those that look alike are one, so it errs low."""
+
+    _SHADE, _SHARE = 16, 0.12  # a new scene differs from each old one by this much, in this share
 
     def __init__(self) -> None:
-        self._seen: set[bytes] = set()
-        self._files: set[Path] = set()
+        self._scenes: list[Tensor] = []
 
-    def __call__(self, folder: Path) -> dict[str, int]:
-        for file in set(folder.glob("replay/*.safetensors")) - self._files:
-            self._files.add(file)
-            frames = torch.from_numpy(safetensors.numpy.load_file(file)["obs"][..., 0]).float()
-            _, height, width = frames.shape
-            rows, columns = area_overlaps(height, 11).float(), area_overlaps(width, 8).float()
-            small = rows @ frames @ columns.T / (rows[0].sum() * columns[0].sum())
-            self._seen.update(frame.tobytes() for frame in (small // 32).byte().numpy())
-        return {"distinct_frames": len(self._seen)}
+    def count(self, frames: Tensor) -> int:
+        """From [N, height, width]."""
+        for frame in frames.float():
+            gaps = (((frame - scene).abs() > self._SHADE).float().mean() for scene in self._scenes)
+            if all(gap > self._SHARE for gap in gaps):
+                self._scenes.append(frame)
+        return len(self._scenes)
+
+
+class _WatchedA3C(A3C):
+    """Logs the rooms that it has seen, and learns nothing from that."""
+
+    defaults_from = ("a3c",)
+
+    def __init__(self, *args: Any) -> None:
+        super().__init__(*args)
+        self._rooms = Rooms()
+
+    def update(self, rollout: Rollout, step: int) -> Metrics:
+        frames = rollout.observations["obs"][::8, ..., -1].flatten(0, 1)
+        return super().update(rollout, step) | {"rooms": self._rooms.count(frames)}
+
+
+class _WatchedCountingA3C(_WatchedA3C):
+    fixed_settings = CountingA3C.fixed_settings

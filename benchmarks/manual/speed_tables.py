@@ -1,8 +1,10 @@
 """The tables of the performance page, and the README's."""
 
 import statistics
+from operator import itemgetter
 from typing import Any
 
+from harness.atari_5 import ATARI_5, PUBLISHED, estimated_median
 from harness.command import VITALS
 from harness.results import load
 
@@ -26,8 +28,11 @@ _NAMES = {
 
 def _pong_run(run: dict[str, Any]) -> list[Any]:
     rates = run["steps_per_second"], f"{run['share_of_bare']:.0%}"
-    taken = steps(run["steps"]) + ", unsolved" * _fell_short(run)
-    return [taken, round(run["seconds"]), *rates, run["eval"]]
+    return [_steps_taken(run), round(run["seconds"]), *rates, run["eval"]]
+
+
+def _steps_taken(run: dict[str, Any]) -> str:
+    return steps(run["steps"]) + ", unsolved" * _fell_short(run)
 
 
 def _fell_short(run: dict[str, Any]) -> bool:
@@ -150,6 +155,37 @@ def atari_race() -> str:
     return table(headings, lines) + _hardware_of_rows(results)
 
 
+def atari_5() -> str:
+    results, lines = load("speed/atari_5"), []
+    for row in results["rows"]:
+        ours, game = row["covey"], ATARI_5[row["game"]]
+        share = f"{game.percent_of_human(ours['eval']):.0f}%"
+        lines.append([row["game"], round(ours["seconds"]), ours["score"], ours["eval"], share])
+    lines.append(["**Estimated median**", "", "", "", f"{_atari_5_score():.0f}%"])
+    headings = "Game | Seconds | Training score | Evaluation | Of a human's score"
+    return table(headings, lines) + _hardware_of_rows(results)
+
+
+def atari_5_peers() -> str:
+    scores = sorted((PUBLISHED | {"**covey**": round(_atari_5_score())}).items(), key=itemgetter(1))
+    names, figures = zip(*scores, strict=True)
+    return table(" | ".join(["Atari-5", *names]), [["% of a human's score", *figures]])
+
+
+def _atari_5_score() -> float:
+    rows = load("speed/atari_5")["rows"]
+    return estimated_median({row["game"]: row["covey"]["eval"] for row in rows})
+
+
+def pong_workers() -> str:
+    results = load("speed/pong_workers")
+    lines = [
+        [row["workers"], row["seed"], _steps_taken(row["covey"]), row["covey"]["eval"]]
+        for row in sorted(results["rows"], key=itemgetter("workers", "seed"))
+    ]
+    return table("Workers | Seed | Steps | Evaluation", lines) + measured_with(results)
+
+
 def _hardware_of_rows(results: dict[str, Any]) -> str:
     """Rows may have been run at different times."""
     cpus = dict.fromkeys(row["cpu"] for row in results["rows"])
@@ -217,7 +253,7 @@ TABLES = {
     make.__name__: make
     for make in (
         *(headline, pong_deterministic, pong_vitals, pong_no_frameskip, pong_sample_factory),
-        *(pong_actor_critics, pong_steps),
+        *(pong_actor_critics, pong_steps, pong_workers, atari_5, atari_5_peers),
         *(classic_race, mujoco_race, atari_race, breakout, montezuma),
         *(throughput, step_profile, start_up, growth),
     )

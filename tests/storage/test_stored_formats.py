@@ -12,6 +12,7 @@ from fixtures.write import behaviour
 from support.commands import read_metrics
 
 import covey
+from covey.config.resolve import resolve
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 
@@ -57,6 +58,14 @@ def test_a_run_on_a_preset_that_is_gone_resumes_on_its_own_settings():
     assert covey.resume(copy, steps=128, quiet=True).summary["steps"] == 128
     then, now = map(tomllib.loads, (text, (copy / "config.toml").read_text()))
     assert (now["frame_size"], now["lr"]) == (then["frame_size"], then["lr"])
+
+
+def test_a_long_run_from_a_saved_agent_keeps_its_frames_and_its_network():
+    folder = FIXTURES / "format-1/atari"
+    then = tomllib.loads((folder / "config.toml").read_text())
+    now = resolve(then["env"], {}, {"init_from": str(folder), "steps": "5M"}).values()
+    for name in ("frame_size", "frame_stack", "conv_layers", "hidden_sizes"):
+        assert np.array_equal(now[name], then[name])
 
 
 def test_an_old_config_is_the_same_experiment_or_says_what_differs(capfd):
