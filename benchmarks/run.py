@@ -14,13 +14,10 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
-import ablations.actor_critic
 import ablations.defaults
+import ablations.mechanisms
 import ablations.mutations
-import ablations.policy_search
-import ablations.temporal_abstraction
 import ablations.trust_regions
-import ablations.value_methods
 import learning.actor_critic
 import learning.atari
 import learning.catch
@@ -67,11 +64,8 @@ PARTS: dict[str, Callable[[], dict[str, Any] | list[Trial] | list[Heat]]] = {
         learning.atari.breakout,
         learning.atari.montezuma,
         ablations.defaults.defaults,
+        ablations.mechanisms.mechanisms,
         ablations.mutations.mutations,
-        ablations.actor_critic.actor_critic,
-        ablations.value_methods.value_methods,
-        ablations.policy_search.policy_search,
-        ablations.temporal_abstraction.temporal_abstraction,
         ablations.trust_regions.kl_audit,
         ablations.trust_regions.gradient_variance,
         *(pong.pong_deterministic, pong.pong_no_frameskip, pong.pong_sample_factory),

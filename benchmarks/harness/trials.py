@@ -11,6 +11,8 @@ import covey
 from harness.command import curve_of
 
 SEEDS = (301, 302, 303)
+METHOD_SEEDS = (501, 502, 503, 504, 505)
+"""No default, task or budget was chosen by a run on these."""
 _NO_SEARCH = {"novelty": 0, "noise_color": 0}
 
 
@@ -23,7 +25,7 @@ class Trial(NamedTuple):
     episodes: int = 20
     deterministic: bool | None = None
     metric: str | None = None
-    """One of the method's metrics, whose mean over the run is recorded too."""
+    """One whose mean over the run's second half is recorded too."""
     keeps_curve: bool = False
     is_timed: bool = False
     """Records the seconds of training, without Python's start."""
@@ -68,12 +70,13 @@ def _run(trial: Trial, seed: int) -> dict[str, Any]:
         )
     unseen = int(run.summary["stop_reason"] == "target")  # seed 0's episodes certified that
     result = covey.evaluate(run.agent, trial.episodes, unseen, deterministic=trial.deterministic)
-    facts = {"steps": run.summary["steps"], "eval": round(result.mean, 3)}
+    facts = {"steps": run.summary["steps"], "eval": round(result.mean, 5)}
     facts["last_score"] = run.summary["score"] and round(run.summary["score"], 3)
     if trial.is_timed:
         facts["seconds"] = round(run.summary["seconds"], 1)
     if trial.metric:
-        values = [row[trial.metric] for row in metrics if trial.metric in row]
+        late = [row for row in metrics if 2 * row["step"] > run.summary["steps"]]
+        values = [row[trial.metric] for row in late if trial.metric in row]
         facts[trial.metric] = round(statistics.fmean(values), 4)
     for name in trial.last_metrics:
         facts[name] = next((round(row[name], 4) for row in metrics[::-1] if name in row), None)

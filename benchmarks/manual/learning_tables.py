@@ -26,8 +26,7 @@ def _label(row: dict[str, Any], name: str) -> str:
 
 def _outcome(row: dict[str, Any]) -> list[Any]:
     taken = [steps(count) for count in row["steps"]]
-    metrics = [f"; `{name}` {text(row[name])}" for name in ("kl", "info/gambled") if name in row]
-    return [taken[:1] if len(set(taken)) == 1 else taken, text(row["eval"]) + "".join(metrics)]
+    return [taken[:1] if len(set(taken)) == 1 else taken, text(row["eval"])]
 
 
 def spaces() -> str:
@@ -45,7 +44,7 @@ def spaces() -> str:
 
 
 _FAMILIES = ("actor_critic", "value_methods", "policy_search", "temporal_abstraction")
-_PARTS = [f"{folder}/{family}" for folder in ("learning", "ablations") for family in _FAMILIES]
+_PARTS = [f"learning/{family}" for family in _FAMILIES]
 _PARTS += [
     f"learning/{name}" for name in ("lander_and_lake", "memory", "exploration", "pendulum_steps")
 ]

@@ -233,20 +233,15 @@ def headline() -> str:
         [f"`{env}`", f"{medians['covey']:.1f} s", f"{medians['stable_baselines3']:.0f} s"]
         for env, medians in races.items()
     ]
-    no_frameskip = load("speed/pong_no_frameskip")["rows"]
-    ours = [
-        "unsolved" if _fell_short(r["covey"]) else f"{r['covey']['seconds']:.0f} s"
-        for r in no_frameskip
-    ]
-    theirs = statistics.median(row["stable_baselines3"]["seconds"] for row in no_frameskip)
+    no_frameskip = load("speed/pong_no_frameskip")
+    theirs = statistics.median(row["stable_baselines3"]["seconds"] for row in no_frameskip["rows"])
+    ours = _medians(no_frameskip)["seconds"]
     rows += [
         ["`PongDeterministic-v4`", f"{_medians(results)['seconds']:.0f} s", ""],
-        ["`PongNoFrameskip-v4`, each seed", ours, f"{theirs / 60:.0f} minutes, an estimate"],
+        ["`PongNoFrameskip-v4`", f"{ours:.0f} s", f"{theirs / 60:.0f} minutes, an estimate"],
     ]
-    parts = ["speed/classic_race"] * 2 + ["speed/pong_deterministic", "speed/pong_no_frameskip"]
-    rows = [[*row, release(load(part))] for row, part in zip(rows, parts, strict=True)]
-    headings = "Time to solve | covey | Stable-Baselines3's tuned PPO | Measured with"
-    return f"{table(headings, rows)}\n\n*Two cores of a shared machine.*"
+    headings = "Time to solve | covey | Stable-Baselines3's tuned PPO"
+    return f"{table(headings, rows)}\n\n*{release(results)}, on two cores of shared machines.*"
 
 
 TABLES = {

@@ -56,6 +56,13 @@ def test_the_defaults_follow_from_random_play(env, expected):
     assert {name: values[name] for name in expected} == expected
 
 
+@pytest.mark.parametrize(
+    ("method", "color"), [("q", 1), ("sarsa", 1), ("dueling", 1), ("dqn", 1), ("pgq", 0)]
+)
+def test_a_search_has_colored_noise_unless_it_would_bias_a_policy_gradient(method, color):
+    assert chosen(cliff_walking, method=method)["noise_color"] == color
+
+
 @pytest.mark.parametrize(("joints", "method"), [(0, "dqn"), (1, "sac")])
 def test_a_slow_simulator_gets_every_core_and_replay(joints, method, monkeypatch):
     monkeypatch.setattr("covey.envs.survey._MOST_SECONDS", 0.1)

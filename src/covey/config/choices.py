@@ -73,7 +73,7 @@ def suited_to_task(found: Probe, usual: Mapping[str, Any], is_open_ended: bool) 
     if survey.hidden_state and not (usual["recurrent"] or usual["critic_only"] or has_hindsight):
         yield Choice({"memory_traces": True}, survey.hidden_state)
     if not (has_hindsight or usual["demos"] or found.lineup):
-        yield from _exploration(survey, spaces, replays)
+        yield from _exploration(survey, spaces, usual)
     if _is_long(survey) and not (replays or spaces.has_images) and usual["gamma"] < 0.995:
         yield Choice({"gamma": 0.995}, "episodes can be long")
     length = max(survey.lengths, default=math.inf)
@@ -120,13 +120,14 @@ def _long_rollouts(usual: Mapping[str, Any], seats: int) -> Iterator[Choice]:
         yield Choice(values, f"{seats} agents share each game's steps")
 
 
-def _exploration(survey: Survey, spaces: Spaces, replays: bool) -> Iterator[Choice]:
+def _exploration(survey: Survey, spaces: Spaces, usual: Mapping[str, Any]) -> Iterator[Choice]:
     """Colored noise biases a policy gradient, which takes its draws to be independent."""
-    numbers = ActionDecoder(spaces.action).numbers
-    if replays and 0 < numbers < FEWEST_JOINTS and not survey.terminates:
+    numbers, learns_values = ActionDecoder(spaces.action).numbers, "target_steps" in usual
+    may_color = learns_values or is_off_policy(usual)
+    if may_color and 0 < numbers < FEWEST_JOINTS and not survey.terminates:
         yield Choice({"noise_color": 1.0}, "no episode ended early, so noise may safely persist")
     if survey.has_rare_rewards or not (survey.terminates or survey.is_shaped):
-        values = {"noise_color": 1.0} if replays else {}
+        values = {"noise_color": 1.0} if may_color else {}
         values |= {} if spaces.has_images else {"novelty": _NOVELTY}
         reason = "rewards are rare" if survey.has_rare_rewards else "no reward shows the way"
         yield Choice(values, f"{reason}, so it must search")

@@ -1,0 +1,115 @@
+"""Tasks in which one mechanism should matter."""
+
+import gymnasium as gym
+import numpy as np
+from gymnasium.spaces import Box, Discrete
+from tasks import Ladder, Simulation
+
+
+def padded_cartpole() -> gym.Env:
+    return gym.wrappers.TransformReward(gym.make("CartPole-v1"), lambda reward: reward + 10)
+
+
+class Quiz(Simulation):
+    """Shows one of eight cues at each of 200 steps, and pays 1/200 for naming it."""
+
+    observation_space = action_space = Discrete(8)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.cue, self.steps = self.np_random.integers(8), 0
+        return self.cue, {}
+
+    def step(self, action):
+        reward, self.steps = (action == self.cue) / 200, self.steps + 1
+        self.cue = self.np_random.integers(8)
+        return self.cue, reward, False, self.steps == 200, {}
+
+
+class Harvest(Simulation):
+    """One step, paid by the weather that is shown. Of 64 actions, the first adds 0.1."""
+
+    observation_space = Box(-1, 1, (4,))
+    action_space = Discrete(64)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.weather = self.np_random.uniform(-1, 1, 4).astype(np.float32)
+        return self.weather, {}
+
+    def step(self, action):
+        reward = np.sin(3 * self.weather).mean() + 0.1 * (action == 0)
+        return self.weather, float(reward), True, False, {}
+
+
+class Dials(Simulation):
+    """One step, which pays minus the squared distance of `count` dials from a shown pattern."""
+
+    observation_space = Box(-1, 1, (2,))
+
+    def __init__(self, count: int = 32) -> None:
+        self.action_space = Box(-3, 3, (count,))
+        self.patterns = np.random.default_rng(0).uniform(-1, 1, (count, 2))
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.shown = self.np_random.uniform(-1, 1, 2).astype(np.float32)
+        return self.shown, {}
+
+    def step(self, action):
+        cost = np.square(action - self.patterns @ self.shown).mean()
+        return self.shown, -float(cost), True, False, {}
+
+
+class Cliff(Simulation):
+    """Three rows of six cells, with a cliff between the bottom corners. A fall costs 20 steps."""
+
+    observation_space = Discrete(18)
+    action_space = Discrete(4)
+
+    def reset(self, *, seed=None, options=None):
+        self.row, self.column, self.steps = 2, 0, 0
+        return 12, {}
+
+    def step(self, action):
+        down, right = ((0, 1), (1, 0), (0, -1), (-1, 0))[action]
+        self.row, self.column = min(max(self.row + down, 0), 2), min(max(self.column + right, 0), 5)
+        self.steps, is_over = self.steps + 1, self.row == 2 and self.column > 0
+        reward = -20.0 if is_over and self.column < 5 else -1.0
+        return 6 * self.row + self.column, reward, is_over, self.steps == 50, {}
+
+
+class BlindCliffwalk(Ladder):
+    """Ten rungs, and a wrong action ends the episode (Schaul et al. 2016)."""
+
+    def __init__(self) -> None:
+        super().__init__(rungs=11, as_image=False)
+
+    def step(self, action):
+        rung, reward, at_top, *rest = super().step(action)
+        return rung, reward, at_top or rung == 0, *rest
+
+
+class Orchard(Simulation):
+    """A walker and an apple, anywhere in an image of 5 by 5 cells. Only the apple pays."""
+
+    SIDE = 5
+    observation_space = Box(0, 255, (4 * SIDE, 4 * SIDE), np.uint8)
+    action_space = Discrete(4)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        cells = self.np_random.choice(self.SIDE**2, 2, replace=False)
+        (self.walker, self.apple), self.steps = np.stack(np.divmod(cells, self.SIDE), 1), 0
+        return self._draw(), {}
+
+    def step(self, action):
+        move = ((0, 1), (1, 0), (0, -1), (-1, 0))[action]
+        self.walker, self.steps = (self.walker + move).clip(0, self.SIDE - 1), self.steps + 1
+        is_there = bool((self.walker == self.apple).all())
+        return self._draw(), float(is_there), is_there, self.steps == 8, {}
+
+    def _draw(self):
+        cells = np.zeros((self.SIDE, self.SIDE), np.uint8)
+        cells[tuple(self.apple)], cells[tuple(self.walker)] = 120, 255
+        return cells.repeat(4, 0).repeat(4, 1)
