@@ -40,7 +40,7 @@ def breakout() -> dict[str, Any]:
 
 def montezuma() -> list[Trial]:
     """Montezuma's Revenge for 3M steps, with and without the bonus. Each takes most of an hour."""
-    options = {"steps": "3M", "workers": 1, "life_loss_ends_episode": False}
+    options = {"steps": "3M", "workers": 1, "settings": {"life_loss_ends_episode": False}}
     plan = {"keeps_curve": True, "last_metrics": ("rooms", "bonus")}
     env, methods = "ALE/MontezumaRevenge-v5", {"a3c-cts": _WatchedCountingA3C, "a3c": _WatchedA3C}
     return [
