@@ -61,6 +61,11 @@ class Dials(Simulation):
         return self.shown, -float(cost), True, False, {}
 
 
+def bounded_dials() -> gym.Env:
+    """It pays from 0 to 1, so that runs which diverge score alike."""
+    return gym.wrappers.TransformReward(Dials(count=8), np.exp)
+
+
 class Cliff(Simulation):
     """Three rows of six cells, with a cliff between the bottom corners. A fall costs 20 steps."""
 
@@ -75,19 +80,45 @@ class Cliff(Simulation):
         down, right = ((0, 1), (1, 0), (0, -1), (-1, 0))[action]
         self.row, self.column = min(max(self.row + down, 0), 2), min(max(self.column + right, 0), 5)
         self.steps, is_over = self.steps + 1, self.row == 2 and self.column > 0
-        reward = -20.0 if is_over and self.column < 5 else -1.0
-        return 6 * self.row + self.column, reward, is_over, self.steps == 50, {}
+        fell = is_over and self.column < 5
+        cell, reward = 6 * self.row + self.column, -20.0 if fell else -1.0
+        return cell, reward, is_over, self.steps == 50, {"fell": int(fell)}
+
+
+class Fork(Simulation):
+    """The first action picks one of two lanes of 16 cells. A cue tells the one whose end pays."""
+
+    CUES, CELLS = 8, 16
+    observation_space = Discrete(CUES + 2 * CELLS)
+    action_space = Discrete(2)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.cue, self.steps = int(self.np_random.integers(self.CUES)), 0
+        return self.cue, {}
+
+    def step(self, action):
+        if self.steps == 0:
+            self.is_right = action == self.cue % 2
+        cell, self.steps = self.CUES + 2 * self.steps + self.is_right, self.steps + 1
+        is_over = self.steps == self.CELLS
+        return cell, float(is_over and self.is_right), is_over, False, {}
 
 
 class BlindCliffwalk(Ladder):
-    """Ten rungs, and a wrong action ends the episode (Schaul et al. 2016)."""
+    """Twelve steps up, and a wrong action ends the episode (Schaul et al. 2016)."""
 
     def __init__(self) -> None:
-        super().__init__(rungs=11, as_image=False)
+        super().__init__(rungs=13, as_image=False)
 
     def step(self, action):
         rung, reward, at_top, *rest = super().step(action)
         return rung, reward, at_top or rung == 0, *rest
+
+
+def start_error(agent) -> float:
+    """How far its value of that walk's first rung is from the true one, at a discount of 0.99."""
+    return abs(float(agent.value(0)) - 0.99**11)
 
 
 class Orchard(Simulation):

@@ -3,7 +3,7 @@
 import multiprocessing
 import statistics
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from typing import Any, NamedTuple
 
@@ -31,6 +31,8 @@ class Trial(NamedTuple):
     """Records the seconds of training, without Python's start."""
     last_metrics: tuple[str, ...] = ()
     """Those whose last values are recorded too."""
+    probe: Callable[[covey.Agent], float] | None = None
+    """Its reading of the saved agent is recorded too, under its name."""
 
 
 def on_defaults(env: Any, method: str, **limits: Any) -> Trial:
@@ -77,7 +79,9 @@ def _run(trial: Trial, seed: int) -> dict[str, Any]:
     if trial.metric:
         late = [row for row in metrics if 2 * row["step"] > run.summary["steps"]]
         values = [row[trial.metric] for row in late if trial.metric in row]
-        facts[trial.metric] = round(statistics.fmean(values), 4)
+        facts[trial.metric] = round(statistics.fmean(values), 5)
+    if trial.probe:
+        facts[trial.probe.__name__] = round(trial.probe(run.agent), 5)
     for name in trial.last_metrics:
         facts[name] = next((round(row[name], 4) for row in metrics[::-1] if name in row), None)
     return facts | {"curve": curve_of(metrics)} if trial.keeps_curve else facts

@@ -7,15 +7,16 @@ from typing import Any, NamedTuple
 from harness.results import load
 
 from covey.methods.registry import find_method
-from manual.markdown import hardware, measured_with, steps, table
+from manual.markdown import hardware, measured_with, table
 
 _ACTIONS = {"any": "Either", "discrete": "Discrete", "continuous": "Continuous"}
 _STUDENT = {5: 2.776}  # by the number of seeds
 _MEASURES = {
     "eval": ("Evaluation", max),
     "last_score": ("Last training score", max),
-    "score": ("Training score, second half", max),
-    "steps": ("Steps to solve it", min),
+    "value_loss": ("Error in the values", min),
+    "start_error": ("Error in the start's value", min),
+    "info/fell": ("Share of episodes that fall", min),
     "info/gambled": ("Share of episodes that gamble", min),
 }
 """The name of each, and which end is the better."""
@@ -48,8 +49,7 @@ def _ablation(whole: dict[str, Any], stripped: dict[str, Any]) -> list[str]:
     name, better = _MEASURES[measure]
     ours, theirs = Interval.of(whole[measure]), Interval.of(stripped[measure])
     verdict = "Yes" if better(ours.mean, theirs.mean) == ours.mean else "**A loss**"
-    figure = steps if measure == "steps" else _figure
-    cells = [f"{figure(each.mean)} ± {figure(each.margin)}" for each in (ours, theirs)]
+    cells = [f"{_figure(each.mean)} ± {_figure(each.margin)}" for each in (ours, theirs)]
     label = f"`{whole['method']}`", whole["mechanism"], whole["task"], name
     return [*label, *cells, "**Not shown**" if ours.overlaps(theirs) else verdict]
 

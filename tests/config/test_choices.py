@@ -168,3 +168,17 @@ def test_whoever_asks_for_workers_has_no_step_taken_in_their_own_process():
     assert "So covey chose" in "".join(resolve(Telltale, {}, {"workers": 2}).notes)
     assert Path("stepped-in").read_text() != str(os.getpid())
     assert chosen(partial(Faulty, "crash"), workers=2)["method"] == "ppo"
+
+
+@pytest.mark.parametrize("workers", [8, 16])
+def test_many_racing_workers_share_out_the_rollouts_and_steps_of_four(workers):
+    def in_all(workers):
+        values = chosen("PongDeterministic-v4", workers=workers)
+        samples = values["envs_per_worker"] * values["rollout_steps"]
+        return {
+            "samples in flight": workers * samples,
+            "Muon's pace": values["lr"] * values["muon_lr_ratio"] / samples,
+            "samples in its momentum": samples / (1 - values["muon_momentum"]),
+        }
+
+    assert in_all(workers) == pytest.approx(in_all(4), rel=0.01)

@@ -81,10 +81,16 @@ def suited_to_racing(usual: Mapping[str, Any], share: float) -> dict[str, Any]:
     """For more workers than usual, each with that `share` of a usual worker's part.
 
     Every other worker updates the policy during a rollout. Smaller rollouts and steps keep that
-    from taking it far from the one that acted.
+    from taking it far from the one that acted. Muon's momentum spans as many samples as before, and
+    it moves as far for each.
     """
-    envs = max(1, round(share * usual["envs_per_worker"]))
-    return {"envs_per_worker": envs, "lr": float(f"{usual['lr'] * math.sqrt(share):.3g}")}
+    root = math.sqrt(share)
+    return {
+        "envs_per_worker": max(1, round(share * usual["envs_per_worker"])),
+        "lr": float(f"{usual['lr'] * root:.3g}"),
+        "muon_lr_ratio": float(f"{usual['muon_lr_ratio'] * root:.3g}"),
+        "muon_momentum": round(1 - share * (1 - usual["muon_momentum"]), 6),
+    }
 
 
 def _asked_width(source: EnvSource, given: Mapping[str, Any]) -> int | None:
