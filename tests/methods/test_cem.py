@@ -12,7 +12,7 @@ import covey
 from covey.methods.cem.method import fit_elites
 
 LINEAR = plain("cem") | {"envs_per_worker": 3, "population": 4, "elite_share": 0.5}
-LINEAR |= {"same_starts": False, "extra_noise": 0.1, "noise_decay": 1}
+LINEAR |= {"same_starts": False, "extra_noise": 0.1, "noise_decay": 1, "mean_rate": 1}
 
 
 class Dial(gym.Env):
@@ -58,6 +58,17 @@ def test_a_generation_is_fitted_to_each_candidates_own_whole_episode(rollout_ste
         assert_close(method.policy.actor.mean.bias[0], elites.mean())
         assert_close(method.std[2], elites.std(correction=0) + 0.5 / (1 + generation))
     assert method.policy.actor.log_std.exp().item() == pytest.approx(0.6)
+
+
+def test_a_smoothed_mean_moves_part_of_the_way_to_the_elites():
+    method, collect = build_method(Dial, **LINEAR | {"rollout_steps": 40, "mean_rate": 0.25})
+    expected = 0
+    for _ in range(3):
+        played = biases(method)[1:, :2]
+        method.update(collect(), 0)
+        elites = played.flatten()[(played * torch.tensor([[5], [8]])).flatten().topk(2).indices]
+        expected = 0.75 * expected + 0.25 * elites.mean()
+        assert_close(method.policy.actor.mean.bias[0], expected)
 
 
 class Lottery(Dial):

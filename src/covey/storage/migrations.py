@@ -11,6 +11,7 @@ if TYPE_CHECKING:
 
 _NETWORK = {"compact_inputs": False, "convolve_grids": False, "memory_traces": False}
 _A3C = {"optimism": 0.0, "nexting_weight": 0.0}
+_CEM = {"mean_rate": 1.0}
 _SAC = {"n_step": 1, "policy_delay": 1}
 _FEUDAL = {"extra_head": True}
 _UNASKED_REPLAY_TIMEOUT = 60.0
@@ -32,7 +33,8 @@ def upgrade_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
 
 def with_later_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
     """What a run's config of either format may lack is off, whatever the defaults now are."""
-    return (_A3C if "epsilon_greedy" in settings else {}) | dict(settings)
+    added = _A3C if "epsilon_greedy" in settings else _CEM if "elite_share" in settings else {}
+    return added | dict(settings)
 
 
 def differences(settings: Mapping[str, Any]) -> list[str]:

@@ -37,6 +37,9 @@ class CEMSettings(MethodSettings):
     search_std: float = key_setting(1.0, "The first σ of every weight.", above=0)
     extra_noise: float = key_setting(0.1, "Added to σ, so that it does not shrink too soon.", low=0)
     noise_decay: float = setting(1.0, "That noise is divided by 1 + this * generation.", low=0)
+    mean_rate: float = setting(
+        1.0, "m moves this share of the way to the elites' mean.", above=0, high=1
+    )
     same_starts: bool = setting(
         True,
         "Give every environment the same seeds, and judge a candidate against those that played "
@@ -141,7 +144,7 @@ class CEM(Method):
             merits = ((scores - scores.mean(0)) / scores.std(0)).nan_to_num(0.0, 0.0, 0.0)
         mean, std = fit_elites(everyone.flatten(0, 1), merits.flatten(), settings.elite_share)
         noise = settings.extra_noise / (1 + settings.noise_decay * self._generation.item())
-        self.mean.copy_(mean.where(self._is_searched, self.mean))
+        self.mean.lerp_(mean.where(self._is_searched, self.mean), settings.mean_rate)
         self.std.copy_((std + noise) * self._is_searched)
         self._generation += 1
 
