@@ -35,11 +35,12 @@ def breakout() -> dict[str, Any]:
     first = ["train", "BreakoutNoFrameskip-v4", "--steps", "5M", "--set", "noop_max=30"]
     command = ["resume"] if run.folder.exists() else [*first, f"--seed={ATARI_SEEDS[0]}", "--out"]
     subprocess.run([*COVEY, *command, run.folder], check=True)
-    return {"stages": [run.facts() | {"eval": run.evaluate()}], "curve": run.curve(100)}
+    return run.facts() | {"eval": run.evaluate(), "curve": run.curve(100)}
 
 
 def montezuma() -> list[Trial]:
-    """Montezuma's Revenge for 3M steps, with and without the bonus. Each takes most of an hour."""
+    """Montezuma's Revenge for 3M steps, with and without the bonus. Each takes half an hour."""
+    # That setting is a3c-cts's default, so the two differ in the bonus alone.
     options = {"steps": "3M", "workers": 1, "settings": {"life_loss_ends_episode": False}}
     plan = {"keeps_curve": True, "last_metrics": ("rooms", "bonus")}
     env, methods = "ALE/MontezumaRevenge-v5", {"a3c-cts": _WatchedCountingA3C, "a3c": _WatchedA3C}

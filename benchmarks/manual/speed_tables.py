@@ -194,22 +194,21 @@ def _hardware_of_rows(results: dict[str, Any]) -> str:
 
 
 def breakout() -> str:
-    stages = (results := load("learning/breakout"))["stages"]
-    rows = [["Training score", *(stage["score"] for stage in stages)]]
-    rows.append(["Evaluation", *(stage["eval"] for stage in stages)])
-    return table(
-        " | ".join(["Steps", *(steps(stage["steps"]) for stage in stages)]), rows
-    ) + measured_with(results)
+    run = load("learning/breakout")
+    marks = range(1_000_000, run["steps"] + 1, 1_000_000)
+    scores = [min(run["curve"], key=lambda point: abs(point[0] - at))[2] for at in marks]
+    headings = " | ".join([f"Training score at {steps(marks[0])}", *map(steps, marks[1:])])
+    return table(f"{headings} | Evaluation", [[*scores, run["eval"]]]) + measured_with(run)
 
 
 def montezuma() -> str:
-    results = load("learning/montezuma")
-    rows = [
-        [f"`{row['method']}`", row["last_score"], row["eval"], row["distinct_frames"]]
-        for row in results["rows"]
-    ]
-    headings = "Method | Training score at the end | Evaluation | Distinct frames seen"
-    return table(headings, rows) + measured_with(results)
+    results, lines = load("learning/montezuma"), []
+    for row in sorted(results["rows"], key=itemgetter("method"), reverse=True):
+        [rooms], [bonus] = row["rooms"], row["bonus"]
+        facts = row["last_score"], row["eval"], round(rooms), f"{bonus:.4f}" if bonus else ""
+        lines.append([f"`{row['method']}`", row["seed"], *facts])
+    headings = "Method | Seed | Last training score | Evaluation | Rooms | Last bonus a step"
+    return table(headings, lines) + measured_with(results)
 
 
 def start_up() -> str:
