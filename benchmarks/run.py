@@ -21,10 +21,10 @@ import ablations.trust_regions
 import learning.actor_critic
 import learning.atari
 import learning.catch
-import learning.policy_search
+import learning.counting
+import learning.methods
+import learning.pendulum
 import learning.projects
-import learning.temporal_abstraction
-import learning.value_methods
 import speed.small_networks
 from costs import clusters, memories, runs, small_networks
 from faults import damage, disks, endurance, kills, stops
@@ -47,15 +47,12 @@ PARTS: dict[str, Callable[[], dict[str, Any] | list[Trial] | list[Heat]]] = {
     f"{part.__module__.partition('.')[0]}/{part.__name__}": part
     for part in (
         *(suite.public, suite.aside, suite.special, suite.peers),
-        learning.actor_critic.actor_critic,
+        learning.methods.methods,
         learning.actor_critic.lander_and_lake,
         learning.actor_critic.spaces,
         learning.actor_critic.memory,
-        learning.value_methods.value_methods,
-        learning.value_methods.exploration,
-        learning.policy_search.policy_search,
-        learning.policy_search.pendulum_steps,
-        learning.temporal_abstraction.temporal_abstraction,
+        learning.counting.exploration,
+        learning.pendulum.pendulum_steps,
         *(learning.projects.self_play, learning.projects.teams),
         *(learning.projects.goals, learning.projects.demonstrations),
         learning.catch.catch,

@@ -35,12 +35,6 @@ class Trial(NamedTuple):
     """Its reading of the saved agent is recorded too, under its name."""
 
 
-def on_defaults(env: Any, method: str, **limits: Any) -> Trial:
-    """For the method's default budget, unless a limit is given."""
-    label = {"env": getattr(env, "__name__", env), "method": method}
-    return Trial(label, env, {"method": method} | limits)
-
-
 def compare(task: str, env: Any, common: dict, variants: dict[str, dict], **plan) -> list[Trial]:
     """With none of the aids that a survey would add, which could stand in for what is removed."""
     common = (

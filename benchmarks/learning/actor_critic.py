@@ -2,24 +2,12 @@
 
 from typing import Any
 
-from harness.trials import Trial, on_defaults
+from harness.trials import Trial
 from tasks import ACTIONS, OBSERVATIONS, ReadOff, Recall
 
 MAIN_METHODS = ("a3c", "a2c", "ppo", "impala")
 PLANNERS = ("a3c-repeat", "a3c-sequence")
 ACTOR_CRITICS = (*MAIN_METHODS, "a3c-lstm", *PLANNERS)
-
-
-def actor_critic() -> list[Trial]:
-    """Gymnasium's tasks, and an action that can be read off the observation."""
-    return [
-        *(on_defaults("CartPole-v1", method) for method in (*MAIN_METHODS, "a3c-lstm", "unreal")),
-        *(on_defaults("Pendulum-v1", method) for method in MAIN_METHODS),
-        on_defaults("Pendulum-v1", "sac", steps=10_000),
-        *(on_defaults("Acrobot-v1", method) for method in MAIN_METHODS),
-        on_defaults(ReadOff, "unreal", steps=200_000, target_score=0.9),
-        on_defaults("MountainCarContinuous-v0", "sac", steps=15_000),
-    ]
 
 
 def lander_and_lake() -> list[Trial]:

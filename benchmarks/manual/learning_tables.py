@@ -1,5 +1,6 @@
 """The tables of trials, which count steps."""
 
+import statistics
 from functools import partial
 from typing import Any
 
@@ -43,10 +44,25 @@ def spaces() -> str:
     return table(headings, lines) + measured_with(results)
 
 
-_FAMILIES = ("actor_critic", "value_methods", "policy_search", "temporal_abstraction")
-_PARTS = [f"learning/{family}" for family in _FAMILIES]
-_PARTS += [
+def methods() -> str:
+    """A line for each method, and in it a cell for each task."""
+    cells: dict[str, list[str]] = {}
+    for row in (results := load("learning/methods"))["rows"]:
+        missed = [score for score in row["eval"] if not counts(score, row["target"])]
+        solved = f"{len(row['eval']) - len(missed)} of {len(row['eval'])}"
+        outcome = f"**{solved}** ({text(missed)})" if missed else solved
+        median = steps(statistics.median(row["steps"]))
+        cells.setdefault(f"`{row['method']}`", []).append(f"{row['task']}: {outcome}, {median}")
+    lines = [[method, *tasks] for method, tasks in cells.items()]
+    return table("Method | First task | Second | Third", lines) + measured_with(results)
+
+
+def counts(score: float, target: float) -> bool:
+    return score >= target - 0.1 * abs(target)
+
+
+_PARTS = [
     f"learning/{name}" for name in ("lander_and_lake", "memory", "exploration", "pendulum_steps")
 ]
 _PARTS += ["ablations/defaults"]
-TABLES = {"spaces": spaces} | {part: partial(trials, part) for part in _PARTS}
+TABLES = {"spaces": spaces, "methods": methods} | {part: partial(trials, part) for part in _PARTS}

@@ -1,3 +1,6 @@
+from functools import partial
+
+import gymnasium as gym
 import numpy as np
 import pytest
 import torch
@@ -16,7 +19,8 @@ SETTINGS = {"method": "a3c-lstm", "envs_per_worker": 3, "rollout_steps": 20}
     "options", [{}, {"separate_critic": True}, {"lstm_bypass": False}], ids=str
 )
 def test_acting_step_by_step_and_unrolling_agree_across_resets_and_rollouts(options):
-    method, collect = build_method("CartPole-v1", **SETTINGS | options)
+    env = partial(gym.make, "CartPole-v1", max_episode_steps=17)  # however well it balances
+    method, collect = build_method(env, **SETTINGS | options)
     for _ in range(3):
         method.update(collect(), 0)
     rollout = collect()

@@ -55,5 +55,7 @@ def test_each_symptom_has_its_cure(facts, middle, last, cure):
 def test_the_last_lines_of_a_run(env, ending, capfd):
     settings = {"schedule_steps": 6000, "envs_per_worker": 4}
     covey.train(env, steps=6000, settings=settings, seed=1)
-    lines = capfd.readouterr().err.splitlines()[-3:]
+    lines = capfd.readouterr().err.splitlines()
+    # A slow run logs more rows, so it may have had a best agent to set the last against.
+    lines = [line for line in lines if not line.startswith("The saved agent scores")][-3:]
     assert [words for words, line in zip(ending, lines, strict=True) if words in line] == ending
