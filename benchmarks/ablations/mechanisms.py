@@ -104,7 +104,8 @@ def _actor_critics() -> list[Trial]:
 
 
 def _value_methods() -> list[Trial]:
-    on_the_cliff = {"steps": 80_000, "gamma": 0.9, "epsilon_start": 0.3, "epsilon_end": 0.3}
+    alike = {"rollout_steps": 8, "target_steps": 1000, "lr": 1.5e-3}  # their defaults differ
+    on_the_cliff = {"steps": 80_000, "gamma": 0.9, "epsilon_start": 0.3, "epsilon_end": 0.3} | alike
     at_random = {"epsilon_end": 1}
     few_passes = {"steps": 44_000, "replay_warmup": 40_000, "replay_ratio": 8, "batch_size": 32}
     # β stays low, as it would early in a long run.
@@ -134,7 +135,7 @@ def _value_methods() -> list[Trial]:
             "Returns of many steps",
             "A choice that is paid 16 steps later, from random play",
             tasks.Fork,
-            {"steps": 16_000} | at_random,
+            {"steps": 16_000} | at_random | alike,
             {"method": "q"},
             episodes=200,
         ),
