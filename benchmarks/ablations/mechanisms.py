@@ -183,7 +183,7 @@ def _value_methods() -> list[Trial]:
             "Q-learning from replay",
             "The same quiz as `a3c`'s, in few steps",
             tasks.Quiz,
-            {"steps": 30_000},
+            {"steps": 30_000, "gamma": 0.99, "gae_lambda": 0.9, "q_weight": 0.5},
             {"q_weight": 0},
             **_SAMPLED,
         ),
