@@ -5,9 +5,8 @@ from typing import Any
 from harness.trials import Trial
 from tasks import ACTIONS, OBSERVATIONS, ReadOff, Recall
 
-MAIN_METHODS = ("a3c", "a2c", "ppo", "impala")
 PLANNERS = ("a3c-repeat", "a3c-sequence")
-ACTOR_CRITICS = (*MAIN_METHODS, "a3c-lstm", *PLANNERS)
+ACTOR_CRITICS = ("a3c", "a2c", "ppo", "impala", "a3c-lstm", *PLANNERS)
 
 
 def lander_and_lake() -> list[Trial]:

@@ -48,7 +48,7 @@ def methods() -> str:
     """A line for each method, and in it a cell for each task."""
     cells: dict[str, list[str]] = {}
     for row in (results := load("learning/methods"))["rows"]:
-        missed = [score for score in row["eval"] if not counts(score, row["target"])]
+        missed = [score for score in row["eval"] if not _is_solved(score, row["target"])]
         solved = f"{len(row['eval']) - len(missed)} of {len(row['eval'])}"
         outcome = f"**{solved}** ({text(missed)})" if missed else solved
         median = steps(statistics.median(row["steps"]))
@@ -57,12 +57,11 @@ def methods() -> str:
     return table("Method | First task | Second | Third", lines) + measured_with(results)
 
 
-def counts(score: float, target: float) -> bool:
+def _is_solved(score: float, target: float) -> bool:
+    """Not by covey's own `NEAR`, so that a change there cannot move the bar."""
     return score >= target - 0.1 * abs(target)
 
 
-_PARTS = [
-    f"learning/{name}" for name in ("lander_and_lake", "memory", "exploration", "pendulum_steps")
-]
-_PARTS += ["ablations/defaults"]
+_LEARNING = ("lander_and_lake", "memory", "exploration", "pendulum_steps")
+_PARTS = [*(f"learning/{name}" for name in _LEARNING), "ablations/defaults"]
 TABLES = {"spaces": spaces, "methods": methods} | {part: partial(trials, part) for part in _PARTS}
