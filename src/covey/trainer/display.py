@@ -2,6 +2,7 @@
 
 import math
 import statistics
+from collections import deque
 from collections.abc import Mapping
 from typing import Any, Self
 
@@ -21,6 +22,7 @@ from covey.utils.terminal import printable
 
 _LOG_SECONDS = 10.0
 _SLOW_RATE = 500  # steps a second; below it, more workers soon repay their start
+_RATES = 5  # whose median is shown, so that a pause to evaluate is not taken for the pace
 _MOST_ROWS = 256  # that are kept for a diagnosis
 _ENDINGS = {
     "steps": "Finished",
@@ -59,7 +61,7 @@ class Display:
         self._is_live = self._console.is_interactive and not quiet
         self._log_due = 0.0
         self._mark: tuple[int, float] | None = None
-        self._rate = 0.0
+        self._rates: deque[float] = deque(maxlen=_RATES)
         is_alone = config.method.has_one_worker or config.task.source.is_instance
         self._idle_cores = 0 if is_alone else usable_cores() - config.workers
         self._evaluated: list[str] = []
@@ -150,10 +152,10 @@ class Display:
     def _steady_rate(self, step: int, seconds: float) -> float:
         """Over a second or more, after the first row, which is mostly start-up. Until then 0."""
         if self._mark and seconds >= self._mark[1] + 1:
-            self._rate = max(0.1, (step - self._mark[0]) / (seconds - self._mark[1]))
+            self._rates.append(max(0.1, (step - self._mark[0]) / (seconds - self._mark[1])))
             self._mark = None
         self._mark = self._mark or (step, seconds)
-        return self._rate
+        return statistics.median_high(self._rates or [0.0])
 
     def _verdict(self, totals: Totals, result: EvaluationResult | None) -> str:
         """Nothing, if it has learned. A warm start may have had nothing left to learn."""
