@@ -8,10 +8,12 @@ import sys
 import tempfile
 import tomllib
 from collections.abc import Iterator
+from functools import cache, partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from harness.command import ROOT
+from harness.rows import Heat, Row
 
 SOURCE = ROOT / "src" / "covey"
 
@@ -29,14 +31,15 @@ def listed() -> Iterator[Mutation]:
         yield from (Mutation(file["path"], file["tests"], *change) for change in file["breaks"])
 
 
-def mutations() -> dict[str, Any]:
+def mutations() -> list[Heat]:
     """For each mechanism, the first quick test that fails without it."""
-    if failure := first_failure(Mutation("errors.py", _all_tests(), "", "", "")):
-        raise SystemExit(f"{failure} fails with nothing broken.")
-    rows = [
-        {"file": one.path, "broken": one.mechanism, "fails": first_failure(one)} for one in listed()
-    ]
-    return {"unnoticed": sum(not row["fails"] for row in rows), "rows": rows}
+
+    def row(mutation: Mutation) -> Row:
+        if failure := _failure_unbroken(tuple(mutation.tests)):
+            raise SystemExit(f"{failure} fails with nothing broken.")
+        return {"seeds": [], "fails": first_failure(mutation)}
+
+    return [Heat({"file": m.path, "broken": m.mechanism}, partial(row, m)) for m in listed()]
 
 
 def first_failure(mutation: Mutation) -> str | None:
@@ -53,5 +56,6 @@ def first_failure(mutation: Mutation) -> str | None:
     return failed and failed[1]
 
 
-def _all_tests() -> list[str]:
-    return sorted({name for mutation in listed() for name in mutation.tests})
+@cache
+def _failure_unbroken(tests: tuple[str, ...]) -> str | None:
+    return first_failure(Mutation("errors.py", list(tests), "", "", ""))

@@ -9,7 +9,7 @@ Row = dict[str, Any]
 
 
 class Heat(NamedTuple):
-    """A row that is timed, and so has the machine to itself."""
+    """A row that runs by itself, so that it can be timed."""
 
     label: Row
     run: Callable[[], Row]
