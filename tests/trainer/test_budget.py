@@ -24,6 +24,10 @@ def test_a_long_budget_keeps_learning_and_starts_no_slower():
     assert rates("3M", 2_000_000, env="CartPole-v1", method="ppo", preset="paper")[0] > 0.1
 
 
+def test_on_images_necs_encoder_comes_to_rest_whatever_the_budget():
+    assert rates(20_000_000, 50_000, 100_000, 1_000_000, method="nec") == [0.5, 0.01, 0.01]
+
+
 def test_a_short_budget_learns_at_the_usual_rate_until_it_cools():
     assert rates(40_000, 30_000, 35_000) == [*rates(2_000_000, 30_000), 0.5]
 

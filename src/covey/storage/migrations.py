@@ -10,8 +10,12 @@ if TYPE_CHECKING:
     from covey.methods.base import Method
 
 _NETWORK = {"compact_inputs": False, "convolve_grids": False, "memory_traces": False}
-_A3C = {"optimism": 0.0, "nexting_weight": 0.0}
-_CEM = {"mean_rate": 1.0}
+_LATER: dict[str, dict[str, Any]] = {
+    "schedule_floor": {"schedule_hold": 0.4},
+    "epsilon_greedy": {"optimism": 0.0, "nexting_weight": 0.0},
+    "elite_share": {"mean_rate": 1.0},
+}
+"""By an older setting that only the same methods have."""
 _SAC = {"n_step": 1, "policy_delay": 1}
 _FEUDAL = {"extra_head": True}
 _UNASKED_REPLAY_TIMEOUT = 60.0
@@ -32,9 +36,9 @@ def upgrade_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def with_later_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
-    """What a run's config of either format may lack is off, whatever the defaults now are."""
-    added = _A3C if "epsilon_greedy" in settings else _CEM if "elite_share" in settings else {}
-    return added | dict(settings)
+    """What a run's config of either format may lack acts as it did, whatever the defaults are."""
+    groups = (group for sibling, group in _LATER.items() if sibling in settings)
+    return {name: value for group in groups for name, value in group.items()} | dict(settings)
 
 
 def differences(settings: Mapping[str, Any]) -> list[str]:

@@ -18,7 +18,6 @@ from covey.utils.settings import setting
 
 Batch = TypeVar("Batch")
 
-_LONG_RUN_SHARE = 0.4  # of the rate: where its fall slows, if the budget reaches further
 _WARM_START_SHARE = 0.25
 _RAMP = 0.1  # of a warm start's schedule
 
@@ -38,6 +37,9 @@ class GradientSettings(MethodSettings):
     schedule_floor: float = setting(
         0.1, "The share of the learning rate at which its fall stops.", low=0, high=1
     )
+    schedule_hold: float = setting(
+        0.4, "The share at which that fall slows, if it follows a longer budget.", low=0, high=1
+    )
 
     vitals_every: int | None = setting(
         None, "Steps between checks of the network's health, which go into the metrics.", low=0
@@ -53,9 +55,9 @@ class GradientSettings(MethodSettings):
             ramp = min(1, step / (_RAMP * budget.fit(self, "schedule_steps")))
             return ramp * max(self.schedule_floor, _WARM_START_SHARE * left)
         if budget.patience:
-            held = max(usual, _LONG_RUN_SHARE)
+            held = max(usual, self.schedule_hold)
             return max(held * min(1, left / COOLING_SHARE), self.schedule_floor)
-        return max(min(usual, left / COOLING_SHARE), _LONG_RUN_SHARE * left, self.schedule_floor)
+        return max(min(usual, left / COOLING_SHARE), self.schedule_hold * left, self.schedule_floor)
 
 
 class Loss(NamedTuple):
