@@ -56,7 +56,7 @@ PARTS: dict[str, Callable[[], dict[str, Any] | list[Trial] | list[Heat]]] = {
         *(learning.projects.self_play, learning.projects.teams),
         *(learning.projects.goals, learning.projects.demonstrations),
         learning.catch.catch,
-        learning.atari.pong_dqn,
+        learning.atari.pong_by_values,
         learning.atari.pong_half_hour,
         learning.atari.breakout,
         learning.atari.montezuma,

@@ -2,9 +2,11 @@
 
 import math
 import subprocess
+from functools import partial
 from typing import Any
 
 from harness.command import ATARI_SEEDS, COVEY, PONG, ROOT, SEEDS, Trained, train
+from harness.rows import Heat, Row
 from harness.trials import Trial
 from torch import Tensor
 
@@ -14,18 +16,28 @@ from covey.methods.a3c import A3C
 from covey.methods.counting import CountingA3C
 
 
-def pong_dqn() -> dict[str, Any]:
-    """dqn's steps to a score of 18."""
-    with train(PONG, "--method", "dqn", "--target-score", 18, "--seed", SEEDS[0]) as run:
-        return run.facts() | {"eval": run.evaluate(), "curve": run.curve()}
+def pong_by_values() -> list[Heat]:
+    """dqn to 18 within 400k steps of Pong, and nec to 15 within 1M."""
+
+    def row(method: str, target: int, steps: str, seed: int) -> Row:
+        limits = "--target-score", target, "--steps", steps
+        with train(PONG, "--method", method, *limits, "--seed", seed) as run:
+            facts = run.facts() | {"target": target, "eval": run.evaluate(), "curve": run.curve()}
+            return {"seeds": [seed], "covey": facts}
+
+    return [
+        Heat({"method": method, "seed": seed}, partial(row, method, *limits, seed))
+        for seed in ATARI_SEEDS[:3]
+        for method, *limits in (("nec", 15, "1M"), ("dqn", 18, "400k"))
+    ]
 
 
 def pong_half_hour() -> list[Trial]:
-    """Thirty minutes of Pong with one worker for each of five methods, or until one scores 18."""
+    """Thirty minutes of Pong with one worker for each of four methods, or until one scores 18."""
     limits = {"time": "30m", "target_score": 18, "workers": 1}
     return [
         Trial({"method": m}, PONG, {"method": m} | limits, SEEDS[:1], keeps_curve=True)
-        for m in ("nstep-q", "pgq", "nec", "unreal", "feudal")
+        for m in ("nstep-q", "pgq", "unreal", "feudal")
     ]
 
 

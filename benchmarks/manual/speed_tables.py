@@ -1,6 +1,7 @@
 """The tables of the performance page, and the README's."""
 
 import statistics
+from itertools import groupby
 from operator import itemgetter
 from typing import Any
 
@@ -94,14 +95,22 @@ def pong_actor_critics() -> str:
     return table(f"Method | {_PONG_RUN}", rows) + hardware(results)
 
 
-def pong_steps() -> str:
+def pong_by_values() -> str:
+    results, lines = load("learning/pong_by_values"), []
+    for row in sorted(results["rows"], key=itemgetter("method", "seed")):
+        run = row["covey"]
+        facts = run["target"], _steps_taken(run), run["eval"]
+        lines.append([f"`{row['method']}`", row["seed"], *facts])
+    return table("Method | Seed | Target | Steps | Evaluation", lines) + measured_with(results)
+
+
+def pong_half_hour() -> str:
+    results = load("learning/pong_half_hour")
     rows = [
         [f"`{row['method']}`", steps(row["steps"][0]), row["last_score"], row["eval"]]
-        for row in load("learning/pong_half_hour")["rows"]
+        for row in results["rows"]
     ]
-    run = load("learning/pong_dqn")
-    rows.insert(0, ["`dqn`", steps(run["steps"]), run["score"], run["eval"]])
-    return table("Method | Steps | Training score | Evaluation", rows) + measured_with(run)
+    return table("Method | Steps | Training score | Evaluation", rows) + measured_with(results)
 
 
 def throughput() -> str:
@@ -178,12 +187,15 @@ def _atari_5_score() -> float:
 
 
 def pong_workers() -> str:
-    results = load("speed/pong_workers")
-    lines = [
-        [row["workers"], row["seed"], _steps_taken(row["covey"]), row["covey"]["eval"]]
-        for row in sorted(results["rows"], key=itemgetter("workers", "seed"))
-    ]
-    return table("Workers | Seed | Steps | Evaluation", lines) + measured_with(results)
+    results, lines = load("speed/pong_workers"), []
+    usual = _medians(load("speed/pong_deterministic"))["steps"]
+    rows = sorted(results["rows"], key=itemgetter("workers", "seed"))
+    for workers, group in groupby(rows, itemgetter("workers")):
+        runs = [row["covey"] for row in group]
+        ratio = round(statistics.median(run["steps"] for run in runs) / usual, 1)
+        lines.append([workers, [*map(_steps_taken, runs)], ratio, [run["eval"] for run in runs]])
+    headings = "Workers | Steps, for seeds 411 to 413 | Their median over two workers' | Evaluation"
+    return table(headings, lines) + measured_with(results)
 
 
 def _hardware_of_rows(results: dict[str, Any]) -> str:
@@ -247,7 +259,8 @@ TABLES = {
     make.__name__: make
     for make in (
         *(headline, pong_deterministic, pong_vitals, pong_no_frameskip, pong_sample_factory),
-        *(pong_actor_critics, pong_steps, pong_workers, atari_5, atari_5_peers),
+        *(pong_actor_critics, pong_by_values, pong_half_hour, pong_workers),
+        *(atari_5, atari_5_peers),
         *(classic_race, mujoco_race, atari_race, breakout, montezuma),
         *(throughput, step_profile, start_up, growth),
     )
