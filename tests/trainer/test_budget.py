@@ -28,6 +28,12 @@ def test_on_images_necs_encoder_comes_to_rest_whatever_the_budget():
     assert rates(20_000_000, 50_000, 100_000, 1_000_000, method="nec") == [0.5, 0.01, 0.01]
 
 
+def test_a_warm_start_never_learns_faster_than_a_cold_one():
+    method, _ = build_method(Catch, steps=20_000_000, method="nec")
+    method.budget.is_warm_start = True
+    assert [method.lr_scale(step) for step in (90_000, 100_000)] == pytest.approx([0.1, 0.01])
+
+
 def test_a_short_budget_learns_at_the_usual_rate_until_it_cools():
     assert rates(40_000, 30_000, 35_000) == [*rates(2_000_000, 30_000), 0.5]
 

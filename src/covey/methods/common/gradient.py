@@ -51,13 +51,14 @@ class GradientSettings(MethodSettings):
         if "schedule_steps" not in budget.followers:
             return usual
         left = ops.linear_decay(step, budget.steps, floor=0)
+        if budget.patience:
+            share = max(usual, self.schedule_hold) * min(1, left / COOLING_SHARE)
+        else:
+            share = max(min(usual, left / COOLING_SHARE), self.schedule_hold * left)
         if budget.is_warm_start:  # a new optimiser's first steps are full-length, and blind
             ramp = min(1, step / (_RAMP * budget.fit(self, "schedule_steps")))
-            return ramp * max(self.schedule_floor, _WARM_START_SHARE * left)
-        if budget.patience:
-            held = max(usual, self.schedule_hold)
-            return max(held * min(1, left / COOLING_SHARE), self.schedule_floor)
-        return max(min(usual, left / COOLING_SHARE), self.schedule_hold * left, self.schedule_floor)
+            return ramp * max(min(share, _WARM_START_SHARE * left), self.schedule_floor)
+        return max(share, self.schedule_floor)
 
 
 class Loss(NamedTuple):
