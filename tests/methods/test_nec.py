@@ -81,6 +81,14 @@ def test_returns_are_written_once_they_are_known_and_bootstrap_from_the_memory()
     assert method.memory.values[0, 2:6].tolist() == pytest.approx([5 + later / 4, 6.5, 5, 0])
 
 
+def test_a_repeated_observations_value_moves_by_the_write_rate():
+    method, update = one_action(lambda: Counter(terminates=True), write_rate=0.25)
+    update()
+    method.memory.values[0, 2] = 7  # of the last step, which pays 3
+    update()
+    assert method.memory.values[0, 2] == 7 + 0.25 * (3 - 7)
+
+
 def test_replay_moves_the_encoder_the_keys_and_the_values_towards_the_returns():
     method, update = one_action(lambda: Counter(terminates=True), memory_lr=0.1)
     update()

@@ -2,6 +2,8 @@ import numpy as np
 import pytest
 import torch
 from gymnasium.spaces import Box, Dict, Discrete
+from support.methods import build_method
+from tasks import Catch
 
 from covey.exploration.pseudo_counts import DensitySettings, PseudoCounts
 from covey.ops.images import area_overlaps
@@ -79,6 +81,16 @@ def test_the_bonus_of_every_frame_in_a_loop_fades_as_one_over_the_root_of_its_vi
     counts = model(density_size=12)
     most = [count_bonus(*counts.learn(loop)).max().item() for _ in range(400)]
     assert most[399] / most[24] == pytest.approx(1 / 4, rel=0.2)
+
+
+def test_the_method_learns_from_the_reward_and_the_bonus_together(monkeypatch):
+    method, collect = build_method(Catch, method="a3c-cts", envs_per_worker=1, rollout_steps=5)
+    rollout, learned = collect(), []
+    monkeypatch.setattr(method, "learn", lambda seen, step: learned.append(seen.rewards) or {})
+    method.update(rollout, 0)
+    bonuses = 0.05 * model(space=Catch.observation_space).reward(rollout)
+    assert bonuses[0] == pytest.approx(0.5)
+    torch.testing.assert_close(learned[0], rollout.rewards + bonuses.float())
 
 
 def test_no_gain_means_no_bonus():

@@ -11,6 +11,8 @@ from torch.testing import assert_close
 
 import covey
 from covey.envs.batch import ENDS_RETURN
+from covey.nets import NetworkSettings
+from covey.nets.cores import LstmCore
 
 SETTINGS = {"method": "a3c-lstm", "envs_per_worker": 3, "rollout_steps": 20}
 
@@ -42,6 +44,14 @@ def test_each_episode_starts_blank_and_a_bootstrap_remembers_the_episode_that_en
         _, values, next_values = method.unroll(rollout)
         assert_close(values[:, 0], whole[counts], atol=1e-4, rtol=0)
         assert_close(next_values[:, 0], whole[torch.tensor(counts) + 1], atol=1e-4, rtol=0)
+
+
+def test_the_gradient_reaches_back_to_the_episodes_start_and_no_further():
+    core, inputs = LstmCore(1, NetworkSettings()), torch.ones(5, 1, 1, requires_grad=True)
+    reset = torch.arange(5).view(5, 1) == 1
+    outputs, _ = core(inputs, torch.zeros(1, core.state_size), reset)
+    outputs[-1].sum().backward()
+    assert inputs.grad.flatten().ne(0).tolist() == [False, False, True, True, True]
 
 
 def test_a_lost_life_keeps_the_memory_as_a_saved_agent_would():
