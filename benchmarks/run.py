@@ -18,13 +18,10 @@ import ablations.defaults
 import ablations.mechanisms
 import ablations.mutations
 import ablations.trust_regions
-import learning.actor_critic
 import learning.atari
-import learning.catch
-import learning.counting
 import learning.methods
-import learning.pendulum
 import learning.projects
+import learning.spaces
 import speed.small_networks
 from costs import clusters, memories, runs, small_networks
 from faults import damage, disks, endurance, kills, stops
@@ -48,14 +45,9 @@ PARTS: dict[str, Callable[[], dict[str, Any] | list[Trial] | list[Heat]]] = {
     for part in (
         *(suite.public, suite.aside, suite.special, suite.peers),
         learning.methods.methods,
-        learning.actor_critic.lander_and_lake,
-        learning.actor_critic.spaces,
-        learning.actor_critic.memory,
-        learning.counting.exploration,
-        learning.pendulum.pendulum_steps,
+        learning.spaces.spaces,
         *(learning.projects.self_play, learning.projects.teams),
         *(learning.projects.goals, learning.projects.demonstrations),
-        learning.catch.catch,
         learning.atari.pong_by_values,
         learning.atari.pong_half_hour,
         learning.atari.breakout,

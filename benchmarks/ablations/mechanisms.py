@@ -29,7 +29,9 @@ def _ablate(
 ) -> list[Trial]:
     """`measure` names the fact of each run by which the two are compared."""
     arms = {"with": {}, "without": without}
-    trials = compare(task, env, {"method": method} | settings, arms, seeds=METHOD_SEEDS, **plan)
+    trials = compare(
+        task, env, {"method": method} | settings, arms, **({"seeds": METHOD_SEEDS} | plan)
+    )
     label = {"method": method, "mechanism": mechanism, "measure": measure}
     return [trial._replace(label=label | trial.label) for trial in trials]
 
@@ -93,9 +95,9 @@ def _actor_critics() -> list[Trial]:
         *_ablate(
             "unreal",
             "The auxiliary tasks",
-            "Reaching an apple in an image",
-            tasks.Orchard,
-            {"steps": 32_000, "workers": 1},
+            "Reading signs in an image, where the right action lights a lamp and seldom pays",
+            tasks.Switches,
+            {"steps": 40_000, "workers": 1, "gamma": 0.5, "pixel_gamma": 0.5, "pixel_weight": 0.3},
             {"pixel_weight": 0, "value_replay_weight": 0, "reward_weight": 0},
             episodes=200,
             **_SAMPLED,
@@ -107,9 +109,10 @@ def _value_methods() -> list[Trial]:
     alike = {"rollout_steps": 8, "target_steps": 1000, "lr": 1.5e-3}  # their defaults differ
     on_the_cliff = {"steps": 80_000, "gamma": 0.9, "epsilon_start": 0.3, "epsilon_end": 0.3} | alike
     at_random = {"epsilon_end": 1}
-    few_passes = {"steps": 44_000, "replay_warmup": 40_000, "replay_ratio": 8, "batch_size": 32}
+    filled_first = {"steps": 44_000, "replay_warmup": 40_000, "replay_ratio": 32, "batch_size": 256}
+    filled_first |= {"envs_per_worker": 32, "rollout_steps": 2, "target_steps": 64}
     # β stays low, as it would early in a long run.
-    few_passes |= {"n_step": 1, "target_steps": 64, "optimizer": "adam", "schedule_steps": 10**7}
+    tabular = {"hidden_sizes": [], "n_step": 1, "optimizer": "adam", "schedule_steps": 10**7}
     return [
         *_ablate(
             "q",
@@ -135,9 +138,11 @@ def _value_methods() -> list[Trial]:
             "Returns of many steps",
             "A choice that is paid 16 steps later, from random play",
             tasks.Fork,
-            {"steps": 16_000} | at_random | alike,
+            at_random | alike | {"steps": 40_000, "target_steps": 4000},
             {"method": "q"},
-            episodes=200,
+            "start_error",
+            probe=tasks.start_error,
+            episodes=1,
         ),
         *_ablate(
             "dueling",
@@ -172,10 +177,10 @@ def _value_methods() -> list[Trial]:
             "Priorities",
             "The blind cliff walk, from random play",
             tasks.BlindCliffwalk,
-            few_passes | at_random,
+            filled_first | tabular | at_random,
             {"method": "dqn"},
-            "start_error",
-            probe=tasks.start_error,
+            "log_error",
+            probe=tasks.log_error,
             episodes=1,
         ),
         *_ablate(
@@ -202,19 +207,18 @@ def _value_methods() -> list[Trial]:
 
 def _counting() -> list[Trial]:
     brief = {"steps": 25_000, "epsilon_start": 0.1, "replay_warmup": 500, "target_steps": 200}
-    settings = {"dqn": brief, "a3c": {"steps": 15_000}, "a3c-lstm": {"steps": 15_000}}
+    ladder = partial(Ladder, rungs=16, limit=20)
+    climb = "A climb of 16 rungs in an image, whose top alone pays", ladder
+
+    def ablate(method: str, mechanism: str, settings: dict, without: dict) -> list[Trial]:
+        return _ablate(method, mechanism, *climb, {"workers": 1} | settings, without, **_SAMPLED)
+
+    by_pixels = {"steps": 25_000, "bonus": "pixel-counts"}
     return [
-        trial
-        for method in settings
-        for trial in _ablate(
-            f"{method}-cts",
-            "The bonus",
-            "A climb of 16 rungs in an image, whose top alone pays",
-            partial(Ladder, rungs=16, limit=20),
-            {"workers": 1} | settings[method],
-            {"method": method},
-            **_SAMPLED,
-        )
+        *ablate("dqn-cts", "The bonus", brief, {"method": "dqn"}),
+        *ablate("a3c-cts", "The bonus", {"steps": 15_000}, {"method": "a3c"}),
+        *ablate("a3c-lstm-cts", "The bonus", {"steps": 15_000}, {"method": "a3c-lstm"}),
+        *ablate("a3c", "`--bonus pixel-counts`", by_pixels, {"bonus": None}),
     ]
 
 
@@ -279,10 +283,11 @@ def _plans() -> list[Trial]:
         *_ablate(
             "feudal",
             "The dilated manager",
-            "Naming a cue 30 steps after it is gone",
-            partial(Recall, delay=30),
+            "Naming a cue 50 steps after it is gone",
+            partial(Recall, delay=50),
             {"steps": 150_000},
             {"dilation": 1},
+            seeds=tuple(range(501, 511)),  # a run learns all or nothing, so five are too few
             episodes=200,
         ),
     ]

@@ -5,6 +5,8 @@ import numpy as np
 from gymnasium.spaces import Box, Discrete
 from tasks import Ladder, Simulation
 
+GAMMA = 0.99
+
 
 def padded_cartpole() -> gym.Env:
     return gym.wrappers.TransformReward(gym.make("CartPole-v1"), lambda reward: reward + 10)
@@ -105,6 +107,11 @@ class Fork(Simulation):
         return cell, float(is_over and self.is_right), is_over, False, {}
 
 
+def start_error(agent) -> float:
+    """The mean error in its values of that fork's cues."""
+    return _error(agent, np.arange(Fork.CUES), GAMMA ** (Fork.CELLS - 1))
+
+
 class BlindCliffwalk(Ladder):
     """Twelve steps up, and a wrong action ends the episode (Schaul et al. 2016)."""
 
@@ -116,31 +123,37 @@ class BlindCliffwalk(Ladder):
         return rung, reward, at_top or rung == 0, *rest
 
 
-def start_error(agent) -> float:
-    """How far its value of that walk's first rung is from the true one, at a discount of 0.99."""
-    return abs(float(agent.value(0)) - 0.99**11)
+def log_error(agent) -> float:
+    """log10 of the mean error in its values of that walk's rungs, as the errors span decades."""
+    rungs = np.arange(12)
+    return float(np.log10(_error(agent, rungs, GAMMA ** (11 - rungs))))
 
 
-class Orchard(Simulation):
-    """A walker and an apple, anywhere in an image of 5 by 5 cells. Only the apple pays."""
+def _error(agent, states: np.ndarray, true_values: np.ndarray | float) -> float:
+    return float(np.abs(np.array([agent.value(state) for state in states]) - true_values).mean())
 
-    SIDE = 5
-    observation_space = Box(0, 255, (4 * SIDE, 4 * SIDE), np.uint8)
+
+class Switches(Simulation):
+    """An image of a lamp and one of four signs, whose own action flips the lamp and seldom pays."""
+
+    observation_space = Box(0, 255, (24, 24), np.uint8)
     action_space = Discrete(4)
+    SIGNS = 255 * np.random.default_rng(0).integers(2, size=(4, 5, 5))
 
     def reset(self, *, seed=None, options=None):
         super().reset(seed=seed)
-        cells = self.np_random.choice(self.SIDE**2, 2, replace=False)
-        (self.walker, self.apple), self.steps = np.stack(np.divmod(cells, self.SIDE), 1), 0
+        self.is_lit, self.steps = False, 0
         return self._draw(), {}
 
     def step(self, action):
-        move = ((0, 1), (1, 0), (0, -1), (-1, 0))[action]
-        self.walker, self.steps = (self.walker + move).clip(0, self.SIDE - 1), self.steps + 1
-        is_there = bool((self.walker == self.apple).all())
-        return self._draw(), float(is_there), is_there, self.steps == 8, {}
+        is_right, self.steps = action == self.sign, self.steps + 1
+        self.is_lit ^= is_right
+        reward = float(is_right and self.np_random.random() < 0.02)
+        return self._draw(), reward, False, self.steps == 100, {"right": int(is_right)}
 
     def _draw(self):
-        cells = np.zeros((self.SIDE, self.SIDE), np.uint8)
-        cells[tuple(self.apple)], cells[tuple(self.walker)] = 120, 255
-        return cells.repeat(4, 0).repeat(4, 1)
+        self.sign, row, column = self.np_random.integers((0, 14, 6), (4, 18, 14))
+        image = np.zeros((24, 24), np.uint8)
+        image[:12] = 255 * self.is_lit
+        image[row : row + 5, column : column + 5] = self.SIGNS[self.sign]
+        return image

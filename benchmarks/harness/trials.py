@@ -27,8 +27,6 @@ class Trial(NamedTuple):
     metric: str | None = None
     """One whose mean over the run's second half is recorded too."""
     keeps_curve: bool = False
-    is_timed: bool = False
-    """Records the seconds of training, without Python's start."""
     last_metrics: tuple[str, ...] = ()
     """Those whose last values are recorded too."""
     probe: Callable[[covey.Agent], float] | None = None
@@ -68,8 +66,6 @@ def _run(trial: Trial, seed: int) -> dict[str, Any]:
     result = covey.evaluate(run.agent, trial.episodes, unseen, deterministic=trial.deterministic)
     facts = {"steps": run.summary["steps"], "eval": round(result.mean, 5)}
     facts["last_score"] = run.summary["score"] and round(run.summary["score"], 3)
-    if trial.is_timed:
-        facts["seconds"] = round(run.summary["seconds"], 1)
     if trial.metric:
         late = [row for row in metrics if 2 * row["step"] > run.summary["steps"]]
         values = [row[trial.metric] for row in late if trial.metric in row]

@@ -1,33 +1,19 @@
 """The tables of trials, which count steps."""
 
 import statistics
-from functools import partial
 from typing import Any
 
 from harness.results import load
 
 from manual.markdown import measured_with, steps, table, text
 
-_HEADINGS = {"env": "Environment", "method": "Method", "task": "Task", "variant": "Variant"}
 
-
-def trials(part: str) -> str:
-    rows = (results := load(part))["rows"]
-    labels = [name for name in _HEADINGS if name in rows[0]]
-    headings = " | ".join([*map(_HEADINGS.get, labels), "Steps", "Scores"])
-    lines = [[*(_label(row, name) for name in labels), *_outcome(row)] for row in rows]
-    return table(headings, lines) + measured_with(results)
-
-
-def _label(row: dict[str, Any], name: str) -> str:
-    if name in ("task", "variant"):
-        return row[name]
-    return f"`{row[name]}`" + (f" with `--bonus {row['bonus']}`" if "bonus" in row else "")
-
-
-def _outcome(row: dict[str, Any]) -> list[Any]:
-    taken = [steps(count) for count in row["steps"]]
-    return [taken[:1] if len(set(taken)) == 1 else taken, text(row["eval"])]
+def defaults() -> str:
+    rows = (results := load("ablations/defaults"))["rows"]
+    lines = [
+        [row["task"], row["variant"], list(map(steps, row["steps"])), row["eval"]] for row in rows
+    ]
+    return table("Task | Variant | Steps | Scores", lines) + measured_with(results)
 
 
 def spaces() -> str:
@@ -62,6 +48,4 @@ def _is_solved(score: float, target: float) -> bool:
     return score >= target - 0.1 * abs(target)
 
 
-_LEARNING = ("lander_and_lake", "memory", "exploration", "pendulum_steps")
-_PARTS = [*(f"learning/{name}" for name in _LEARNING), "ablations/defaults"]
-TABLES = {"spaces": spaces, "methods": methods} | {part: partial(trials, part) for part in _PARTS}
+TABLES = {make.__name__: make for make in (defaults, spaces, methods)}

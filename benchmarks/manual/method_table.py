@@ -6,16 +6,17 @@ from typing import Any, NamedTuple
 
 from harness.results import load
 
-from covey.methods.registry import find_method
-from manual.markdown import hardware, measured_with, table
+from covey.methods.registry import built_in_methods
+from manual.markdown import measured_with, table
 
 _ACTIONS = {"any": "Either", "discrete": "Discrete", "continuous": "Continuous"}
-_STUDENT = {5: 2.776}  # by the number of seeds
+_STUDENT = {5: 2.776, 10: 2.262}  # by the number of seeds
 _MEASURES = {
     "eval": ("Evaluation", max),
     "last_score": ("Last training score", max),
     "value_loss": ("Error in the values", min),
     "start_error": ("Error in the start's value", min),
+    "log_error": ("log₁₀ of the error in the values", min),
     "info/fell": ("Share of episodes that fall", min),
     "info/gambled": ("Share of episodes that gamble", min),
 }
@@ -58,24 +59,22 @@ def _figure(value: float) -> str:
     return f"{value:,.0f}" if abs(value) >= 10 else f"{value:.2g}"
 
 
-def catch() -> str:
-    results = load("learning/catch")
-    headings = "`--method` | Actions | `--sync` | Steps | Seconds | Score"
-    return table(headings, map(_line, results["rows"])) + hardware(results)
+def mutations() -> str:
+    rows = (results := load("ablations/mutations"))["rows"]
+    missed = [f"{row['broken']} in `{row['file']}`" for row in rows if not row["fails"]]
+    line = [len(rows), len(rows) - len(missed), missed or "None"]
+    return table("Breaks | That fail a test | Unnoticed", [line]) + measured_with(results)
 
 
-def _line(row: dict[str, Any]) -> tuple[str, ...]:
-    method = find_method(row["method"])
-    modes = [mode for mode in method.sync_modes if mode != "server" or "bonus" not in method.fixed]
-    taken, seconds, score = (statistics.median(row[key]) for key in ("steps", "seconds", "eval"))
-    return (
-        f"`{method.name}`",
-        _ACTIONS[method.method_class.action_kind],
-        ", ".join(modes),
-        f"{taken / 1000:.1f}k",
-        f"{seconds:.1f}",
-        f"{score:.2f}",
-    )
+def abilities() -> str:
+    alike: dict[tuple[str, str], list[str]] = {}
+    for method in built_in_methods():
+        modes = [
+            mode for mode in method.sync_modes if mode != "server" or "bonus" not in method.fixed
+        ]
+        key = _ACTIONS[method.method_class.action_kind], ", ".join(modes)
+        alike.setdefault(key, []).append(f"`{method.name}`")
+    return table("`--method` | Actions | `--sync`", [[names, *key] for key, names in alike.items()])
 
 
-TABLES = {"mechanisms": mechanisms, "catch": catch}
+TABLES = {make.__name__: make for make in (mechanisms, mutations, abilities)}
