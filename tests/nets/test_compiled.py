@@ -207,6 +207,7 @@ def test_a_kernel_is_compiled_again_if_its_file_is_damaged_or_a_helper_has_chang
 
     monkeypatch.syspath_prepend(Path.cwd())
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    monkeypatch.setattr("numba.config.CACHE_DIR", "")  # so that its files lie beside it
     Path("kernel.py").write_text(
         "from helper import add, compiled\n@compiled\ndef twice(x): return add(add(x))\n"
     )

@@ -326,5 +326,6 @@ class Method:
 
 
 def _has_code(attributes: Mapping[str, Any]) -> bool:
-    parts = (part for name, part in attributes.items() if name != "Settings")
+    declarations = "Settings", "__annotate_func__"  # Python 3.14 keeps annotations as a function
+    parts = (part for name, part in attributes.items() if name not in declarations)
     return any(callable(part) or hasattr(part, "__get__") for part in parts)

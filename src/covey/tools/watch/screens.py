@@ -65,13 +65,14 @@ def open_video(path: Path, fps: float, say: Callable[[str], None]) -> Iterator[S
     rate = Fraction(min(fps, _FASTEST_GIF) if is_gif else fps).limit_denominator(1000)
     with replacing(path) as file, av.open(file, "w", "gif" if is_gif else "mp4") as container:
         stream: Any = container.add_stream("gif" if is_gif else "libx264", rate)
-        stream.pix_fmt = "pal8" if is_gif else "yuv420p"
-        stream.options = {} if is_gif else {"preset": "veryfast"}
+        codec = stream.codec_context
+        codec.pix_fmt = "pal8" if is_gif else "yuv420p"
+        codec.options = {} if is_gif else {"preset": "veryfast"}
         numbers = itertools.count()
 
         def show(frame: Image.Image) -> None:
             if (number := next(numbers)) == 0:
-                stream.width, stream.height = frame.size
+                codec.width, codec.height = frame.size
             pixels: Any = _with_palette(frame) if is_gif else np.asarray(frame)
             encoded = av.VideoFrame.from_ndarray(pixels, "pal8" if is_gif else "rgb24")
             encoded.pts = number
