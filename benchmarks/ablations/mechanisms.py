@@ -25,13 +25,12 @@ def _ablate(
     settings: dict[str, Any],
     without: dict[str, Any],
     measure: str = "eval",
+    seeds: tuple[int, ...] = METHOD_SEEDS,
     **plan: Any,
 ) -> list[Trial]:
     """`measure` names the fact of each run by which the two are compared."""
     arms = {"with": {}, "without": without}
-    trials = compare(
-        task, env, {"method": method} | settings, arms, **({"seeds": METHOD_SEEDS} | plan)
-    )
+    trials = compare(task, env, {"method": method} | settings, arms, seeds=seeds, **plan)
     label = {"method": method, "mechanism": mechanism, "measure": measure}
     return [trial._replace(label=label | trial.label) for trial in trials]
 

@@ -149,7 +149,7 @@ class Switches(Simulation):
         is_right, self.steps = action == self.sign, self.steps + 1
         self.is_lit ^= is_right
         reward = float(is_right and self.np_random.random() < 0.02)
-        return self._draw(), reward, False, self.steps == 100, {"right": int(is_right)}
+        return self._draw(), reward, False, self.steps == 100, {}
 
     def _draw(self):
         self.sign, row, column = self.np_random.integers((0, 14, 6), (4, 18, 14))
