@@ -4,7 +4,7 @@ BIN := .venv/bin
 TORCH_INDEX ?= https://download.pytorch.org/whl/cpu
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: demo quick test lint pytest docs bench
+.PHONY: demo quick test thorough lint pytest docs bench
 
 demo: .venv/with-atari,video
 	@echo "On two cores this takes two to six minutes, and 250k to 800k steps."
@@ -13,9 +13,9 @@ demo: .venv/with-atari,video
 # Tests import a fraction of what is installed, but do so in hundreds of processes.
 .venv/with-dev: INSTALL += --no-compile
 lint pytest: export PYTHONDONTWRITEBYTECODE =
-test: lint pytest
 quick: MARKS = -m "not slow"
-quick: lint pytest
+test: MARKS = -m "not thorough"
+quick test thorough: lint pytest
 
 lint: .venv/with-dev
 	$(BIN)/ruff check .

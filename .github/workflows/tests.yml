@@ -19,7 +19,7 @@ jobs:
         with:
           python-version: "3.11"
       - run: sudo apt-get update && sudo apt-get install --yes strace
-      - run: make --jobs 2 test
+      - run: make --jobs 2 thorough
 
   # The slow tests send POSIX signals and use Linux's namespaces, so platforms/ stands in for them.
   laptops:

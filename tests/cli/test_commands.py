@@ -6,6 +6,7 @@ import tomllib
 
 import pytest
 from support.commands import COVEY, ENVS, covey_command
+from support.marks import thorough
 
 import covey
 
@@ -92,7 +93,7 @@ def assert_refused(done, *phrases):
         ("train CartPole-v1 --set lr", ["KEY=VALUE"]),
         ("train CartPole-v1 --stepz 5", ["--stepz", "--steps"]),
         ("train ALE/Pong-v5 --env-arg mode=99", ["could not be built", "--env-arg"]),
-        ("train ALE/Pong-v5 --env-arg game=nope", ["could not be built", "--env-arg"]),
+        thorough("train ALE/Pong-v5 --env-arg game=nope", ["could not be built", "--env-arg"]),
         ("train", ["Name an environment"]),
         ("eval nowhere", ["no agent at nowhere", "run folder"]),
         ("list games", ["games", "covey list --help"]),
@@ -112,9 +113,9 @@ def test_a_damaged_model_exits_2(cartpole_run, tmp_path):
     ("module", "env", "extra"),
     [
         ("ale_py", "PongDeterministic-v4", "atari"),
-        ("ale_py", "Pong-v4", "atari"),
+        thorough("ale_py", "Pong-v4", "atari"),
         ("Box2D", "LunarLander-v3", "box2d"),
-        ("mujoco", "Hopper-v5", "mujoco"),
+        thorough("mujoco", "Hopper-v5", "mujoco"),
     ],
 )
 def test_a_missing_extra_says_what_to_install(module, env, extra):

@@ -13,6 +13,7 @@ from gymnasium.spaces import Box, Dict, Discrete, MultiDiscrete, Tuple
 from gymnasium.vector import SyncVectorEnv
 from support.commands import EXAMPLES, in_process, read_episodes
 from support.envs import Noise
+from support.marks import thorough
 from support.methods import build_method, methods_that_take, small_settings
 from support.vectors import Relay, Simulator, relays
 
@@ -67,7 +68,12 @@ def test_steps_and_episodes_are_counted_without_the_resets(kind):
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("method", "sync"),
-    [("dqn", "lockstep"), ("a3c", "hogwild"), ("ppo", "server"), ("impala", "central")],
+    [
+        ("dqn", "lockstep"),
+        ("a3c", "hogwild"),
+        thorough("ppo", "server"),
+        thorough("impala", "central"),
+    ],
 )
 def test_workers_spend_the_whole_budget_though_their_resets_differ(method, sync):
     def make(env_index, num_envs):
@@ -227,7 +233,7 @@ def test_evaluation_and_the_agents_own_environment_take_long_episodes_as_often_a
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("kind", ["NextStep", "sb3"])
+@pytest.mark.parametrize("kind", ["NextStep", thorough("sb3")])
 def test_the_commands_take_one(kind, capsys):
     args = ["--env-arg", f"kind={kind}", "--env-arg", "mask=info", "--env-arg", "num_envs=3"]
     checkup = check(RELAYS, {"kind": kind, "mask": "info", "num_envs": 3})

@@ -8,6 +8,7 @@ import pytest
 import safetensors.torch
 import torch
 from support.commands import EXAMPLES
+from support.marks import thorough
 from support.methods import all_arrays, build_method, methods_that_take, small_settings, taken_by
 from tasks import Ladder, ReadOff
 
@@ -29,13 +30,16 @@ CASES = [
             ["recurrent", "critic", "vectors"],
         ),
         ("Pendulum-v1", {"bonus": CURIOSITY}, ["continuous", "vectors"]),
-        ("ALE/Pong-v5", {}, ["discrete"]),
     ]
     for name in methods_that_take(*needs)
 ] + [
     (name, partial(ReadOff, sees="image", does="box"), settings)
     for name in ("qprop", "sac")
     for settings in ({}, {"preset": "paper"})
+]
+ON_PONG = [
+    (pytest.param if name in ("a3c", "dqn") else thorough)(name, "ALE/Pong-v5", {})
+    for name in methods_that_take("discrete")
 ]
 
 
@@ -65,7 +69,7 @@ def resumes_exactly(name, env, settings, leave_out=None):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("name", "env", "settings"), CASES)
+@pytest.mark.parametrize(("name", "env", "settings"), CASES + ON_PONG)
 def test_a_method_rebuilt_from_its_state_makes_the_same_next_update(name, env, settings):
     assert resumes_exactly(name, env, settings)
 

@@ -10,6 +10,7 @@ import torch
 from gymnasium.spaces import Box, Dict, Discrete, Tuple
 from support.commands import EXAMPLES, covey_command, read_episodes, read_metrics
 from support.envs import Counter, Cue
+from support.marks import thorough
 from support.methods import PLAIN, all_arrays, build_method, first_gradient
 from torch import nn
 from torch.testing import assert_close
@@ -22,7 +23,8 @@ BRIEF = {"steps": 1, "seed": 1, "quiet": True}
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("example", "least"), [("environment", -3), ("encoder", 150), ("curiosity", 1), ("method", 150)]
+    ("example", "least"),
+    [thorough("environment", -3), ("encoder", 150), ("curiosity", 1), ("method", 150)],
 )
 def test_each_example_runs_and_learns(example, least, capsys, monkeypatch):
     monkeypatch.setattr("secrets.randbelow", lambda _: 1)  # the seed

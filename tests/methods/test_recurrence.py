@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 import torch
 from support.envs import Counter
+from support.marks import thorough
 from support.methods import build_method
 from tasks import Recall
 from torch.testing import assert_close
@@ -66,7 +67,7 @@ def test_a_lost_life_keeps_the_memory_as_a_saved_agent_would():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("method", ["a3c", "a2c", "ppo", "impala"])
+@pytest.mark.parametrize("method", ["a3c", thorough("a2c"), thorough("ppo"), thorough("impala")])
 def test_memory_is_a_part_that_each_method_takes(method):
     run = covey.train(
         lambda: Recall(delay=2),

@@ -1,27 +1,26 @@
 """A quick slice of the fault injection in benchmarks/faults. Each trial asserts its promises."""
 
-import sys
-
 import pytest
 from faults import damage, disks, kills, stops
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from support.marks import posix_only, thorough
 
 pytestmark = pytest.mark.slow
 
-posix_only = pytest.mark.skipif(sys.platform == "win32", reason="sends POSIX signals")
 mounts = pytest.mark.skipif(not disks.can_mount(), reason="needs a mount namespace")
 
 
 @posix_only
-@pytest.mark.parametrize("mode", kills.MODES)
+@pytest.mark.parametrize("mode", ["hogwild", "lockstep", thorough("local"), thorough("central")])
 def test_a_run_outlives_random_kills(mode):
     assert sum(kills.kill_and_finish(mode, seed=1, count=2)["kills"].values()) == 2
 
 
 @posix_only
-def test_signals_leave_lockstep_exact():
-    first, second = stops.stop_by_signals("ppo", recurrent=True, count=2)
+@pytest.mark.parametrize(("method", "recurrent"), [("a2c", False), thorough("ppo", True)])
+def test_signals_leave_lockstep_exact(method, recurrent):
+    first, second = stops.stop_by_signals(method, recurrent, count=2)
     assert 0 < first < second
 
 
@@ -46,7 +45,7 @@ def test_damage_never_gives_other_weights(sample, name, allowed, where, bit):
 
 
 @mounts
-@pytest.mark.parametrize("mode", ["local", "hogwild"])
+@pytest.mark.parametrize("mode", ["local", thorough("hogwild")])
 def test_a_full_disk_leaves_a_whole_checkpoint(mode):
     assert "covey resume disk/run" in disks.fill_the_disk(mode)["message"]
 

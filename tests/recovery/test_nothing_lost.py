@@ -4,7 +4,6 @@ import os
 import shutil
 import signal
 import subprocess
-import sys
 import time
 from pathlib import Path
 
@@ -12,11 +11,11 @@ import pytest
 from faults.live_run import checkpoints, require_orderly_logs
 from support.commands import COVEY, ENVS, covey_command, in_process, read_summary, wait_until
 from support.envs import Counter, Faulty
+from support.marks import posix_only, thorough
 
 import covey
 from covey import InputError
 
-posix_only = pytest.mark.skipif(sys.platform == "win32", reason="signals, and moving what is open")
 MINE = ["evaluations.csv", "tensorboard/events.out.tfevents.1.laptop.7.0", "replay/a.safetensors"]
 
 
@@ -134,7 +133,9 @@ def test_an_environment_that_hangs_at_its_first_reset_is_refused():
 
 @pytest.mark.slow
 @posix_only
-@pytest.mark.parametrize(("survey", "words"), [(False, "covey resume run"), (True, "had begun")])
+@pytest.mark.parametrize(
+    ("survey", "words"), [(False, "covey resume run"), thorough(True, "had begun")]
+)
 def test_the_command_ends_an_environment_that_hangs_in_native_code(survey, words):
     Path("stuck.py").write_text(
         "from gymnasium.envs.classic_control import CartPoleEnv\n"

@@ -10,6 +10,7 @@ from faults.live_run import checkpoints, require_orderly_logs
 from faults.stops import stop_at_steps
 from support.commands import ENVS, EXAMPLES, read_episodes, read_metrics
 from support.envs import Counter
+from support.marks import thorough
 from support.methods import methods_that_take, small_settings
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
@@ -26,25 +27,20 @@ def start(env="CartPole-v1", steps=160, settings=(), **options):
     return covey.train(env, steps=steps, settings=SMALL | dict(settings), **options)
 
 
+CURIOUS = {"bonus": f"{EXAMPLES / 'curiosity.py'}:Curiosity"}
+RECURRENT, DISCRETE = methods_that_take("recurrent", "vectors"), methods_that_take("discrete")
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("method", "env", "settings"),
     [
-        (method, env, settings)
-        for env, settings, needs in [
-            ("CartPole-v1", {"recurrent": True}, ["recurrent", "vectors"]),
-            (
-                "Pendulum-v1",
-                {"bonus": f"{EXAMPLES / 'curiosity.py'}:Curiosity"},
-                ["continuous", "vectors"],
-            ),
-        ]
-        for method in methods_that_take(*needs)
-    ]
-    + [
-        (method, LADDER, {})
-        for method in methods_that_take("discrete")
-        if method not in methods_that_take("recurrent", "vectors")
+        *((method, "CartPole-v1", {"recurrent": True}) for method in RECURRENT),
+        *((method, LADDER, {}) for method in DISCRETE if method not in RECURRENT),
+        *(
+            (thorough if method in DISCRETE else pytest.param)(method, "Pendulum-v1", CURIOUS)
+            for method in methods_that_take("continuous", "vectors")
+        ),
     ],
 )
 def test_every_method_resumes_to_the_same_bits(method, env, settings):
@@ -54,7 +50,9 @@ def test_every_method_resumes_to_the_same_bits(method, env, settings):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("game", ["PongDeterministic-v4", "Breakout-v4", "SeaquestNoFrameskip-v4"])
+@pytest.mark.parametrize(
+    "game", ["PongDeterministic-v4", thorough("Breakout-v4"), thorough("SeaquestNoFrameskip-v4")]
+)
 def test_an_atari_game_goes_on_from_its_saved_state(game):
     options = {"method": "a2c", "workers": 1, "settings": SMALL}
     assert stop_at_steps(game, [160, 400], 800, **options) == [160, 400]

@@ -11,6 +11,7 @@ from faults.live_run import outcome
 from faults.stops import stop_at_steps
 from support.commands import read_metrics
 from support.envs import Counter, first_time
+from support.marks import thorough
 from support.methods import replace_built_in
 
 import covey
@@ -75,7 +76,7 @@ def test_a_damaged_segment_costs_the_replay_and_not_the_run(damage, capfd):
 
 @pytest.mark.slow
 @pytest.mark.usefixtures("_small_segments")
-@pytest.mark.parametrize("method", ["dqn-per", "unreal"])
+@pytest.mark.parametrize("method", ["dqn-per", thorough("unreal")])
 def test_other_workers_take_over_the_replay(method):
     def steps_in(checkpoint):
         """(observation, action, next observation) of all that can be drawn."""

@@ -16,6 +16,7 @@ from faults.live_run import LiveRun, have_ended, outcome, require_orderly_logs, 
 from harness.in_process import at_work
 from support.commands import ENVS, read_metrics, read_summary
 from support.envs import Counter, Faulty, first_time
+from support.marks import posix_only, thorough
 
 import covey
 from covey.methods.a3c import A3C
@@ -23,7 +24,6 @@ from covey.trainer.monitor import has_finite_weights
 
 pytestmark = pytest.mark.slow
 
-posix_only = pytest.mark.skipif(sys.platform == "win32", reason="sends POSIX signals")
 RUN = Path("run")
 
 
@@ -59,7 +59,9 @@ def test_a_failed_environment_loses_only_its_episode(fault, cause, capfd):
     assert re.search(rf"(?s)Environment 0 failed.*Traceback.*{cause}", incidents())
 
 
-@pytest.mark.parametrize(("method", "workers"), [("a3c", 1), ("a3c", 2), ("a2c", 2), ("impala", 2)])
+@pytest.mark.parametrize(
+    ("method", "workers"), [("a3c", 1), ("a3c", 2), thorough("a2c", 2), thorough("impala", 2)]
+)
 def test_failures_that_keep_coming_end_the_run_with_the_users_traceback(method, workers):
     message = r'(?s)envs.py", line \d+, in step.*the reactor melted.*gave up.*covey resume run'
     settings = {"eval_every": 10**6} if method == "a2c" else {}

@@ -10,6 +10,7 @@ import pytest
 import torch
 from support.commands import read_episodes, read_metrics
 from support.envs import Awkward, Cue, Witness
+from support.marks import thorough
 from support.methods import all_arrays, build_method
 
 import covey
@@ -43,7 +44,7 @@ class Tape:
         return math.inf
 
 
-@pytest.mark.parametrize("shared", [True, False])
+@pytest.mark.parametrize("shared", [True, thorough(False)])
 def test_workers_update_the_same_weights_and_share_statistics_if_asked(shared, tmp_path):
     settings = {"workers": 2, "envs_per_worker": 1, "steps": 3200, "shared_optimizer": shared}
     job = resolve(

@@ -4,6 +4,7 @@ import pytest
 import safetensors.torch
 import torch
 from support.commands import EXAMPLES, read_episodes
+from support.marks import thorough
 from support.methods import small_settings
 from tasks import Ladder
 from torch.testing import assert_close
@@ -20,28 +21,36 @@ def weights_of(run):
 @pytest.mark.parametrize(
     "options",
     [
-        {"method": "a2c", "target_score": 40},
-        {
-            "method": "ppo",
-            "steps": 4000,
-            "bonus": f"{EXAMPLES / 'curiosity.py'}:Curiosity",
-            "settings": {"recurrent": True, "envs_per_worker": 4},
-        },
-        {
-            "env": Ladder,
-            "method": "dqn-cts",
-            "sync": "lockstep",
-            "steps": 800,
-            "settings": small_settings("dqn-cts") | {"replay_size": 800, "prioritized": True},
-        },
-        {
-            "env": "Pendulum-v1",
-            "method": "qprop",
-            "steps": 960,
-            "settings": small_settings("qprop") | {"replay_size": 2000, "rollout_steps": 40},
-        },
+        thorough({"method": "a2c", "target_score": 40}, id="a2c to a score"),
+        pytest.param(
+            {
+                "method": "ppo",
+                "steps": 4000,
+                "bonus": f"{EXAMPLES / 'curiosity.py'}:Curiosity",
+                "settings": {"recurrent": True, "envs_per_worker": 4},
+            },
+            id="recurrent ppo with a bonus",
+        ),
+        thorough(
+            {
+                "env": Ladder,
+                "method": "dqn-cts",
+                "sync": "lockstep",
+                "steps": 800,
+                "settings": small_settings("dqn-cts") | {"replay_size": 800, "prioritized": True},
+            },
+            id="prioritised dqn-cts",
+        ),
+        thorough(
+            {
+                "env": "Pendulum-v1",
+                "method": "qprop",
+                "steps": 960,
+                "settings": small_settings("qprop") | {"replay_size": 2000, "rollout_steps": 40},
+            },
+            id="qprop",
+        ),
     ],
-    ids=["a2c to a score", "recurrent ppo with a bonus", "prioritised dqn-cts", "qprop"],
 )
 def test_equal_seeds_give_equal_bits(options):
     options = {"env": "CartPole-v1", "workers": 2, "seed": 3, "quiet": True} | options

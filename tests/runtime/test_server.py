@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import torch
 from support.commands import read_metrics
+from support.marks import thorough
 from support.methods import build_method, plain, small_settings
 from tasks import Catch
 
@@ -20,7 +21,7 @@ def common_state(run):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("method", "bonus"), [("unreal", None), ("dqn", "pixel-counts")])
+@pytest.mark.parametrize(("method", "bonus"), [("unreal", None), thorough("dqn", "pixel-counts")])
 def test_one_worker_through_the_server_learns_what_it_would_alone(method, bonus):
     options = {
         "method": method,

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete
 from support.envs import Counter
+from support.marks import thorough
 from support.methods import methods_that_take, small_settings
 from tasks import ACTIONS, OBSERVATIONS, ReadOff
 
@@ -13,6 +14,7 @@ pytestmark = pytest.mark.slow
 
 KINDS = [*({"sees": kind} for kind in OBSERVATIONS), *({"does": kind} for kind in ACTIONS)]
 NEEDS = {"box": ["continuous"], "nested": ["continuous", "discrete"]}
+SLOW_TO_LEARN = [{"does": "box"}, {"does": "nested"}]
 BRIEF = {"sync": "local", "seed": 1, "quiet": True}
 SMALL = {"envs_per_worker": 2, "rollout_steps": 8}
 
@@ -23,7 +25,7 @@ def with_short_schedule(method, steps):
     )
 
 
-@pytest.mark.parametrize("kind", KINDS, ids=str)
+@pytest.mark.parametrize("kind", [thorough(k) if k in SLOW_TO_LEARN else k for k in KINDS], ids=str)
 def test_the_default_method_learns_to_read_its_action_off_the_observation(kind):
     run = covey.train(ReadOff, env_args=kind, steps=50_000, target_score=0.85, **BRIEF)
     assert covey.evaluate(covey.load(run.path, env=ReadOff), 5).mean > 0.8

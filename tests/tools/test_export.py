@@ -14,6 +14,7 @@ import torch
 from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete, Text, Tuple
 from support.commands import EXAMPLES, in_process
 from support.envs import Noise
+from support.marks import thorough
 from support.methods import small_settings
 
 import covey
@@ -108,9 +109,10 @@ CASES = {
     "a2c": (Dict(arm=NESTED["arm"], x=FEATURES), MIXED, True, {"memory_traces": True}),
     "dqn": (Box(0, 1, (5, 6, 2), bool), Discrete(4), False, {}),
 }
+_USUAL = ("ppo", "a3c", "dueling", "sac", "dqn")
 
 
-@pytest.mark.parametrize("method", CASES)
+@pytest.mark.parametrize("method", [name if name in _USUAL else thorough(name) for name in CASES])
 def test_each_kind_of_policy_plays_alike(method):
     *spaces, masked, settings = CASES[method]
     agent = opinionated(partial(Noise, *spaces, masked), method, **settings)
@@ -132,10 +134,12 @@ def test_those_are_all_the_kinds_of_policy():
 @pytest.mark.parametrize(
     "settings",
     [
-        {"recurrent": True},
-        {"color": True, "frame_stack": 3, "crop_rows": [34, 193], "frame_size": 37},
+        pytest.param({"recurrent": True}, id="grey"),
+        thorough(
+            {"color": True, "frame_stack": 3, "crop_rows": [34, 193], "frame_size": 37},
+            id="cropped-colour",
+        ),
     ],
-    ids=["grey", "cropped-colour"],
 )
 def test_atari_preprocessing_is_inside(settings):
     agent = opinionated("ALE/SpaceInvaders-v5", "a3c", **settings)

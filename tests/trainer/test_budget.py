@@ -5,6 +5,7 @@ import time
 import pytest
 from support.commands import read_metrics
 from support.envs import Counter
+from support.marks import thorough
 from support.methods import build_method, small_settings
 from tasks import Catch
 
@@ -74,8 +75,8 @@ def test_a_time_limit_and_a_resumed_budget_move_the_schedule_too(monkeypatch):
         *((name, "local", 1) for name in ("trpo", "feudal", "sarsa", "a3c-sequence", "cem")),
         ("ppo", "lockstep", 2),
         ("a3c", "hogwild", 2),
-        ("a3c", "server", 2),
-        ("impala", "central", 2),
+        thorough("a3c", "server", 2),
+        thorough("impala", "central", 2),
     ],
 )
 def test_the_last_rollout_is_cut_short(method, sync, workers):

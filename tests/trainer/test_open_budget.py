@@ -7,6 +7,7 @@ import pytest
 from faults.stops import stop_at_steps
 from support.commands import read_metrics
 from support.envs import Counter, Cue
+from support.marks import thorough
 from support.methods import build_method
 
 import covey
@@ -59,7 +60,7 @@ def test_the_rate_holds_until_the_end_is_known_and_then_falls():
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("method", "sync"),
-    [("ppo", "local"), ("ppo", "lockstep"), ("a3c", "server")],
+    [("ppo", "local"), ("ppo", "lockstep"), thorough("a3c", "server")],
 )
 def test_a_run_winds_down_once_it_has_learned(method, sync):
     settings = {"patience": PATIENCE, "sync": sync, "envs_per_worker": 2, "rollout_steps": 16}

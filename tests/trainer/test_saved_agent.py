@@ -10,6 +10,7 @@ import torch
 from gymnasium.wrappers import TransformReward
 from support.commands import read_episodes
 from support.envs import Counter, Cue
+from support.marks import thorough
 from support.methods import methods_that_take, replace_built_in, small_settings
 from tasks import Catch, ReadOff
 
@@ -75,7 +76,7 @@ class Shuffle(Counter):
         return np.zeros(1, np.float32), float(is_won), is_won, len(self.actions) == 30, {}
 
 
-@pytest.mark.parametrize("workers", [1, 2])
+@pytest.mark.parametrize("workers", [1, thorough(2)])
 def test_a_target_that_only_exploration_reaches_is_missed_and_the_run_says_so(workers, capfd):
     run = covey.train(Shuffle, method="a3c", workers=workers, steps=3000, target_score=0.9, seed=1)
     assert (run.summary["stop_reason"], run.summary["eval_score"]) == ("steps", 0)

@@ -7,6 +7,7 @@ import pytest
 from gymnasium.vector import SyncVectorEnv
 from support.commands import in_process, read_episodes, read_metrics
 from support.games import Relay
+from support.marks import thorough
 
 import covey
 
@@ -63,7 +64,7 @@ def test_it_reaches_a_game():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("sync", ["lockstep", "central"])
+@pytest.mark.parametrize("sync", ["lockstep", thorough("central")])
 def test_it_reaches_every_worker(sync):
     def stop_once_paid(row, control):
         pay_more(row, control)

@@ -11,6 +11,7 @@ import pytest
 import safetensors.torch
 import torch
 from support.commands import COVEY, read_episodes, read_metrics, read_summary, wait_until
+from support.marks import thorough
 
 import covey
 
@@ -61,8 +62,8 @@ def test_the_trace_shows_each_address_aimed_at(isolation):
     ("method", "spare_cores", "outcome"),
     [
         ("a3c", [], "Training goes on without it"),
-        ("ppo", [1], "The run goes back to step"),
-        ("impala", [1], "It restarts"),
+        thorough("ppo", [1], "The run goes back to step"),
+        thorough("impala", [1], "It restarts"),
     ],
 )
 def test_a_users_file_is_learned_on_two_nodes_though_one_is_killed(

@@ -1,0 +1,12 @@
+"""Marks that several files of tests use."""
+
+import sys
+
+import pytest
+
+posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX's signals or files")
+
+
+def thorough(*values, id=None):
+    """One more case of a test, which only `make thorough` runs. Some case must stay plain."""
+    return pytest.param(*values, marks=[pytest.mark.thorough, pytest.mark.slow], id=id)
