@@ -5,7 +5,7 @@ import subprocess
 from functools import partial
 from typing import Any
 
-from harness.command import ATARI_SEEDS, COVEY, PONG, ROOT, SEEDS, Trained, train
+from harness.command import ATARI_SEEDS, COVEY, PONG, ROOT, Trained, train
 from harness.rows import Heat, Row
 from harness.trials import Trial
 from torch import Tensor
@@ -16,8 +16,8 @@ from covey.methods.a3c import A3C
 from covey.methods.counting import CountingA3C
 
 
-def pong_by_values() -> list[Heat]:
-    """dqn to 18 within 400k steps of Pong, and nec to 15 within 1M."""
+def pong_by_method() -> list[Heat]:
+    """Steps to a score on Pong: three seeds of dqn and nec, and one of eight more methods."""
 
     def row(method: str, target: int, steps: str, seed: int) -> Row:
         limits = "--target-score", target, "--steps", steps
@@ -25,19 +25,13 @@ def pong_by_values() -> list[Heat]:
             facts = run.facts() | {"target": target, "eval": run.evaluate(), "curve": run.curve()}
             return {"seeds": [seed], "covey": facts}
 
+    others = ("a3c-lstm", "a2c", "ppo", "impala", "pgq", "unreal", "feudal", "nstep-q")
+    plans = [(method, 18, "2M", 1) for method in others]
+    plans += [("dqn", 18, "400k", 3), ("nec", 15, "1M", 3)]
     return [
-        Heat({"method": method, "seed": seed}, partial(row, method, *limits, seed))
-        for seed in ATARI_SEEDS[:3]
-        for method, *limits in (("nec", 15, "1M"), ("dqn", 18, "400k"))
-    ]
-
-
-def pong_half_hour() -> list[Trial]:
-    """Thirty minutes of Pong with one worker for each of four methods, or until one scores 18."""
-    limits = {"time": "30m", "target_score": 18, "workers": 1}
-    return [
-        Trial({"method": m}, PONG, {"method": m} | limits, SEEDS[:1], keeps_curve=True)
-        for m in ("nstep-q", "pgq", "unreal", "feudal")
+        Heat({"method": method, "seed": seed}, partial(row, method, target, steps, seed))
+        for method, target, steps, seeds in plans
+        for seed in ATARI_SEEDS[:seeds]
     ]
 
 

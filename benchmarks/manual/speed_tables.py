@@ -89,28 +89,13 @@ def pong_sample_factory() -> str:
     )
 
 
-def pong_actor_critics() -> str:
-    results = load("speed/pong_actor_critics")
-    rows = [[f"`{run['method']}`", *_pong_run(run)] for run in results["runs"]]
-    return table(f"Method | {_PONG_RUN}", rows) + hardware(results)
-
-
-def pong_by_values() -> str:
-    results, lines = load("learning/pong_by_values"), []
-    for row in sorted(results["rows"], key=itemgetter("method", "seed")):
+def pong_by_method() -> str:
+    results, lines = load("learning/pong_by_method"), []
+    for row in results["rows"]:
         run = row["covey"]
         facts = run["target"], _steps_taken(run), run["eval"]
         lines.append([f"`{row['method']}`", row["seed"], *facts])
     return table("Method | Seed | Target | Steps | Evaluation", lines) + measured_with(results)
-
-
-def pong_half_hour() -> str:
-    results = load("learning/pong_half_hour")
-    rows = [
-        [f"`{row['method']}`", steps(row["steps"][0]), row["last_score"], row["eval"]]
-        for row in results["rows"]
-    ]
-    return table("Method | Steps | Training score | Evaluation", rows) + measured_with(results)
 
 
 def throughput() -> str:
@@ -259,7 +244,7 @@ TABLES = {
     make.__name__: make
     for make in (
         *(headline, pong_deterministic, pong_vitals, pong_no_frameskip, pong_sample_factory),
-        *(pong_actor_critics, pong_by_values, pong_half_hour, pong_workers),
+        *(pong_by_method, pong_workers),
         *(atari_5, atari_5_peers),
         *(classic_race, mujoco_race, atari_race, breakout, montezuma),
         *(throughput, step_profile, start_up, growth),

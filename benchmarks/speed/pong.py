@@ -82,12 +82,6 @@ def pong_sample_factory() -> dict[str, Any]:
     return {"sample_factory": theirs, "covey": _no_frameskip_to_18(SEEDS[0])}
 
 
-def pong_actor_critics() -> dict[str, Any]:
-    """Steps and time to 18 for a3c-lstm, a2c, ppo and impala, one seed each."""
-    methods = ("a3c-lstm", "a2c", "ppo", "impala")
-    return {"runs": [{"method": m} | _to_18(PONG, SEEDS[0], "--method", m) for m in methods]}
-
-
 def throughput() -> dict[str, Any]:
     """Steps a second on Pong, start-up included. Each contender runs for about half a minute."""
 
