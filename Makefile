@@ -35,14 +35,19 @@ bench: .venv/with-bench
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.version_info < (3, 11) and sys.exit("covey needs Python 3.11 or newer. Name one, as in: make PYTHON=python3.12")'
 	$(PYTHON) -m venv .venv
+
+# A step of its own, so that an install which was interrupted does not go on without it.
+# pip is silenced, since it calls an index that it cannot reach a conflict of versions.
+.venv/torch-tried: constraints.txt | $(BIN)/python
 ifeq ($(and $(TORCH_INDEX),$(shell uname)),Linux)
 	@echo "Installing PyTorch's CPU build"
-	@$(INSTALL) --no-deps --retries 1 --timeout 10 --index-url $(TORCH_INDEX) torch \
-		|| echo "That cannot be reached, so PyTorch will come from PyPI."
+	@$(INSTALL) --no-deps --retries 1 --timeout 10 --index-url $(TORCH_INDEX) torch >/dev/null 2>&1 \
+		|| echo "It could not be had from $(TORCH_INDEX), so PyTorch will come from PyPI."
 endif
+	@touch $@
 
 # An empty file for each extra marks it as installed.
-.venv/with-%: pyproject.toml constraints.txt | $(BIN)/python
+.venv/with-%: pyproject.toml constraints.txt | .venv/torch-tried
 	@echo "Installing covey[$*] into .venv"
 	$(INSTALL) --editable ".[$*]"
 	@touch $@
