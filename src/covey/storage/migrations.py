@@ -10,22 +10,21 @@ if TYPE_CHECKING:
     from covey.methods.base import Method
 
 _NETWORK = {"compact_inputs": False, "convolve_grids": False, "memory_traces": False}
+_FEUDAL = {"extra_head": True}
 _LATER: dict[str, dict[str, Any]] = {
     "schedule_floor": {"schedule_hold": 0.4},
     "epsilon_greedy": {"optimism": 0.0, "nexting_weight": 0.0},
     "elite_share": {"mean_rate": 1.0},
+    "alpha_lr": {"n_step": 1, "policy_delay": 1},
+    "goal_size": _FEUDAL,
 }
 """By an older setting that only the same methods have."""
-_SAC = {"n_step": 1, "policy_delay": 1}
-_FEUDAL = {"extra_head": True}
 _UNASKED_REPLAY_TIMEOUT = 60.0
 
 
 def upgrade_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
     """Of a config that a run wrote."""
     added: dict[str, Any] = {**_NETWORK, "follow_budget": []}
-    added |= _FEUDAL if "goal_size" in settings else {}
-    added |= _SAC if "alpha_lr" in settings else {}
     added |= {"noise_color": 0.0, "novelty": 0.0} if settings.get("method") != "cem" else {}
     upgraded = added | with_later_settings(settings)
     if upgraded.get("replay_timeout") == _UNASKED_REPLAY_TIMEOUT:
