@@ -94,6 +94,7 @@ def assert_refused(done, *phrases):
         ("train CartPole-v1 --stepz 5", ["--stepz", "--steps"]),
         ("train ALE/Pong-v5 --env-arg mode=99", ["could not be built", "--env-arg"]),
         thorough("train ALE/Pong-v5 --env-arg game=nope", ["could not be built", "--env-arg"]),
+        ("train CartPole-v1 --episodes 100", ["Use --steps"]),
         ("train", ["Name an environment"]),
         ("eval nowhere", ["no agent at nowhere", "run folder"]),
         ("list games", ["games", "covey list --help"]),

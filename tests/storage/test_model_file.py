@@ -116,3 +116,9 @@ def test_a_bare_model_file_never_imports_but_its_run_folder_may(tmp_path):
 
     assert from_folder.make_env().length == 4
     assert covey.load(run.path / "agent.safetensors", env="mine.py:Counter").make_env().length == 4
+
+
+def test_an_export_is_not_called_damaged():
+    Path("pole.onnx").write_bytes(b"onnx")
+    with pytest.raises(InputError, match=r"is an export.*run folder"):
+        covey.load("pole.onnx")

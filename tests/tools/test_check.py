@@ -28,6 +28,11 @@ class Sound(Counter):
         return self.alter(count.copy(), *rest)
 
 
+class Forgetful(Sound):
+    def reset(self, **keywords):
+        super().reset(**keywords)
+
+
 def slow(*returned):
     time.sleep(0.0015)
     return returned
@@ -89,6 +94,7 @@ def test_a_sound_environment_passes(env):
             "within its space",
         ),
         (lambda: Sound(lambda o, *rest: (o, 1)), True, "returned 2 values", "Correct"),
+        (Forgetful, True, "reset returned None", "return observation"),
         (lambda: Faulty("nan-reward"), True, "reward at step 50 is nan", "finite"),
         (lambda: Faulty("nan-observation"), True, "NaN or infinity at step 50", "finite"),
         (Faulty, True, "the reactor melted (envs.py, line", "Fix that line"),

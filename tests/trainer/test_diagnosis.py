@@ -1,11 +1,15 @@
 """A run that has not learned says so, with a cause and one thing to try."""
 
+from pathlib import Path
+
 import pytest
 from gymnasium.spaces import Box, Discrete
+from support.commands import ENVS
 from support.envs import Cart, Cue, Noise
 
 import covey
 from covey.config.resolve import resolve
+from covey.envs.interfaces import Episode
 from covey.storage.checkpoints import Checkpoint
 from covey.trainer.diagnosis import diagnose, has_not_learned
 from covey.trainer.totals import Totals
@@ -48,7 +52,8 @@ def test_each_symptom_has_its_cure(facts, middle, last, cure):
     [
         (lambda: Noise(Box(0, 1, (1,)), Discrete(2)), ["has not learned", "explained_var", "Try"]),
         (lambda: Cart(pays="never"), ["scored the same", "nothing better", "Try --set"]),
-        (Cue, ["Finished", "covey eval", "covey watch"]),
+        (Cue, ["Finished", "covey.evaluate(run.agent)", "covey.watch(run.agent)"]),
+        (f"{ENVS}:Cue", ["Finished", "covey eval runs/", "covey watch runs/"]),
     ],
 )
 @pytest.mark.surveys
@@ -59,3 +64,29 @@ def test_the_last_lines_of_a_run(env, ending, capfd):
     # A slow run logs more rows, so it may have had a best agent to set the last against.
     lines = [line for line in lines if not line.startswith("The saved agent scores")][-3:]
     assert [words for words, line in zip(ending, lines, strict=True) if words in line] == ending
+
+
+@pytest.mark.parametrize(("envs", "each"), [(100, 1), (8, 3), (1, 20)])
+def test_the_first_scores_do_not_favour_short_episodes(envs, each):
+    """Even environments win at once, many times, before the odd ones lose."""
+    fresh = Totals(Checkpoint(""), range(envs))
+    for first, score in ((0, 1.0), (1, -1.0)):
+        for env in [*range(first, envs, 2)] * 50:
+            fresh.add_episode(Episode(env, score, 1, False), (), is_scored=True)
+    assert len(fresh.first_scores) == min(envs, 20) * each
+    assert sum(fresh.first_scores) == (20 if envs == 1 else 0)
+
+
+def test_an_agent_is_not_called_untrained_after_its_environment_is_edited(capfd):
+    Path("sim.py").write_text(ENVS.read_text())
+    run = covey.train("sim.py:Cue", steps=6000, envs_per_worker=4, seed=1, quiet=True)
+    Path("sim.py").write_text(ENVS.read_text() + "\nUNUSED = 1\n")
+    assert covey.resume(run.path, steps=9000).summary["score"] > 0.9
+    said = capfd.readouterr().err
+    assert "have changed" in said
+    assert "To evaluate the agent" in said
+
+
+def test_a_field_that_no_info_has_is_named(capfd):
+    covey.train(Cue, steps=200, settings={"log_info": "is_sucess"})
+    assert "No episode's last info had is_sucess" in capfd.readouterr().err

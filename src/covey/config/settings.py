@@ -37,7 +37,9 @@ class RunSettings:
     time: float | None = setting(
         None, "Stop after this long: 90, 90s, 15m or 2h.", above=0, parse=seconds
     )
-    target_score: float | None = setting(None, "Stop once the last 20 episodes average this much.")
+    target_score: float | None = setting(
+        None, "Stop once the last 20 episodes average this much, and the saved agent does too."
+    )
     patience: int | None = setting(
         None,
         "Wind down once the score has not risen for this many steps, nor for the last 40% of the "

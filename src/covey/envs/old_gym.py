@@ -58,6 +58,8 @@ class EitherApi(gym.Wrapper[Any, Any, Any, Any]):
             if callable(getattr(self._inner, "seed", None)):
                 self._inner.seed(seed)
         result = self._inner.reset(**keywords)
+        if result is None:
+            raise InputError("reset returned None.", "End it with: return observation, {}")
         has_info = isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], dict)
         space = self.observation_space
         if has_info and not (isinstance(space, spaces.Tuple) and _is_like(result, space)):

@@ -229,6 +229,11 @@ def open_model(path: Path, best: bool, encoder: Any, method: Any) -> Model:
         raise InputError(
             f"There is no agent at {file}.", f"Give a model file or a run folder{inner}."
         )
+    if file.suffix == ".onnx":
+        raise InputError(
+            f"{path} is an export, which ONNX Runtime plays and covey does not.",
+            "Give the run folder or the model file that it came from.",
+        )
     if best and not is_run:
         raise InputError(
             f"--best chooses within a run folder, but {path} is a file.", "Leave it out."

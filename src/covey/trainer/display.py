@@ -133,6 +133,9 @@ class Display:
         if result:
             meets = ", which meets the target" * is_met
             self.say(f"The saved agent scores {_score(result.mean)} in evaluation{meets}.")
+        missing = [name for name in self._config.run.log_info if name not in totals.info_seen]
+        if missing and totals.episodes and not self._first_step:
+            self.say(f"No episode's last info had {', '.join(missing)}, which log_info names.")
         trouble = None
         if reason == "interrupted":
             self.say(f"To continue: {folder.resume_command}")
@@ -145,9 +148,14 @@ class Display:
             trouble = f"{verdict}\nThe likeliest cause: {cause}.\nTry {cure}"
         elif is_missed or (reason == "time" and self._config.run.patience):
             trouble = f"To train on, give a larger --steps or --time to: {folder.resume_command}"
-        self.say(trouble or f"To evaluate the agent: covey eval {folder.shell_name}")
-        if not trouble:
-            self.say(f"To see it play: covey watch {folder.shell_name}")
+        self.say(trouble or self._next_steps())
+
+    def _next_steps(self) -> str:
+        folder = self._folder.shell_name
+        evaluate, watch = f"covey eval {folder}", f"covey watch {folder}"
+        if self._config.task.source.name.startswith("<"):  # no command can find it
+            evaluate, watch = "covey.evaluate(run.agent)", "covey.watch(run.agent)"
+        return f"To evaluate the agent: {evaluate}\nTo see it play: {watch}"
 
     def _steady_rate(self, step: int, seconds: float) -> float:
         """Over a second or more, after the first row, which is mostly start-up. Until then 0."""
@@ -158,13 +166,15 @@ class Display:
         return statistics.median_high(self._rates or [0.0])
 
     def _verdict(self, totals: Totals, result: EvaluationResult | None) -> str:
-        """Nothing, if it has learned. A warm start may have had nothing left to learn."""
+        """Nothing, if it has learned, or if no scores show how it played untrained."""
+        if self._config.run.init_from or not totals.first_scores:
+            return ""
         if totals.episodes > 1 and len(set(totals.score_range)) == 1:
             return (
                 f"Every episode scored the same, {totals.score_range[0]:g}, so nothing shows that "
                 "the agent has learned."
             )
-        if self._config.run.init_from or not has_not_learned(totals):
+        if not has_not_learned(totals):
             return ""
         first = statistics.fmean(totals.first_scores)
         if result and result.mean > max(totals.first_scores):  # exploration hides what it knows

@@ -2,8 +2,9 @@
 
 import math
 import statistics
-from collections import defaultdict, deque
-from collections.abc import Sequence
+from collections import Counter, defaultdict, deque
+from collections.abc import Iterable, Sequence
+from itertools import islice
 from typing import Any
 
 from covey.data.metrics import Metrics
@@ -14,12 +15,17 @@ from covey.storage.logs import Row
 
 
 class Totals:
-    def __init__(self, origin: Checkpoint) -> None:
+    def __init__(self, origin: Checkpoint, scored_envs: Iterable[int] = ()) -> None:
         self.steps, self.episodes = origin.step, origin.episodes
         self.scores = deque(origin.scores, maxlen=SCORE_EPISODES)
         self.lengths = deque(origin.lengths, maxlen=SCORE_EPISODES)
         self.score_range, self.is_masked = list(origin.score_range), origin.is_masked
         self.first_scores = list(origin.first_scores)
+        # Chosen beforehand, since the first episodes to end are the shortest. Later in a run, an
+        # episode would show what it has learned.
+        envs = [] if origin.step else list(islice(scored_envs, SCORE_EPISODES))
+        self._firsts_owed = Counter({env: math.ceil(SCORE_EPISODES / len(envs)) for env in envs})
+        self.info_seen: set[str] = set()
         self._metrics: defaultdict[str, list[float]] = defaultdict(list)
         self._last_row = (origin.step, origin.seconds)
 
@@ -51,14 +57,16 @@ class Totals:
         self.episodes += 1
         seen = [*self.score_range, episode.score]
         self.score_range = [min(seen), max(seen)]
+        info = dict(zip(log_info, episode.info, strict=True))
+        self.info_seen |= {name for name, value in info.items() if value is not None}
         if not is_scored:
             return
-        # A run that was resumed from a checkpoint without them has lost its first scores.
-        if len(self.first_scores) == len(self.scores) < SCORE_EPISODES:
+        if self._firsts_owed[episode.env]:
+            self._firsts_owed[episode.env] -= 1
             self.first_scores.append(episode.score)
         self.scores.append(episode.score)
         self.lengths.append(episode.length)
-        for name, value in zip(log_info, episode.info, strict=True):
+        for name, value in info.items():
             if isinstance(value, int | float):
                 self._metrics[f"info/{name}"].append(value)
 

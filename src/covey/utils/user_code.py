@@ -15,6 +15,8 @@ from covey.utils.arguments import require_whole
 from covey.utils.seeding import seeded_globals
 from covey.utils.user_files import copy_of, import_file
 
+_COVEY = Path(__file__).parents[1]
+
 
 def split_reference(reference: str) -> tuple[str, str]:
     r"""(file or module, name). The last colon divides them, as `C:\sim\arm.py:Arm` needs."""
@@ -41,7 +43,7 @@ def import_source(where: str) -> ModuleType:
 def describe_failure(error: BaseException) -> str:
     """An exception on one line, with the place that raised it."""
     place = traceback.extract_tb(error.__traceback__)[-1]
-    in_machinery = place.filename.startswith("<")
+    in_machinery = place.filename.startswith("<") or _COVEY in Path(place.filename).parents
     where = "" if in_machinery else f" ({Path(place.filename).name}, line {place.lineno})"
     return f"{type(error).__name__}: {' '.join(str(error).split())}{where}"
 

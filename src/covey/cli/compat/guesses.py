@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from covey.cli.compat.tools import TOOLS
 
 _OTHER_NAMES = {"learning_rate": "lr", "ent_coef": "entropy_weight", "timesteps": "steps"}
+_OTHER_NAMES |= {f"{prefix}episodes": "steps" for prefix in ("", "n_", "num_", "max_")}
 
 
 def spelling_of(flag: str, own_flags: Sequence[str]) -> str | None:
