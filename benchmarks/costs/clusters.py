@@ -1,19 +1,18 @@
 """What Ray costs, on a private cluster on this machine. Rates leave the start-up out."""
 
-import json
 import subprocess
 import time
-from pathlib import Path
 from typing import Any
 
 import psutil
-from harness.command import PONG, SEEDS, TASKS, train
+from harness.command import PONG, SEEDS, TASKS, folder_of, logged_step, train
 from tasks import Sleeper
 
 from covey.runtime.process import child
 
 _ON_RAY = ("--cluster", "local")
 STEPS_PER_ROLLOUT = 256  # on Pong's defaults
+_METERED_STEPS = (5000, 30_000)
 
 
 def cluster_pong() -> dict[str, Any]:
@@ -42,16 +41,14 @@ def cluster_waiting() -> dict[str, Any]:
 
 
 class _Meter:
-    """Reads the operating system's counters twice, eight seconds apart, once training has begun."""
+    """Reads the operating system's counters twice, each time as a row of metrics is logged."""
 
     def __call__(self, process: subprocess.Popen[bytes]) -> None:
-        arguments = list(map(str, process.args))
-        metrics = Path(arguments[arguments.index("--out") + 1]) / "metrics.jsonl"
+        folder = folder_of(process)
         supervisor, samples = psutil.Process(process.pid), []
-        for rows in (2, 6):
-            while len(lines := metrics.read_text().splitlines() if metrics.exists() else []) < rows:
+        for least in _METERED_STEPS:
+            while (step := logged_step(folder)) < least:
                 time.sleep(0.01)
-            step = json.loads(lines[-1])["step"]
             samples.append({"rollouts": step / STEPS_PER_ROLLOUT} | _counters(supervisor))
         first, last = samples
         rollouts = last.pop("rollouts") - first["rollouts"]

@@ -4,11 +4,11 @@ import json
 import subprocess
 import time
 from contextlib import suppress
-from pathlib import Path
+from functools import partial
 from typing import Any
 
 import psutil
-from harness.command import PONG, SEEDS, train
+from harness.command import PONG, SEEDS, folder_of, logged_step, train
 
 from faults.live_run import wait_until
 
@@ -20,12 +20,7 @@ def pong_with_kills() -> dict[str, Any]:
     killed_at = []
 
     def kill_workers(process: subprocess.Popen[bytes]) -> None:
-        metrics = Path(process.args[process.args.index("--out") + 1], "metrics.jsonl")
-
-        def step() -> int:
-            lines = metrics.read_text().split("\n")[:-1] if metrics.exists() else []
-            return json.loads(lines[-1])["step"] if lines else 0
-
+        step = partial(logged_step, folder_of(process))
         for quarter in (1, 2, 3):
             due = _USUAL_STEPS * quarter / 4
             wait_until(lambda due=due: process.poll() is not None or step() >= due, 900, nap=0.5)

@@ -10,8 +10,6 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-import psutil
-
 from faults.live_run import (
     LiveRun,
     checkpoints,
@@ -83,11 +81,7 @@ class _Trial:
             while self._has_workers and self.kills.total() + 1 < count and self._rng.random() < 0.5:
                 moment = self._await_moment(run)
                 run.wait_until(run.workers)
-                victim = self._rng.choice(run.workers())
-                pool = len(run.workers())
-                victim.kill()
-                self.kills[f"worker, {moment}"] += 1
-                self._require_recovery(run, victim, pool)
+                self.kills[f"{self._kill_a_child(run)}, {moment}"] += 1
             moment = self._await_moment(run)
             run.supervisor.suspend()  # so that it starts nothing that the list would miss
             left = run.supervisor.children(recursive=True)
@@ -115,9 +109,18 @@ class _Trial:
     def _is_writing_after(self, newest: tuple[int, int]) -> bool:
         return any(checkpoint > newest for checkpoint in checkpoints(self.folder, committed=False))
 
-    def _require_recovery(self, run: LiveRun, victim: psutil.Process, pool: int) -> None:
-        run.wait_until(lambda: victim not in run.workers() and len(run.workers()) >= pool)
+    def _kill_a_child(self, run: LiveRun) -> str:
+        """Training must go on. A worker must be replaced, but the evaluator only when needed."""
+        log, children = self.folder / "incidents.log", run.workers()
+
+        def lost_evaluators() -> int:
+            return log.read_text().count("The evaluator") if log.exists() else 0
+
+        before = lost_evaluators()
+        self._rng.choice(children).kill()
+        run.wait_until(lambda: set(run.workers()) - set(children) or lost_evaluators() > before)
         run.wait_for_progress()
+        return "evaluator" if lost_evaluators() > before else "worker"
 
     def _require_little_lost(self) -> None:
         self.facts["torn_checkpoints"] += self._is_writing_after(checkpoints(self.folder)[-1])

@@ -88,6 +88,18 @@ def train(
         yield Trained(Path(folder), time.monotonic() - started)
 
 
+def folder_of(process: subprocess.Popen[bytes]) -> Path:
+    """For a `watch`."""
+    return Path(process.args[process.args.index("--out") + 1])
+
+
+def logged_step(folder: Path) -> int:
+    """Of the newest whole row of a live run's metrics."""
+    file = folder / "metrics.jsonl"
+    lines = file.read_text().split("\n")[:-1] if file.exists() else []
+    return json.loads(lines[-1])["step"] if lines else 0
+
+
 @contextmanager
 def on_cores(count: int) -> Iterator[None]:
     """For this process and those that it starts."""
