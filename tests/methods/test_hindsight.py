@@ -95,6 +95,7 @@ def test_it_is_refused_or_explained_where_it_cannot_work():
 
 
 @pytest.mark.slow
+@pytest.mark.thorough
 def test_it_learns_to_reach_what_it_never_reached_by_chance():
     run = covey.train(Reach, steps=5000, seed=1, quiet=True)
     assert covey.evaluate(run.agent, 20).mean > -20

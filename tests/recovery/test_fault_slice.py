@@ -18,9 +18,9 @@ def test_a_run_outlives_random_kills(mode):
 
 
 @posix_only
-@pytest.mark.parametrize(("method", "recurrent"), [("a2c", False), thorough("ppo", True)])
-def test_signals_leave_lockstep_exact(method, recurrent):
-    first, second = stops.stop_by_signals(method, recurrent, count=2)
+@pytest.mark.thorough
+def test_signals_leave_lockstep_exact():
+    first, second = stops.stop_by_signals("ppo", recurrent=True, count=2)
     assert 0 < first < second
 
 

@@ -52,6 +52,7 @@ def test_too_few_open_files_gives_the_limit_that_would_do():
 
 @pytest.mark.slow
 @pytest.mark.skipif(not can_mount(), reason="needs a mount namespace")
+@pytest.mark.thorough
 def test_a_run_needs_few_open_files_and_nothing_in_dev_shm():
     shell = ["unshare", "--map-root-user", "--mount", "sh"]
     setup = "ulimit -n 40 && mount -t tmpfs -o size=4k none /dev/shm"

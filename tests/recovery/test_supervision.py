@@ -186,6 +186,7 @@ def test_a_second_signal_does_not_wait_for_a_hung_environment():
 
 
 @posix_only
+@pytest.mark.thorough
 def test_time_spent_suspended_is_no_hang():
     with live("--method", "a3c", "--sync", "hogwild", "--set", "worker_timeout=2") as run:
         run.wait_for_progress()

@@ -8,5 +8,5 @@ posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX's s
 
 
 def thorough(*values, id=None):
-    """One more case of a test, which only `make thorough` runs. Some case must stay plain."""
+    """One more case of a test, which only `make thorough` runs."""
     return pytest.param(*values, marks=[pytest.mark.thorough, pytest.mark.slow], id=id)

@@ -196,6 +196,7 @@ print(run.summary["stop_reason"], bool(rows), covey.evaluate(run.agent, 1).mean 
 
 @pytest.mark.slow
 @pytest.mark.skipif(sys.platform == "win32", reason="the kernel talks over a local socket file")
+@pytest.mark.thorough
 def test_a_notebook_trains_its_own_classes_on_worker_processes():
     manager = KernelManager(transport="ipc")
     manager.start_kernel()

@@ -110,6 +110,7 @@ class Paced(Counter):
         return super().step(action)
 
 
+@pytest.mark.thorough
 def test_workers_wait_for_the_first_try_at_a_target():
     run = covey.train(
         lambda: Paced(5),

@@ -92,6 +92,7 @@ def test_a_factory_that_cannot_reach_a_worker_is_refused(tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.thorough
 def test_the_run_says_once_that_it_is_compiling(monkeypatch, tmp_path):
     monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
     command = "train", "Pendulum-v1", "--method", "sac", "--steps", 1, "--set", "optimizer=adam"

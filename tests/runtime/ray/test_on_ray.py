@@ -116,6 +116,7 @@ def is_alive(process):
         return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
 
 
+@pytest.mark.thorough
 def test_what_a_cluster_cannot_do_is_said_and_its_workers_end_with_the_driver(
     quiz, isolation, start_nodes
 ):
