@@ -142,10 +142,9 @@ def atari_race() -> str:
     results, lines = load("speed/atari_race"), []
     for row in results["rows"]:
         ours, theirs = row["covey"], row["stable_baselines3"]
-        game = f"`{row['env']}`" + " (tuned on)" * row["tuned_on"]
         scores = row["random"], ours["eval"], theirs["score"]
-        lines.append([game, ours["seconds"], *scores, steps(theirs["steps"])])
-    headings = "Game | Seconds | Random play | covey | Stable-Baselines3 | Its steps"
+        lines.append([f"`{row['env']}`", *scores, steps(ours["steps"]), steps(theirs["steps"])])
+    headings = "Game | Random play | covey | Stable-Baselines3 | covey's steps | Its steps"
     return table(headings, lines) + _hardware_of_rows(results)
 
 

@@ -14,8 +14,8 @@ from harness.rows import Heat, Row
 _SB3 = "stable_baselines3"
 _CLASSIC = {"CartPole-v1": 475, "Pendulum-v1": -200}
 _MUJOCO = ("Hopper-v5", "HalfCheetah-v5")
-_TUNED_ON = ("SpaceInvaders", "Qbert", "Seaquest", "Boxing")
-_UNSEEN = ("Asterix", "MsPacman", "KungFuMaster")
+_UNSEEN = ("Assault", "MsPacman", "KungFuMaster")
+_RACE_SECONDS = 120
 
 
 def classic_race() -> dict[str, Any]:
@@ -64,34 +64,31 @@ def mujoco_peer() -> dict[str, Any]:
 
 
 def atari_race() -> list[Heat]:
-    """A million steps of seven games with sticky actions. Stable-Baselines3 gets the same time."""
-    envs = {f"ALE/{game}-v5": game in _TUNED_ON for game in (*_TUNED_ON, *_UNSEEN)}
-    return [
-        Heat({"env": env, "tuned_on": tuned_on}, partial(_same_time, env))
-        for env, tuned_on in envs.items()
-    ]
+    """Two minutes of each library on games that nothing was tuned on, with sticky actions."""
+    envs = [f"ALE/{game}-v5" for game in _UNSEEN]
+    return [Heat({"env": env}, partial(_same_time, env)) for env in envs]
 
 
 def atari_5() -> list[Heat]:
     """A million steps of each game of Atari-5 (Aitchison et al. 2023), with sticky actions."""
     return [
-        Heat({"game": game}, partial(_million_steps, f"ALE/{game}-v5", ATARI_SEEDS[0]))
+        Heat({"game": game}, partial(_timed, f"ALE/{game}-v5", ATARI_SEEDS[0], "--steps", "1M"))
         for game in ATARI_5
     ]
 
 
 def _same_steps(env: str) -> Row:
-    row = _million_steps(env)
+    row = _timed(env, SEEDS[0], "--method", "ppo", "--steps", "1M")
     return row | {_SB3: sb3_ppo_estimate(env, SEEDS[0], 1_000_000)}
 
 
 def _same_time(env: str) -> Row:
-    row = _million_steps(env)
-    theirs = peer_command("sb3_ppo", _SB3, env, SEEDS[0], "inf", row["covey"]["seconds"])
+    row = _timed(env, ATARI_SEEDS[0], "--time", _RACE_SECONDS)
+    theirs = peer_command("sb3_ppo", _SB3, env, ATARI_SEEDS[0], "inf", row["covey"]["seconds"])
     return row | {_SB3: theirs, "random": random_score(env)}
 
 
-def _million_steps(env: str, seed: int = SEEDS[0]) -> Row:
-    with train(env, "--steps", "1M", "--seed", seed) as run:
+def _timed(env: str, seed: int, *flags: object) -> Row:
+    with train(env, "--seed", seed, *flags) as run:
         ours = run.timed_facts() | {"eval": run.evaluate(), "curve": run.curve()}
     return {"seeds": [seed], "cpu": cpu_name(), "covey": ours}
