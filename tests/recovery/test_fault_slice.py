@@ -12,7 +12,9 @@ mounts = pytest.mark.skipif(not disks.can_mount(), reason="needs a mount namespa
 
 
 @posix_only
-@pytest.mark.parametrize("mode", ["hogwild", "lockstep", thorough("local"), thorough("central")])
+@pytest.mark.parametrize(
+    "mode", [thorough(mode) if mode in ("local", "central") else mode for mode in kills.MODES]
+)
 def test_a_run_outlives_random_kills(mode):
     assert sum(kills.kill_and_finish(mode, seed=1, count=2)["kills"].values()) == 2
 

@@ -57,8 +57,11 @@ class Totals:
         self.episodes += 1
         seen = [*self.score_range, episode.score]
         self.score_range = [min(seen), max(seen)]
-        info = dict(zip(log_info, episode.info, strict=True))
-        self.info_seen |= {name for name, value in info.items() if value is not None}
+        for name, value in zip(log_info, episode.info, strict=True):
+            if value is not None:
+                self.info_seen.add(name)
+            if is_scored and isinstance(value, int | float):
+                self._metrics[f"info/{name}"].append(value)
         if not is_scored:
             return
         if self._firsts_owed[episode.env]:
@@ -66,9 +69,6 @@ class Totals:
             self.first_scores.append(episode.score)
         self.scores.append(episode.score)
         self.lengths.append(episode.length)
-        for name, value in info.items():
-            if isinstance(value, int | float):
-                self._metrics[f"info/{name}"].append(value)
 
     def add_update(self, steps: int, metrics: Metrics) -> None:
         self.steps += steps
