@@ -6,7 +6,7 @@ import tomllib
 
 import pytest
 from support.commands import COVEY, ENVS, covey_command
-from support.marks import thorough
+from support.marks import posix_only, thorough
 
 import covey
 
@@ -128,7 +128,7 @@ def test_a_missing_extra_says_what_to_install(module, env, extra):
     assert_refused(done, f'pip install ".[{extra}]"')
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="needs a pseudo-terminal")
+@posix_only
 def test_a_terminal_gets_a_live_line():
     import pty
 

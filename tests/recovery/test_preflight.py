@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from faults.disks import can_mount
 from support.commands import COVEY, read_summary
+from support.marks import posix_only
 
 import covey
 from covey.utils import system
@@ -42,7 +43,7 @@ def train_in_shell(shell, setup, *flags):
 
 
 @pytest.mark.slow
-@pytest.mark.skipif(sys.platform == "win32", reason="needs ulimit")
+@posix_only
 def test_too_few_open_files_gives_the_limit_that_would_do():
     refused = train_in_shell(["sh"], "ulimit -n 40", "--workers", "8")
     assert refused.returncode == 2

@@ -1,6 +1,5 @@
 """Replay is streamed to disk in segments, which checkpoints share."""
 
-import sys
 from pathlib import Path
 
 import gymnasium as gym
@@ -11,7 +10,7 @@ from faults.live_run import outcome
 from faults.stops import stop_at_steps
 from support.commands import read_metrics
 from support.envs import Counter, first_time
-from support.marks import thorough
+from support.marks import posix_only, thorough
 from support.methods import replace_built_in
 
 import covey
@@ -123,7 +122,7 @@ class Wide(Counter):
 
 
 @pytest.mark.slow
-@pytest.mark.skipif(sys.platform == "win32", reason="ends a worker with os._exit")
+@posix_only
 def test_a_worker_that_dies_gets_its_replay_back(monkeypatch):
 
     class Dies(DQN):

@@ -1,7 +1,6 @@
 """eval_every, log_info, init_from, seeds, and notebooks."""
 
 import csv
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +11,7 @@ from faults.live_run import outcome
 from jupyter_client.manager import KernelManager
 from support.commands import covey_command, read_episodes, read_metrics, read_summary
 from support.envs import Counter
+from support.marks import posix_only
 from support.methods import build_method
 
 import covey
@@ -195,7 +195,7 @@ print(run.summary["stop_reason"], bool(rows), covey.evaluate(run.agent, 1).mean 
 
 
 @pytest.mark.slow
-@pytest.mark.skipif(sys.platform == "win32", reason="the kernel talks over a local socket file")
+@posix_only
 @pytest.mark.thorough
 def test_a_notebook_trains_its_own_classes_on_worker_processes():
     manager = KernelManager(transport="ipc")

@@ -21,6 +21,7 @@ from covey.spaces.actions import ActionDecoder
 from covey.spaces.observations import ObservationReader
 from covey.utils.budget import SHARES
 from covey.utils.settings import build
+from covey.utils.user_code import is_bracketed
 
 PLUG_INS = ("method", "encoder", "bonus")
 MOST_DEFAULT_WORKERS = 4  # more have not been timed on cores of their own
@@ -118,7 +119,7 @@ def lay_settings(
 def counts_frames(values: Mapping[str, Any]) -> bool:
     """Whether the bonus is a built-in one."""
     name = values.get("bonus")
-    if not isinstance(name, str) or ":" in name or name.startswith("<") or name.endswith(".py"):
+    if not isinstance(name, str) or ":" in name or is_bracketed(name) or name.endswith(".py"):
         return False
     if name not in DENSITY_MODELS:
         with about_setting("bonus"):

@@ -6,7 +6,7 @@ from typing import Any
 
 from covey.config.settings import RunSettings
 from covey.envs.task import Task
-from covey.methods.base import MethodSettings, MethodSpec
+from covey.methods.base import Method, MethodSettings, MethodSpec
 from covey.methods.registry import MethodEntry
 from covey.runtime.games.collector import GameRules
 from covey.runtime.job import Job
@@ -66,6 +66,11 @@ class Config:
     def is_in_one_process(self) -> bool:
         """Its evaluations too."""
         return self.task.source.is_instance or (self.sync == "local" and not self.run.eval_every)
+
+    def unscored_envs(self, method: Method) -> set[int]:
+        """Those whose episodes do not count in the run's score. In a game, all count."""
+        envs = range(0 if self.task.lineup else self.free_env_index)
+        return {env for env in envs if not method.is_scored(env)}
 
     def values(self) -> dict[str, Any]:
         """Every setting that it uses or has inherited. From these, `resolve` makes it again."""

@@ -14,7 +14,7 @@ from covey.methods.registry import METHODS
 from covey.nets import PolicySpec
 from covey.storage.model_file import Model, open_model
 from covey.utils.settings import flatten
-from covey.utils.user_code import Plugin
+from covey.utils.user_code import Plugin, is_bracketed
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class WarmStart:
     def method(self) -> Any:
         """The agent's method, if it can be had without importing anything more."""
         if isinstance(owner := self.model.spec.owner, Plugin):
-            return owner.target if owner.name.startswith("<") else owner.name
+            return owner.target if is_bracketed(owner.name) else owner.name
         return self.model.method if self.model.method in METHODS else None
 
     @property

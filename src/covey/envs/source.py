@@ -26,6 +26,7 @@ from covey.utils.user_code import (
     bracketed_name,
     describe_failure,
     import_source,
+    is_bracketed,
     lasting_name,
     no_such_member,
     split_reference,
@@ -178,7 +179,7 @@ def names_user_code(name: str) -> bool:
 
 
 def _find_named(name: str, args: Mapping[str, Any]) -> EnvSource:
-    if name.startswith("<"):
+    if is_bracketed(name):
         raise unfindable("environment", name, "env")
     if name.endswith(".py"):
         raise InputError(f"Say which class or function of the file to use, as in {name}:MyEnv.")

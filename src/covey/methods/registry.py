@@ -10,7 +10,7 @@ from covey.methods.base import Method, MethodSettings, MethodSpec
 from covey.methods.teams import Teams
 from covey.optim import Sync
 from covey.utils.settings import build
-from covey.utils.user_code import Plugin, find_plugin
+from covey.utils.user_code import Plugin, find_plugin, is_bracketed
 
 METHODS = {
     "a3c": "a3c:A3C",
@@ -97,7 +97,7 @@ class MethodEntry:
 
 def find_method(method: Any) -> MethodEntry:
     """A built-in name, or a user's subclass of `Method`: itself, or as `file.py:Name`."""
-    if isinstance(method, str) and not (":" in method or method.startswith("<")):
+    if isinstance(method, str) and not (":" in method or is_bracketed(method)):
         if method not in METHODS:
             cure = f"Choose from {', '.join(METHODS)}, or name your own as file.py:Name."
             raise unknown("method", method, METHODS, cure)

@@ -19,6 +19,7 @@ from covey.trainer.model_selection import EvaluationResult
 from covey.trainer.totals import Totals
 from covey.utils.system import usable_cores
 from covey.utils.terminal import printable
+from covey.utils.user_code import is_bracketed
 
 _LOG_SECONDS = 10.0
 _SLOW_RATE = 500  # steps a second; below it, more workers soon repay their start
@@ -153,7 +154,7 @@ class Display:
     def _next_steps(self) -> str:
         folder = self._folder.shell_name
         evaluate, watch = f"covey eval {folder}", f"covey watch {folder}"
-        if self._config.task.source.name.startswith("<"):  # no command can find it
+        if is_bracketed(self._config.task.source.name):  # no command can find it
             evaluate, watch = "covey.evaluate(run.agent)", "covey.watch(run.agent)"
         return f"To evaluate the agent: {evaluate}\nTo see it play: {watch}"
 

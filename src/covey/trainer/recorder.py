@@ -43,7 +43,8 @@ class Recorder:
     def __init__(self, context: RunContext, origin: Checkpoint, evaluator: Evaluator) -> None:
         self._context, self._first_step = context, origin.step
         self._config, self._folder, self._method = context.config, context.folder, context.method
-        scored_envs = filter(self._is_scored, range(self._config.free_env_index))
+        self._unscored = self._config.unscored_envs(self._method)
+        scored_envs = (n for n in range(self._config.free_env_index) if n not in self._unscored)
         run, self.totals = self._config.run, Totals(origin, scored_envs)
         self.logs = Logs(self._folder, run.log_info, origin.log_sizes)
         self.selector = ModelSelector(context, origin, self.totals, self._freeze, evaluator)
@@ -60,15 +61,12 @@ class Recorder:
     def record(self, report: Report) -> None:
         totals, run = self.totals, self._config.run
         for _, episode in report.episodes:
-            totals.add_episode(episode, run.log_info, self._is_scored(episode.env))
+            totals.add_episode(episode, run.log_info, episode.env not in self._unscored)
         self.logs.add_episodes(
             totals.steps, self._context.seconds, run.envs_per_worker, report.episodes
         )
         totals.add_update(report.steps, report.metrics)
         totals.is_masked |= report.is_masked
-
-    def _is_scored(self, env: int) -> bool:
-        return bool(self._config.task.lineup) or self._method.is_scored(env)
 
     def poll(self) -> bool:
         if self._stop_reason in (None, "time"):

@@ -5,7 +5,6 @@ import traceback
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
-from itertools import filterfalse
 from pathlib import Path
 from typing import Any
 
@@ -137,8 +136,7 @@ class _Runner:
         origin = replace(origin, common=common, spaces=spaces, fingerprint=task.fingerprint)
         save_checkpoint(folder, origin)
         write_atomically(folder.config, origin.config.encode())
-        envs = range(0 if task.lineup else self.config.free_env_index)
-        write_origin(folder, task.fingerprint, filterfalse(self.method.is_scored, envs))
+        write_origin(folder, task.fingerprint, self.config.unscored_envs(self.method))
         patiently(lambda: folder.summary.unlink(missing_ok=True))  # it tells of a stop that is past
         return origin
 

@@ -59,7 +59,7 @@ class Plugin:
     args: Mapping[str, Any]
 
     def __reduce__(self) -> tuple[Any, ...]:
-        if self.name.startswith("<"):
+        if is_bracketed(self.name):
             return Plugin, (self.kind, self.name, self.target, self.args)
         return find_plugin, (self.kind, self.name, self.args)  # a worker imports it for itself
 
@@ -80,7 +80,7 @@ def find_plugin(kind: str, reference: Any, args: Mapping[str, Any] | None = None
     """Resolve `file.py:Name`, `package.module:Name` or the object itself."""
     if not isinstance(reference, str):
         return Plugin(kind, bracketed_name(reference), reference, args or {})
-    if reference.startswith("<"):
+    if is_bracketed(reference):
         raise unfindable(kind, reference, kind)
     where, member = split_reference(reference)
     if not where or reference.endswith(".py"):
@@ -100,6 +100,10 @@ def lasting_name(where: str, member: str) -> str:
 
 def bracketed_name(target: Any) -> str:
     return f"<{getattr(target, '__name__', type(target).__name__).strip('<>')}>"
+
+
+def is_bracketed(name: str) -> bool:
+    return name.startswith("<")
 
 
 def unfindable(kind: str, name: str, flag: str) -> InputError:
