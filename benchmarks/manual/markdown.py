@@ -41,5 +41,5 @@ def measured_with(results: dict[str, Any]) -> str:
 
 
 def release(results: dict[str, Any]) -> str:
-    """The one that was measured. The first did not record its number."""
-    return f"covey {results.get('versions', {}).get('covey', '0.1.0')}"
+    """The one that was measured."""
+    return f"covey {results['versions']['covey']}"
