@@ -16,7 +16,7 @@ from unittest.mock import patch
 
 import numpy as np
 from harness.baselines import bare_emulator_rate
-from harness.command import COVEY, PONG, TASKS, PeakMemory, train
+from harness.command import COVEY, NATURE_NETWORK, PONG, TASKS, PeakMemory, train
 from harness.in_process import at_work
 from tasks import Sleeper
 
@@ -106,6 +106,28 @@ def _timed(function: Callable[..., Any], name: str, spent: Counter[str]) -> Call
         return result
 
     return call
+
+
+def bfloat16() -> dict[str, Any]:
+    """Milliseconds of an update on Pong, with the option and without. The CPU must have it."""
+    keep_freed_memory()
+    rows = []
+    for network, settings in (("The default", {}), ("Nature's, on 84x84 frames", NATURE_NETWORK)):
+        times: dict[str, list[float]] = {"float32": [], "bfloat16": []}
+        contenders = {
+            name: at_work(PONG, bfloat16=name == "bfloat16", **settings) for name in times
+        }
+        if not contenders["bfloat16"][0].network.encoder.branches[0].learns_in_bfloat16:
+            sys.exit("This CPU has no bfloat16. Use one with AVX-512 BF16 or AMX.")
+        # In turn, so that both see the machine's drift. Step 0's update would read the vitals too.
+        for step in range(256, 8000, 256):
+            for name, (method, collect) in contenders.items():
+                rollout, started = collect(step).rollout, time.perf_counter()
+                method.update(rollout, step)
+                times[name].append(1000 * (time.perf_counter() - started))
+        medians = {name: round(statistics.median(each), 1) for name, each in times.items()}
+        rows.append({"network": network} | medians)
+    return {"rows": rows}
 
 
 def waiting() -> dict[str, Any]:

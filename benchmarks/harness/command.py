@@ -22,6 +22,14 @@ HELD_OUT_SEEDS = (201, 202, 203, 204, 205)
 """No default was chosen by a run on these."""
 ATARI_SEEDS = tuple(range(411, 421))
 """Nor on these."""
+NATURE_NETWORK = {
+    "frame_size": 84,
+    "frame_stack": 4,
+    "conv_layers": [[32, 8, 4, 0], [64, 4, 2, 0], [64, 3, 1, 0]],
+    "hidden_sizes": [512],
+    "activation": "relu",
+    "optimizer": "adam",
+}
 VITALS = ("entropy", "update_kl", "dead_units", "feature_rank", "input_drift", "staleness")
 
 

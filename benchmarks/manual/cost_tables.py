@@ -26,6 +26,12 @@ def method_races() -> str:
     return table("Part | Measure | covey | Theirs | Ratio", rows) + hardware(race)
 
 
+def bfloat16() -> str:
+    rows = (results := load("costs/bfloat16"))["rows"]
+    lines = [[row["network"], row["float32"], row["bfloat16"]] for row in rows]
+    return table("Network | Defaults | `bfloat16=true`", lines) + hardware(results)
+
+
 def cts_bonus() -> str:
     results = load("costs/cts_bonus")
     rows = [
@@ -71,5 +77,6 @@ def waiting() -> str:
 
 
 TABLES = {
-    make.__name__: make for make in (method_races, cts_bonus, large_replay, neighbours, waiting)
+    make.__name__: make
+    for make in (method_races, bfloat16, cts_bonus, large_replay, neighbours, waiting)
 }

@@ -10,10 +10,8 @@ from manual.markdown import measured_with, steps, table, text
 
 def defaults() -> str:
     rows = (results := load("ablations/defaults"))["rows"]
-    lines = [
-        [row["task"], row["variant"], list(map(steps, row["steps"])), row["eval"]] for row in rows
-    ]
-    return table("Task | Variant | Steps | Scores", lines) + measured_with(results)
+    lines = [[row["task"], row["variant"], steps(max(row["steps"])), row["eval"]] for row in rows]
+    return table("Task | Settings | Steps | Evaluation, each seed", lines) + measured_with(results)
 
 
 def spaces() -> str:

@@ -37,6 +37,9 @@ class Interval(NamedTuple):
     def overlaps(self, other: "Interval") -> bool:
         return abs(self.mean - other.mean) <= self.margin + other.margin
 
+    def __str__(self) -> str:
+        return f"{_figure(self.mean)} ± {_figure(self.margin)}"
+
 
 def mechanisms() -> str:
     rows = (results := load("ablations/mechanisms"))["rows"]
@@ -50,13 +53,19 @@ def _ablation(whole: dict[str, Any], stripped: dict[str, Any]) -> list[str]:
     name, better = _MEASURES[measure]
     ours, theirs = Interval.of(whole[measure]), Interval.of(stripped[measure])
     verdict = "Yes" if better(ours.mean, theirs.mean) == ours.mean else "**A loss**"
-    cells = [f"{_figure(each.mean)} ± {_figure(each.margin)}" for each in (ours, theirs)]
     label = f"`{whole['method']}`", whole["mechanism"], whole["task"], name
-    return [*label, *cells, "**Not shown**" if ours.overlaps(theirs) else verdict]
+    return [*label, str(ours), str(theirs), "**Not shown**" if ours.overlaps(theirs) else verdict]
 
 
 def _figure(value: float) -> str:
     return f"{value:,.0f}" if abs(value) >= 10 else f"{value:.2g}"
+
+
+def pong_additions() -> str:
+    rows = (results := load("ablations/pong_additions"))["rows"]
+    lines = [[row["variant"], row["eval"], str(Interval.of(row["eval"]))] for row in rows]
+    headings = "Settings | Evaluation, each seed | Mean, with its 95% interval"
+    return table(headings, lines) + measured_with(results)
 
 
 def mutations() -> str:
@@ -77,4 +86,4 @@ def abilities() -> str:
     return table("`--method` | Actions | `--sync`", [[names, *key] for key, names in alike.items()])
 
 
-TABLES = {make.__name__: make for make in (mechanisms, mutations, abilities)}
+TABLES = {make.__name__: make for make in (mechanisms, pong_additions, mutations, abilities)}

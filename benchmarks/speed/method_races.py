@@ -5,18 +5,9 @@ from functools import partial
 from typing import Any
 
 from harness.baselines import peer_command, peer_rate, shares_of_bare
-from harness.command import PONG, as_flags, train
+from harness.command import NATURE_NETWORK, PONG, as_flags, train
 from harness.command import SEEDS as PONG_SEEDS
 from harness.trials import SEEDS
-
-_NATURE_NETWORK = {
-    "frame_size": 84,
-    "frame_stack": 4,
-    "conv_layers": [[32, 8, 4, 0], [64, 4, 2, 0], [64, 3, 1, 0]],
-    "hidden_sizes": [512],
-    "activation": "relu",
-    "optimizer": "adam",
-}
 
 
 def dqn_race() -> dict[str, Any]:
@@ -32,7 +23,7 @@ def dqn_race() -> dict[str, Any]:
         {
             "sb3_dqn": partial(peer_rate, "sb3", "dqn", 5000),
             "covey": covey_rate,
-            "covey_with_its_network": partial(covey_rate, **_NATURE_NETWORK),
+            "covey_with_its_network": partial(covey_rate, **NATURE_NETWORK),
         }
     )
     theirs = rows[0]["share_of_bare"]
